@@ -1,0 +1,3 @@
+//! Whether a receiver may start a task without asking a person, and the record of that decision.
+
+pub mod policy;

@@ -1,0 +1,123 @@
+//! The command line: one file for each command, each with its flags and a short `run`.
+
+mod agent;
+mod config;
+mod doctor;
+mod inbox;
+mod init;
+mod key;
+mod send;
+mod trust;
+mod ui;
+mod validate;
+mod verify;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::{
+    Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use self::ui::{Outcome, Ui};
+use crate::{time::Time, word::Word, workspace::Env};
+
+/// Lets AI coding agents coordinate through plain files.
+#[derive(Parser)]
+#[command(name = "oacp", version, infer_long_args = true, args_override_self = true, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.")]
+struct Cli {
+    /// The home folder [default: $OACP_HOME, the .oacp marker's, or ~/oacp]
+    #[arg(long, global = true, value_name = "DIR", display_order = 900)]
+    oacp_dir: Option<String>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Create a project
+    Init(init::Args),
+    /// Add agents to projects, and manage their global profiles
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Add an agent to a project (the same as `agent add`)
+    AddAgent(agent::Add),
+    /// Send a message
+    Send(Box<send::Args>),
+    /// List the messages that are waiting
+    Inbox(inbox::Args),
+    /// Print what has arrived since the last run
+    Watch(watch::Args),
+    /// Check message files against the protocol
+    Validate(validate::Args),
+    /// Make and list signing keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Decide whose signatures a receiver believes
+    #[command(subcommand)]
+    Trust(trust::Command),
+    /// Check a message's signature against a receiver's pins
+    Verify(verify::Args),
+    /// Read or change one setting of a receiver
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Check the home and a project, and repair what is safe to
+    Doctor(doctor::Args),
+}
+
+/// What every command runs with.
+struct Context {
+    env: Env,
+    now: Time,
+    ui: Ui,
+}
+
+/// Runs the command that the process's arguments name, and returns its exit status.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let cx = &mut Context { env: Env::capture(cli.oacp_dir), now: Time::now(), ui: Ui::new() };
+    let outcome = match cli.command {
+        Command::Init(args) => args.run(cx),
+        Command::Agent(command) => command.run(cx),
+        Command::AddAgent(args) => args.run(cx),
+        Command::Send(args) => args.run(cx),
+        Command::Inbox(args) => args.run(cx),
+        Command::Watch(args) => args.run(cx),
+        Command::Validate(args) => args.run(cx),
+        Command::Key(command) => command.run(cx),
+        Command::Trust(command) => command.run(cx),
+        Command::Verify(args) => args.run(cx),
+        Command::Config(command) => command.run(cx),
+        Command::Doctor(args) => args.run(cx),
+    };
+    cx.ui.finish(outcome)
+}
+
+/// Parses a flag's value as one of `choices`, which the help then lists.
+fn one_of<W: Word + Send + Sync>(choices: &'static [W]) -> impl TypedValueParser<Value = W> {
+    PossibleValuesParser::new(choices.iter().map(|word| word.as_str())).try_map(|text| W::require(&text))
+}
+
+// The flags that name one agent of one project. (A doc comment here would become help text.)
+#[derive(clap::Args)]
+struct Who {
+    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
+    #[arg(long)]
+    project: Option<String>,
+    /// The agent [default: $OACP_AGENT, $AGENT_NAME, or the one whose card names this runtime]
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+impl Who {
+    fn resolve(&self, env: &Env) -> crate::error::Result<crate::workspace::Agent> {
+        env.agent(self.project.as_deref(), self.agent.as_deref())
+    }
+}
+
+#[cfg(test)]
+mod reference;

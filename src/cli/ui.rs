@@ -1,0 +1,123 @@
+//! All output. Standard output is buffered, and a failure to write it is handled here, once.
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, Stdout, Write},
+    process::ExitCode,
+};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Context;
+use serde::Serialize;
+
+use crate::{error::Error, text::one_line};
+
+/// A command's exit status, or its failure.
+pub type Outcome = anyhow::Result<u8>;
+
+pub struct Ui {
+    out: BufWriter<Stdout>,
+    /// The first write that failed. Later ones are skipped.
+    failure: Option<io::Error>,
+}
+
+/// Prints one formatted line, with any control characters made harmless.
+macro_rules! say {
+    ($cx:expr, $($format:tt)*) => { $cx.ui.line(&format!($($format)*)) };
+}
+pub(super) use say;
+
+impl Ui {
+    pub fn new() -> Self {
+        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None }
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
+        if self.failure.is_none() {
+            self.failure = write(&mut self.out).err();
+        }
+    }
+
+    pub fn line(&mut self, text: &str) {
+        self.write(|out| writeln!(out, "{}", one_line(text)));
+    }
+
+    /// Text that is already safe for a terminal, such as YAML from our writer.
+    pub fn raw(&mut self, text: &str) {
+        self.write(|out| out.write_all(text.as_bytes()));
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) {
+        self.write(|out| {
+            serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out))
+        });
+    }
+
+    pub fn json_line(&mut self, value: &impl Serialize) {
+        self.write(|out| serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)));
+    }
+
+    /// Prints a report as JSON, or as the lines that `text` makes of it.
+    pub fn report<T: Serialize>(&mut self, json: bool, report: &T, text: impl FnOnce(&T) -> Vec<String>) {
+        if json { self.json(report) } else { text(report).iter().for_each(|line| self.line(line)) }
+    }
+
+    /// Succeeds only if everything printed so far has left the process.
+    pub fn flush(&mut self) -> anyhow::Result<()> {
+        self.write(Write::flush);
+        self.failure.take().map_or(Ok(()), Err).context("cannot write to standard output")
+    }
+
+    pub fn has_colour(&self) -> bool {
+        anstream::AutoStream::choice(self.out.get_ref()) != anstream::ColorChoice::Never
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        note(AnsiColor::Yellow.on_default(), "WARNING:", text);
+    }
+
+    pub fn error(&self, text: impl Display) {
+        note(AnsiColor::Red.on_default(), "ERROR:", text);
+    }
+
+    pub fn finish(&mut self, outcome: Outcome) -> ExitCode {
+        // A reader that stops early, as `head` does, is no failure of ours.
+        let is_closed_pipe = |error: &anyhow::Error| {
+            error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        };
+        let flushed = self.flush().or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) });
+        match outcome.and_then(|status| flushed.map(|()| status)) {
+            Ok(status) => status.into(),
+            Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+            Err(error) => {
+                self.error(format!("{error:#}"));
+                let ours = error.downcast_ref::<Error>();
+                if let Some(hint) = ours.and_then(|error| error.hint.as_ref()) {
+                    note(Style::new(), "  hint:", hint);
+                }
+                ours.map_or(1, |error| error.kind as u8).into()
+            }
+        }
+    }
+}
+
+fn note(style: Style, label: &str, text: impl Display) {
+    let line = format!("{style}{label}{style:#} {}\n", one_line(&text.to_string()));
+    let _ = anstream::stderr().write_all(line.as_bytes());
+}
+
+/// A Markdown table whose columns line up.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+    let cell = |text: String| one_line(&text).replace('|', "\\|");
+    let mut rows: Vec<_> =
+        std::iter::once(heading.map(String::from)).chain(rows.into_iter().map(|row| row.map(cell))).collect();
+    // One overlong cell does not widen every row.
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80));
+    rows.insert(1, widths.map(|width| "-".repeat(width)));
+    let line = |(index, row): (usize, &[String; N])| {
+        let pad = if index == 1 { '-' } else { ' ' };
+        row.iter().zip(widths).map(|(text, width)| format!("|{pad}{text:width$}{pad}")).collect::<String>() + "|"
+    };
+    rows.iter().enumerate().map(line).collect()
+}

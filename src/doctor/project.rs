@@ -1,0 +1,125 @@
+//! Checks of a project's folders and of the files that describe its agents.
+
+use walkdir::WalkDir;
+
+use super::{Exam, Severity};
+use crate::{
+    error::Result,
+    store::{self, Access, Plan},
+    text::{self, count},
+    workspace::{
+        Agent, MEMORY_FILES, Project, Runtime,
+        card::Identity,
+        scaffold::{self, Manifest},
+        status::{self, Status},
+    },
+    yaml,
+};
+
+const STALE_STATUS_SECONDS: i64 = 3600;
+
+pub fn structure(exam: &mut Exam, project: &Project) -> Result<()> {
+    if let Err(error) = project.clone().existing() {
+        exam.failed("project-dir", error, "");
+        return Ok(());
+    }
+    let mut missing = Plan::default();
+    scaffold::plan_project(&mut missing, project, None, exam.now);
+    let parts = [
+        ("workspace.json", project.manifest(), Severity::Error),
+        ("agents/", project.agents_dir(), Severity::Error),
+        ("memory/", project.memory_dir(), Severity::Warn),
+        ("packets/", project.packets_dir(), Severity::Warn),
+    ];
+    for (name, path, severity) in parts {
+        let part =
+            Plan { actions: missing.actions.iter().filter(|action| action.path.starts_with(&path)).cloned().collect() };
+        let paths = part.actions.iter().filter(|action| !action.path.ends_with(".gitkeep"));
+        let lacking = text::list(
+            paths.filter_map(|action| action.path.strip_prefix(&project.root).ok()).map(|path| path.display()),
+        );
+        match name {
+            _ if !lacking.is_empty() => exam.repairable(severity, name, format!("the project lacks {lacking}"), || {
+                part.apply().map(|()| format!("Created {lacking}"))
+            }),
+            "workspace.json" => manifest(exam, project),
+            "agents/" => exam.ok(name, format!("agents/ has {}", count(project.agents()?.len(), "agent"))),
+            "memory/" => exam.ok(name, format!("memory/ has {}", text::list(MEMORY_FILES))),
+            _ => exam.ok(name, format!("{name} is complete")),
+        }
+    }
+    super::home::leftovers(exam, [&*project.root]);
+    Ok(())
+}
+
+fn manifest(exam: &mut Exam, project: &Project) {
+    match store::read_json::<Manifest>(&project.manifest()) {
+        Err(error) => {
+            exam.failed("workspace.json", error, format!("mend that file, or remove it and {}", exam.fix_command))
+        }
+        Ok(manifest) => {
+            exam.ok("workspace.json", "workspace.json is valid".into());
+            if let Some(repo) = manifest
+                .and_then(|manifest| manifest.repo_path)
+                .filter(|repo| !repo.as_os_str().is_empty() && !repo.is_dir())
+            {
+                exam.flag(
+                    Severity::Warn,
+                    "repo_path",
+                    format!("the repository {} does not exist", repo.display()),
+                    "correct repo_path in workspace.json",
+                );
+            }
+        }
+    }
+}
+
+pub fn schemas(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<()> {
+    let files = WalkDir::new(project.packets_dir()).sort_by_file_name().into_iter().flatten();
+    let packets: Vec<_> = files
+        .filter(|file| {
+            file.file_name().to_str().is_some_and(|name| !name.starts_with('.') && store::is_yaml_name(name))
+        })
+        .collect();
+    for packet in &packets {
+        let parsed = store::require(packet.path()).and_then(|file| {
+            yaml::parse(&file.bytes).map_err(|error| crate::error::Error::from(error).in_file(packet.path()))
+        });
+        if let Err(error) = parsed {
+            exam.failed("packets-yaml", error, "mend that file");
+        }
+    }
+    if exam.findings.is_empty() && !packets.is_empty() {
+        exam.ok("packets-yaml", format!("the YAML of {} is valid", count(packets.len(), "packet")));
+    }
+    for agent in agents {
+        if let Err(error) = Identity::of_card(agent) {
+            exam.failed(format!("{}/agent_card.yaml", agent.name), error, "mend that file");
+        }
+    }
+    Ok(())
+}
+
+pub fn status(exam: &mut Exam, agent: &Agent) -> Result<()> {
+    let (name, now) = (format!("{}/status.yaml", agent.name), exam.now);
+    match Status::read(agent).and_then(|status| status.as_ref().map(Status::updated).transpose()) {
+        Err(error) => exam.failed(
+            &name,
+            error.in_file(&agent.status_file()),
+            format!("mend that file, or remove it and {}", exam.fix_command),
+        ),
+        Ok(None) => exam.repairable(Severity::Warn, &name, format!("{name} is missing"), || {
+            let status = Status::new(Identity::guess(agent).runtime().unwrap_or(Runtime::Unknown), now);
+            store::create(&agent.status_file(), yaml::to_string(&status).as_bytes(), Access::Shared)
+                .map(|_| format!("Created {name}"))
+        }),
+        Ok(Some(updated)) if now.seconds_since(updated) > STALE_STATUS_SECONDS => {
+            let problem = format!("{name} was last updated {} ago", updated.age(now));
+            exam.repairable(Severity::Warn, &name, problem, || {
+                status::touch(agent, now).map(|()| format!("Refreshed {name}"))
+            });
+        }
+        Ok(Some(_)) => exam.ok(&name, format!("{name} is valid and recent")),
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! `oacp` lets AI coding agents coordinate through plain files, by the Open Agent Coordination
+//! Protocol. The command line is the product's interface; this library only runs it.
+
+#![forbid(unsafe_code)]
+
+// A module imports only from the groups above its own. See docs/architecture.md.
+mod error;
+mod text;
+mod word;
+
+mod git;
+mod name;
+mod store;
+mod time;
+mod yaml;
+
+mod message;
+mod workspace;
+
+mod signing;
+mod trust;
+
+mod mailbox;
+
+mod autonomy;
+
+mod doctor;
+mod setup;
+
+mod cli;
+
+#[cfg(test)]
+mod testing;
+
+pub use cli::run;

@@ -1,0 +1,93 @@
+//! Validation of message files, as CI runs it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use crate::{
+    error::Problem,
+    message::{Message, Times, id_convention},
+    signing::{
+        jws::{self, Purpose},
+        trailer::{self, Trailer},
+    },
+    store,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Checked {
+    pub path: String,
+    pub valid: bool,
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Everything that makes a message invalid, its trailer's form included. No key is consulted.
+pub fn problems(message: &Message, bytes: &[u8], times: Times) -> Vec<Problem> {
+    let trailer_fault = match trailer::find(bytes) {
+        Trailer::Absent => message.has("auth").then_some("it must be the last line of the file"),
+        Trailer::Malformed => Some(trailer::MALFORMED),
+        Trailer::Present { value, .. } => jws::open(value, Purpose::Message).err(),
+    };
+    let mut problems = message.problems(times);
+    problems.extend(trailer_fault.map(|fault| message.problem("auth", format!("is invalid: {fault}"))));
+    problems
+}
+
+fn file(path: &Path, strict: bool) -> Checked {
+    let parsed =
+        store::require(path).map_err(Problem::general).and_then(|file| Ok((Message::parse(&file.bytes)?, file)));
+    let (mut errors, mut warnings) = match parsed {
+        Ok((message, file)) => {
+            (problems(&message, &file.bytes, Times::Strict), id_convention(&message).into_iter().collect())
+        }
+        Err(problem) => (vec![problem], Vec::new()),
+    };
+    if strict {
+        errors.append(&mut warnings);
+    }
+    Checked::new(path, errors, warnings)
+}
+
+impl Checked {
+    fn new(path: &Path, errors: Vec<Problem>, warnings: Vec<Problem>) -> Self {
+        Self { path: path.to_string_lossy().into_owned(), valid: errors.is_empty(), errors, warnings }
+    }
+}
+
+/// Checks each file, and the YAML files under each folder. A folder with none is an error, so
+/// that a mistyped path cannot pass.
+pub fn validate(paths: &[PathBuf], strict: bool) -> Vec<Checked> {
+    let mut checked = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            checked.push(file(path, strict));
+            continue;
+        }
+        let before = checked.len();
+        let visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(visible) {
+            match entry {
+                Ok(entry)
+                    if !entry.file_type().is_dir() && store::is_yaml_name(&entry.file_name().to_string_lossy()) =>
+                {
+                    checked.push(file(entry.path(), strict))
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    checked.push(Checked::new(error.path().unwrap_or(path), vec![Problem::general(&error)], Vec::new()))
+                }
+            }
+        }
+        if checked.len() == before {
+            checked.push(Checked::new(
+                path,
+                vec![Problem::general("the folder holds no .yaml or .yml file")],
+                Vec::new(),
+            ));
+        }
+    }
+    checked
+}

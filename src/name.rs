@@ -1,0 +1,100 @@
+//! A name is text that has been checked once, so that it is safe as one component of a path.
+
+use std::{fmt, ops::Deref, str::FromStr};
+
+use crate::error::{Error, fail};
+
+/// Between 1 and `limit` ASCII letters, digits, dots, hyphens and underscores.
+pub fn is_token(text: &str, limit: usize) -> bool {
+    (1..=limit).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
+}
+
+macro_rules! name {
+    ($(#[$meta:meta])* $name:ident, $what:literal, $rule:literal, $valid:expr) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self, Error> {
+                let valid: fn(&str) -> bool = $valid;
+                if valid(&text) { Ok(Self(text)) } else { Err(fail!("{text:?} is not a valid {}: {}", $what, $rule)) }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+name!(
+    AgentName,
+    "agent name",
+    "use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit",
+    |text| is_token(text, 64) && text.as_bytes()[0].is_ascii_alphanumeric()
+);
+
+name!(
+    ProjectName,
+    "project name",
+    "it must not be empty, start with a dot, or hold a slash or a control character",
+    |text| !text.is_empty()
+        && !text.starts_with('.')
+        && !text.contains(|c: char| c == '/' || c == '\\' || c.is_control())
+);
+
+name!(
+    /// The user's part of a file name, such as `--suffix` or `--state-id`.
+    Label,
+    "label",
+    "use 1 to 64 letters, digits, dots, hyphens and underscores",
+    |text| is_token(text, 64)
+);
+
+name!(
+    /// A key's RFC 7638 thumbprint, in its one canonical spelling.
+    Kid,
+    "key id",
+    "it is the 43 characters that `oacp key list` shows",
+    |text| {
+        use base64::Engine;
+        base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(text).is_ok_and(|digest| digest.len() == 32)
+    }
+);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_escapes_its_folder() {
+        for text in ["", ".", "..", "../x", "a/b", "a\\b", ".hidden", "a\nb", "a\0"] {
+            assert!(text.parse::<AgentName>().is_err(), "{text:?}");
+            assert!(text.parse::<ProjectName>().is_err(), "{text:?}");
+        }
+        assert!("qa.bot_2".parse::<AgentName>().is_ok());
+        assert!("My Project".parse::<ProjectName>().is_ok());
+    }
+}

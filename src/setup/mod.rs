@@ -1,0 +1,3 @@
+//! Changing how a receiver, and the runtime behind it, is set up.
+
+pub mod settings;

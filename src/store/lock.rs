@@ -1,0 +1,63 @@
+//! A lock is an exclusive `flock`, which oacp-cli's `fcntl.flock` respects. It ends when it is
+//! dropped or its process dies.
+
+use std::{
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use super::write::{create_dirs, folder_of};
+use crate::error::{IoContext, Result};
+
+#[must_use]
+pub struct Lock(File);
+
+impl Lock {
+    /// Locks `<path>.lock`. The file itself will not do, since replacing it changes its inode;
+    /// for the same reason a lock file is never removed.
+    pub fn beside(path: &Path) -> Result<Self> {
+        Self::file(&path.with_added_extension("lock"))
+    }
+
+    pub fn file(path: &Path) -> Result<Self> {
+        let open = || File::options().read(true).write(true).create(true).truncate(false).open(path);
+        let file = match open() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder_of(path)).map(|()| open())?,
+            opened => opened,
+        };
+        Self::hold(file, path)
+    }
+
+    pub fn folder(path: &Path) -> Result<Self> {
+        create_dirs(path)?;
+        Self::hold(File::open(path), path)
+    }
+
+    fn hold(file: io::Result<File>, path: &Path) -> Result<Self> {
+        file.and_then(|file| fs2::FileExt::lock_exclusive(&file).map(|()| Self(file))).cannot("lock", path)
+    }
+}
+
+/// Hands out rising numbers. It is rewritten in place and not synced, so each caller gives a
+/// floor that keeps the numbers rising if the file is lost.
+pub struct Counter(pub PathBuf);
+
+#[derive(serde::Deserialize)]
+struct Stored {
+    last: u64,
+}
+
+impl Counter {
+    pub fn next(&self, floor: u64) -> Result<u64> {
+        let Lock(file) = Lock::file(&self.0)?;
+        let mut bytes = [b' '; 64];
+        file.read_at(&mut bytes, 0).cannot("read", &self.0)?;
+        let next =
+            serde_json::from_slice(&bytes).map_or(floor, |stored: Stored| floor.max(stored.last.saturating_add(1)));
+        let line = format!("{:63}\n", format!(r#"{{"version": 1, "last": {next}}}"#));
+        file.write_all_at(line.as_bytes(), 0).cannot("write", &self.0)?;
+        Ok(next)
+    }
+}

@@ -1,0 +1,16 @@
+//! Every read and write of a file: bounded reads, atomic and durable writes, and locks.
+
+mod lock;
+mod plan;
+mod read;
+mod write;
+
+pub use lock::{Counter, Lock};
+pub use plan::{Change, Plan};
+pub use read::{
+    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_input, read_json, read_up_to, require,
+    sha256,
+};
+pub use write::{
+    Access, Staged, create, create_dirs, create_private_dirs, is_abandoned, json, remove, replace, write_output,
+};

@@ -1,0 +1,171 @@
+//! A snapshot is one bounded read of a regular file. What is verified, parsed and hashed is
+//! always the same snapshot, so a file cannot be swapped between those steps.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File, Metadata},
+    io::{self, Read},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    error::{IoContext, Result, fail},
+    text,
+    time::Time,
+};
+
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Debug)]
+pub struct Snapshot {
+    pub bytes: Vec<u8>,
+    pub metadata: Metadata,
+}
+
+impl Snapshot {
+    pub fn sha256(&self) -> String {
+        sha256(&self.bytes)
+    }
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Tells whether a file has changed, without opening it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+
+    pub fn modified(self) -> Time {
+        let (seconds, nanos) = self.modified;
+        (std::time::UNIX_EPOCH + std::time::Duration::new(seconds.max(0) as u64, nanos as u32)).into()
+    }
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Reads a file of at most 1 MiB. `None` means that there is no such file.
+pub fn read(path: &Path) -> Result<Option<Snapshot>> {
+    read_up_to(path, MAX_FILE_BYTES)
+}
+
+/// Like [`read`], for a file that must exist.
+pub fn require(path: &Path) -> Result<Snapshot> {
+    read(path)?.ok_or_else(|| fail!("{} does not exist", path.display()).hint("check the path"))
+}
+
+pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Snapshot>> {
+    // Without O_NONBLOCK, opening a FIFO waits for a writer.
+    let file = match File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path) {
+        Err(error) if is_absent(&error) => return Ok(None),
+        opened => opened.cannot("read", path)?,
+    };
+    let metadata = file.metadata().cannot("read", path)?;
+    if !metadata.is_file() {
+        return Err(fail!("{} is not a regular file", path.display()));
+    }
+    Ok(Some(Snapshot { bytes: bounded(file, metadata.len(), limit, path)?, metadata }))
+}
+
+fn bounded(source: impl Read, expected: u64, limit: u64, path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if expected <= limit {
+        bytes.reserve(expected as usize + 1);
+        source.take(limit + 1).read_to_end(&mut bytes).cannot("read", path)?;
+    }
+    if expected.max(bytes.len() as u64) > limit {
+        return Err(fail!("{} is larger than the limit of {} MiB", path.display(), limit >> 20));
+    }
+    Ok(bytes)
+}
+
+/// Text that the user hands over by name: a file, a pipe such as `<(…)`, or `-` for stdin.
+pub fn read_input(path: &Path) -> Result<String> {
+    let (source, name): (Box<dyn Read>, _) = if path == Path::new("-") {
+        (Box::new(io::stdin()), Path::new("standard input"))
+    } else {
+        (Box::new(File::open(path).cannot("read", path)?), path)
+    };
+    let bytes = bounded(source, 0, MAX_FILE_BYTES, name)?;
+    text::decode(&bytes).map(str::to_owned).map_err(|error| error.in_file(name))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let parse =
+        |bytes: &[u8]| serde_json::from_str(text::decode(bytes)?).map_err(|error| fail!("invalid JSON: {error}"));
+    read(path)?.map(|file| parse(&file.bytes).map_err(|error| error.in_file(path))).transpose()
+}
+
+/// One entry of a folder.
+#[derive(Debug, Clone)]
+pub struct Listed {
+    pub name: String,
+    /// The exact name, where it is not UTF-8.
+    exact: Option<OsString>,
+    pub is_dir: bool,
+}
+
+impl Listed {
+    pub fn path(&self, folder: &Path) -> PathBuf {
+        self.exact.as_ref().map_or_else(|| folder.join(&self.name), |name| folder.join(name))
+    }
+
+    pub fn is_yaml(&self) -> bool {
+        !self.is_dir && is_yaml_name(&self.name)
+    }
+}
+
+pub fn is_yaml_name(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
+}
+
+/// A folder's entries by name, without dotfiles. A missing folder is empty.
+pub fn list(folder: &Path) -> Result<Vec<Listed>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if is_absent(&error) => return Ok(Vec::new()),
+        opened => opened.cannot("list", folder)?,
+    };
+    let mut listed = Vec::new();
+    for entry in entries {
+        let entry = entry.cannot("list", folder)?;
+        let (name, exact) = match entry.file_name().into_string() {
+            Ok(name) => (name, None),
+            Err(exact) => (exact.to_string_lossy().into_owned(), Some(exact)),
+        };
+        if !name.starts_with('.') {
+            let is_dir =
+                entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
+            listed.push(Listed { name, exact, is_dir });
+        }
+    }
+    listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(listed)
+}

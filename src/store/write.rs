@@ -1,0 +1,180 @@
+//! A staged file is complete and synced under a hidden name, so that publishing it is one rename.
+
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use rustix::process::{Pid, test_kill_process};
+use tempfile::NamedTempFile;
+
+use crate::error::{IoContext, Result};
+
+/// Followed by the writer's process id and a random part. No reader takes such a file for YAML.
+const STAGED_PREFIX: &str = ".oacp-tmp-";
+
+/// Who may use a new file, before the umask.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Shared = 0o666,
+    Private = 0o600,
+}
+
+/// Dropping it before it is published removes it.
+pub struct Staged {
+    file: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Staged {
+    pub fn new(target: &Path, bytes: &[u8], access: Access) -> Result<Self> {
+        let folder = folder_of(target);
+        let stage = || {
+            tempfile::Builder::new()
+                .prefix(&format!("{STAGED_PREFIX}{}-", std::process::id()))
+                .permissions(Permissions::from_mode(access as u32))
+                .tempfile_in(folder)
+        };
+        let mut file = match stage() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder).map(|()| stage())?,
+            staged => staged,
+        }
+        .cannot("write in", folder)?;
+        // The lock only tells `is_abandoned` that a writer in another PID namespace is alive.
+        let _ = fs2::FileExt::try_lock_exclusive(file.as_file());
+        file.as_file_mut().write_all(bytes).and_then(|()| file.as_file().sync_all()).cannot("write", target)?;
+        Ok(Self { file, target: target.to_owned() })
+    }
+
+    /// Stages the next content of a file, which keeps its mode. A link stays a link.
+    pub fn over(target: &Path, bytes: &[u8], access: Access) -> Result<Self> {
+        let target =
+            if target.is_symlink() { fs::canonicalize(target).cannot("follow", target)? } else { target.to_owned() };
+        let existing = fs::metadata(&target).ok();
+        let staged = Self::new(&target, bytes, if existing.is_some() { Access::Private } else { access })?;
+        if let Some(existing) = existing {
+            staged.file.as_file().set_permissions(existing.permissions()).cannot("write", &target)?;
+        }
+        Ok(staged)
+    }
+
+    /// Gives the file its name unless that is taken, and returns whether it did.
+    pub fn publish(self) -> Result<bool> {
+        match self.file.persist_noclobber(&self.target) {
+            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            published => {
+                published.cannot("create", &self.target).and_then(|_| sync_folder_of(&self.target)).map(|()| true)
+            }
+        }
+    }
+
+    pub fn replace(self) -> Result<()> {
+        self.file.persist(&self.target).cannot("replace", &self.target)?;
+        sync_folder_of(&self.target)
+    }
+}
+
+/// Writes a new file, and returns false if the name is taken.
+pub fn create(path: &Path, bytes: &[u8], access: Access) -> Result<bool> {
+    Staged::new(path, bytes, access)?.publish()
+}
+
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    Staged::over(path, bytes, Access::Shared)?.replace()
+}
+
+/// Writes to a path that the user chose, which may be a device or a pipe.
+pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
+    create_dirs(folder_of(path))?;
+    fs::write(path, bytes).cannot("write", path)
+}
+
+/// Removes a file, and returns false if it was already gone.
+pub fn remove(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.cannot("remove", path).and_then(|()| sync_folder_of(path)).map(|()| true),
+    }
+}
+
+/// The bytes of a JSON file.
+pub fn json(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("keys are text and paths are UTF-8");
+    bytes.push(b'\n');
+    bytes
+}
+
+pub fn create_dirs(folder: &Path) -> Result<()> {
+    create_dirs_with(folder, 0o777)
+}
+
+pub fn create_private_dirs(folder: &Path) -> Result<()> {
+    create_dirs_with(folder, 0o700)
+}
+
+/// Each new folder is synced into its parent, or a synced file inside it could still be lost.
+fn create_dirs_with(folder: &Path, mode: u32) -> Result<()> {
+    if !folder.is_dir() {
+        create_dirs_with(folder_of(folder), mode)?;
+        fs::DirBuilder::new().recursive(true).mode(mode).create(folder).cannot("create", folder)?;
+        sync_folder_of(folder)?;
+    }
+    Ok(())
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub(super) fn sync_folder_of(path: &Path) -> Result<()> {
+    let folder = folder_of(path);
+    File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
+}
+
+/// True for a staged file whose writer is gone.
+pub fn is_abandoned(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let writer = name.strip_prefix(STAGED_PREFIX).and_then(|rest| Pid::from_raw(rest.split('-').next()?.parse().ok()?));
+    writer.is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+        && path.is_file()
+        && File::open(path).is_ok_and(|file| fs2::FileExt::try_lock_exclusive(&file).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn publishing_never_replaces_and_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a");
+        assert!(create(&path, b"first", Access::Shared).unwrap());
+        assert!(!create(&path, b"second", Access::Shared).unwrap());
+        assert_eq!(fs::read(&path).unwrap(), b"first");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn replacing_keeps_the_mode_and_the_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        create(&real, b"old", Access::Private).unwrap();
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        replace(&link, b"new").unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read(&real).unwrap(), b"new");
+        assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    #[test]
+    fn a_live_writer_s_file_is_not_abandoned() {
+        let folder = tempfile::tempdir().unwrap();
+        let staged = Staged::new(&folder.path().join("a"), b"x", Access::Shared).unwrap();
+        assert!(!is_abandoned(staged.file.path()));
+        let dead = folder.path().join(format!("{STAGED_PREFIX}{}-x", i32::MAX));
+        fs::write(&dead, "x").unwrap();
+        assert!(is_abandoned(&dead));
+    }
+}

@@ -1,0 +1,198 @@
+//! Every path in a workspace.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    error::{Error, Result, fail},
+    name::{AgentName, Label, ProjectName},
+    store,
+    text::{did_you_mean, list, shell_word},
+};
+
+pub const MEMORY_FILES: [&str; 4] = ["project_facts.md", "decision_log.md", "open_threads.md", "known_debt.md"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home {
+    pub root: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Project {
+    pub home: Home,
+    pub name: ProjectName,
+    pub root: PathBuf,
+}
+
+/// One agent's folder in one project.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Agent {
+    pub project: Project,
+    pub name: AgentName,
+    pub root: PathBuf,
+}
+
+/// Declares methods that each give a fixed path under `self.root`.
+macro_rules! paths {
+    ($($(#[$meta:meta])* $method:ident: $path:literal),+ $(,)?) => {
+        $($(#[$meta])* pub fn $method(&self) -> PathBuf { self.root.join($path) })+
+    };
+}
+
+/// The names of the folders in `parent` that are valid as `T`.
+fn folders<T: TryFrom<String>>(parent: &Path) -> Result<Vec<T>> {
+    Ok(store::list(parent)?
+        .into_iter()
+        .filter(|entry| entry.is_dir)
+        .filter_map(|entry| entry.name.try_into().ok())
+        .collect())
+}
+
+impl Home {
+    paths! {
+        projects_dir: "projects",
+        registry_dir: "agents",
+        keys_dir: "keys",
+        trust_domain_file: "keys/trust_domain",
+        instance_id_file: "keys/instance_id",
+        enrollment_file: "keys/policy_enrollment.json",
+    }
+
+    pub fn project(&self, name: ProjectName) -> Project {
+        Project { root: self.projects_dir().join(&*name), home: self.clone(), name }
+    }
+
+    pub fn projects(&self) -> Result<Vec<Project>> {
+        Ok(folders(&self.projects_dir())?.into_iter().map(|name| self.project(name)).collect())
+    }
+
+    pub fn profile_file(&self, name: &AgentName) -> PathBuf {
+        self.registry_dir().join(&**name).join("profile.yaml")
+    }
+
+    /// The agents that have a global profile.
+    pub fn registered(&self) -> Result<Vec<AgentName>> {
+        Ok(folders(&self.registry_dir())?.into_iter().filter(|name| self.profile_file(name).exists()).collect())
+    }
+}
+
+impl Project {
+    paths! {
+        manifest: "workspace.json",
+        agents_dir: "agents",
+        memory_dir: "memory",
+        packets_dir: "packets",
+        artifacts_dir: "artifacts",
+        catalog_file: "trust/catalog.yaml",
+        watch_dir: "state/watch",
+    }
+
+    /// The project's folders, and whether each carries a `.gitkeep`.
+    pub fn folders(&self) -> impl Iterator<Item = (PathBuf, bool)> {
+        let kept = [
+            "packets/review",
+            "packets/findings",
+            "packets/test",
+            "packets/deploy",
+            "checkpoints",
+            "merges",
+            "artifacts",
+        ];
+        let bare = ["agents", "memory", "memory/archive", "state", "logs"];
+        kept.map(|path| (self.root.join(path), true)).into_iter().chain(bare.map(|path| (self.root.join(path), false)))
+    }
+
+    /// The project whose folder is `root`, if that sits in a home's `projects` folder.
+    pub fn at(root: &Path) -> Option<Self> {
+        let home = root.parent().filter(|parent| parent.ends_with("projects"))?.parent()?;
+        Some(Home { root: home.to_str()?.into() }.project(root.file_name()?.to_str()?.parse().ok()?))
+    }
+
+    /// The project, or an error that suggests the one that was meant.
+    pub fn existing(self) -> Result<Self> {
+        if self.root.is_dir() {
+            return Ok(self);
+        }
+        let known = self.home.projects()?;
+        let guess = did_you_mean(&self.name, known.iter().map(|project| &*project.name));
+        Err(fail!("there is no project '{}' in the home {}{guess}", self.name, self.home.root.display())
+            .hint(format!("check the name and OACP_HOME, or create it with `oacp init {}`", shell_word(&self.name))))
+    }
+
+    pub fn agent(&self, name: AgentName) -> Agent {
+        Agent { root: self.agents_dir().join(&*name), project: self.clone(), name }
+    }
+
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        Ok(folders(&self.agents_dir())?.into_iter().map(|name| self.agent(name)).collect())
+    }
+}
+
+impl Agent {
+    paths! {
+        inbox: "inbox",
+        archive: "inbox/archive",
+        outbox: "outbox",
+        dead_letter: "dead_letter",
+        audit_dir: "audit/autonomy_decisions",
+        config_file: "config.yaml",
+        card_file: "agent_card.yaml",
+        status_file: "status.yaml",
+        pins_file: "trust/allowed_signers.yaml",
+        conversation_counter: "state/conversation_counter.json",
+        /// One record for each idempotency key that this agent has sent with.
+        sends_dir: "state/sends",
+    }
+
+    pub fn folders(&self) -> [PathBuf; 5] {
+        [self.inbox(), self.archive(), self.outbox(), self.dead_letter(), self.audit_dir()]
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.project.home
+    }
+
+    pub fn cursor_file(&self, state_id: Option<&Label>) -> PathBuf {
+        let suffix = state_id.map(|id| format!(".{id}")).unwrap_or_default();
+        self.project.watch_dir().join(format!("{}{suffix}.json", self.name))
+    }
+
+    /// The agent whose folder holds `path`, judged by the real location of the path's folder.
+    pub fn owning(path: &Path) -> Option<Self> {
+        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+        folder.ancestors().find_map(|root| {
+            let project = Project::at(root.parent().filter(|parent| parent.ends_with("agents"))?.parent()?)?;
+            Some(project.agent(root.file_name()?.to_str()?.parse().ok()?))
+        })
+    }
+
+    /// The agent, or an error that suggests the one that was meant.
+    pub fn existing(self) -> Result<Self> {
+        if self.root.is_dir() { Ok(self) } else { Err(self.unknown()) }
+    }
+
+    fn unknown(&self) -> Error {
+        let Project { name: project, home, .. } = &self.project;
+        if let Err(error) = self.project.clone().existing() {
+            return error;
+        }
+        let known = self.project.agents().unwrap_or_default();
+        let names = || known.iter().map(|agent| &*agent.name);
+        fail!(
+            "there is no agent '{}' in project '{project}' of the home {}{}",
+            self.name,
+            home.root.display(),
+            did_you_mean(&self.name, names())
+        )
+        .hint(format!(
+            "the project's agents are [{}]; add this one with `oacp agent add {} {}`",
+            list(names()),
+            shell_word(project),
+            self.name
+        ))
+    }
+
+    /// The flags that name this agent in a command that we suggest.
+    pub fn flags(&self) -> String {
+        format!("--project {} --agent {}", shell_word(&self.project.name), self.name)
+    }
+}

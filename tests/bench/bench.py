@@ -1,0 +1,97 @@
+"""Times whole processes of our binary beside oacp-cli, and prints a Markdown table.
+
+Usage: bench.py [WORD]    runs the scenarios whose name holds WORD, or all of them
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+OURS = str(Path(os.environ["OACP_BIN"]).resolve())
+THEIRS = str(Path(sys.executable).with_name("oacp"))
+ROUNDS = 5
+OUR_RUNS_PER_ROUND = 12
+SEND = "send demo --from claude --to codex --type question --subject Hello --body Text".split()
+INBOX = "inbox demo --agent codex --json".split()
+WATCH = "watch --project demo --agent codex".split()
+SCENARIOS = []
+
+
+class Home:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.codex = self.root / "home/projects/demo/agents/codex"
+        self.env = {"PATH": f"{Path(OURS).parent}:{os.environ['PATH']}", "HOME": root, "OACP_HOME": f"{root}/home", "LANG": "C.UTF-8"}
+        self.stdin = os.devnull
+        os.chdir(root)
+        self.run([OURS, "init", "demo"])
+
+    def run(self, argv):
+        """Seconds from spawn to exit."""
+        streams = [(os.POSIX_SPAWN_OPEN, 0, self.stdin, os.O_RDONLY, 0), (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        start = time.perf_counter()
+        _, status = os.waitpid(os.posix_spawn(argv[0], argv, self.env, file_actions=streams), 0)
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit(f"failed: {argv}")
+        return seconds
+
+    def peak_mb(self, argv):
+        """By GNU time, since a child of Python would be charged with Python's own memory."""
+        if not shutil.which("time") or sys.platform != "linux":
+            return "n/a"
+        with open(self.stdin) as stdin:
+            done = subprocess.run(["time", "-f", "%M", *argv], env=self.env, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        return f"{int(done.stderr.split()[-1]) / 1024:.0f}"
+
+    def fill(self, count):
+        for _ in range(count):
+            self.run([OURS, *SEND])
+
+    def enforce(self):
+        self.run([OURS, *"trust bootstrap --project demo --mode enforce".split()])
+
+
+def scenario(name, goal, args, prepare=lambda home: None, theirs=None):
+    """`goal` is the least ratio wanted. Without one, oacp-cli is not run."""
+    SCENARIOS.append((name, goal, [OURS, *args], theirs or [THEIRS, *args], prepare))
+
+
+scenario("send", 40, SEND)
+scenario("send, signed, under enforce", 20, SEND, Home.enforce)
+for size, goal in [(50, 40), (1000, 50), (10_000, None)]:
+    scenario(f"inbox --json, {size:,} messages", goal, INBOX, lambda home, size=size: home.fill(size))
+scenario("inbox --json, 1,000 signed, under enforce", 20, INBOX, lambda home: (home.enforce(), home.fill(1000)))
+for size, goal in [(1000, 120), (10_000, None)]:
+    scenario(f"idle watch, {size:,} messages", goal, WATCH, lambda home, size=size: home.fill(size))
+
+
+def measure(name, goal, ours, theirs, prepare):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
+        home = Home(root)
+        prepare(home)
+        os.sync()
+        our_times, their_times = [], []
+        for _ in range(ROUNDS):
+            if goal:
+                their_times.append(home.run(theirs))
+            our_times += [home.run(ours) for _ in range(OUR_RUNS_PER_ROUND)]
+        mine = statistics.median(our_times)
+        cells, met = ["", "", "", ""], True
+        if goal:
+            other = statistics.median(their_times)
+            met = other / mine >= goal
+            cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
+        print("|", " | ".join([name, f"{mine * 1000:.1f}", home.peak_mb(ours), *cells]), "|", flush=True)
+        return met
+
+
+if __name__ == "__main__":
+    print("| Command | oacp ms | oacp MB | oacp-cli ms | oacp-cli MB | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|--:|")
+    results = [measure(*each) for each in SCENARIOS if "".join(sys.argv[1:2]) in each[0]]
+    sys.exit(0 if all(results) else 1)

@@ -1,0 +1,8 @@
+//! The binary as its users run it: shell lines in a fresh home.
+
+mod doctor;
+mod messaging;
+mod signing;
+mod watch;
+mod workspace;
+mod world;
