@@ -10,6 +10,7 @@ mod word;
 
 mod git;
 mod name;
+mod shell;
 mod store;
 mod time;
 mod yaml;

@@ -56,3 +56,14 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
         format!("'{}'", text.replace('\'', r"'\''")).into()
     }
 }
+
+/// Compact JSON in ASCII, as Python's `json.dumps` writes it. Signatures and digests depend on it.
+pub fn ascii_json(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_string(value).expect("keys are text");
+    if json.is_ascii() {
+        return json;
+    }
+    json.encode_utf16()
+        .map(|unit| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") })
+        .collect()
+}

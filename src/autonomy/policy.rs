@@ -1,16 +1,32 @@
 //! A policy is the `autonomy` block of a receiver's config.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{error::Problem, message::Kind, name::is_token, word::words, workspace::config::Config};
+use crate::{
+    error::Problem,
+    message::Kind,
+    name::is_token,
+    store, text,
+    word::{Word, words},
+    workspace::config::Config,
+};
 
 words! {
-    pub enum Mode { AlwaysPause = "always_pause", AutoReview = "auto_review" }
+    #[derive(Default)]
+    pub enum Mode { #[default] AlwaysPause = "always_pause", AutoReview = "auto_review" }
+}
+
+words! {
+    /// How far a sender's declaration is taken on trust.
+    #[derive(Default)]
+    pub enum Strictness { #[default] Standard = "standard", Tight = "tight" }
 }
 
 words! {
     /// What becomes of a task that declares external side effects.
-    pub enum SideEffects { Pause = "pause", AllowPrArtifacts = "allow_pr_artifacts", Allow = "allow" }
+    #[derive(Default)]
+    pub enum SideEffects { #[default] Pause = "pause", AllowPrArtifacts = "allow_pr_artifacts", Allow = "allow" }
 }
 
 words! {
@@ -21,6 +37,19 @@ words! {
 const PAUSE_ONLY: [&str; 5] =
     ["destructive_ops", "auth_config_or_secrets", "dependency_changes", "public_visibility", "git_push_or_deploy"];
 
+/// The default is the policy of a receiver that has none: pause everything.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub mode: Mode,
+    pub strictness: Strictness,
+    pub max_minutes: Option<u64>,
+    pub max_files: Option<u64>,
+    pub side_effects: SideEffects,
+    pub profile_optional: Vec<String>,
+    pub private_repos: Vec<String>,
+    pub grants_enabled: bool,
+}
+
 /// `owner/repo`.
 pub fn is_repo_slug(text: &str) -> bool {
     text.split_once('/').is_some_and(|(owner, repo)| is_token(owner, usize::MAX) && is_token(repo, usize::MAX))
@@ -29,6 +58,7 @@ pub fn is_repo_slug(text: &str) -> bool {
 /// Reads settings under `autonomy`, and collects what is wrong with them.
 struct Reader<'a> {
     config: &'a Config,
+    block: Value,
     problems: Vec<Problem>,
 }
 
@@ -37,8 +67,13 @@ impl Reader<'_> {
         self.problems.push(self.config.root.problem(&format!("autonomy.{key}"), fault));
     }
 
-    fn get<T: for<'de> Deserialize<'de>>(&mut self, key: &str, required: bool) -> Option<T> {
-        match self.config.get(&format!("autonomy.{key}")).filter(|value| !value.is_null()).map(serde_json::from_value) {
+    fn get<T: DeserializeOwned>(&mut self, key: &str, required: bool) -> Option<T> {
+        match key
+            .split('.')
+            .try_fold(&self.block, |value, part| value.get(part))
+            .filter(|value| !value.is_null())
+            .map(T::deserialize)
+        {
             Some(Ok(value)) => return Some(value),
             Some(Err(error)) => self.fault(key, format!("is invalid: {error}")),
             None if required => self.fault(key, "is required"),
@@ -46,28 +81,60 @@ impl Reader<'_> {
         }
         None
     }
+
+    fn has_block(&mut self, key: &str) -> bool {
+        self.get::<serde_json::Map<_, _>>(key, false).is_some()
+    }
 }
 
+impl Policy {
+    pub fn of(config: &Config) -> Result<Self, Vec<Problem>> {
+        let Some(block) = config.get("autonomy") else { return Ok(Self::default()) };
+        let mut reader = Reader { config, block, problems: Vec::new() };
+        let mode = reader.get("default_mode", true).unwrap_or_default();
+        let limited = reader.has_block("auto_review_thresholds") || mode == Mode::AutoReview;
+        let limit = |key: &str| format!("auto_review_thresholds.{key}");
+        let has_grants_flag =
+            reader.has_block("continuation_grants") && reader.block["continuation_grants"].get("enabled").is_some();
+        let policy = Self {
+            mode,
+            strictness: reader.get("auto_review_profile", false).unwrap_or_default(),
+            max_minutes: reader.get(&limit("max_estimated_minutes"), limited),
+            max_files: reader.get(&limit("max_expected_files_touched"), limited),
+            side_effects: reader.get(&limit("external_side_effects"), limited).unwrap_or_default(),
+            profile_optional: reader.get("allow_without_task_profile", false).unwrap_or_default(),
+            private_repos: reader.get("private_repo_allowlist", false).unwrap_or_default(),
+            grants_enabled: reader.get("continuation_grants.enabled", has_grants_flag).unwrap_or_default(),
+        };
+        for key in PAUSE_ONLY {
+            reader.get::<Pause>(&limit(key), limited);
+        }
+        if !policy.private_repos.iter().all(|repo| is_repo_slug(repo)) {
+            reader.fault("private_repo_allowlist", "must list owner/repo entries");
+        }
+        if reader.problems.is_empty() { Ok(policy) } else { Err(reader.problems) }
+    }
+}
+
+/// What stops the gate, and also the mistakes that it passes over because they grant nothing.
 pub fn problems(config: &Config) -> Vec<Problem> {
-    let mut reader = Reader { config, problems: Vec::new() };
-    if config.get("autonomy").is_none() {
-        return reader.problems;
-    }
-    let required = reader.get("default_mode", true) == Some(Mode::AutoReview);
-    for key in ["max_estimated_minutes", "max_expected_files_touched"] {
-        reader.get::<u64>(&format!("auto_review_thresholds.{key}"), required);
-    }
-    reader.get::<SideEffects>("auto_review_thresholds.external_side_effects", required);
-    for key in PAUSE_ONLY {
-        reader.get::<Pause>(&format!("auto_review_thresholds.{key}"), required);
-    }
-    reader.get::<Vec<Kind>>("allow_without_task_profile", false);
-    if reader
-        .get::<Vec<String>>("private_repo_allowlist", false)
-        .is_some_and(|repos| !repos.iter().all(|repo| is_repo_slug(repo)))
-    {
-        reader.fault("private_repo_allowlist", "must list owner/repo entries");
-    }
-    reader.get::<bool>("continuation_grants.enabled", false);
-    reader.problems
+    let policy = match Policy::of(config) {
+        Ok(policy) => policy,
+        Err(problems) => return problems,
+    };
+    let unknown = policy.profile_optional.iter().filter_map(|kind| Kind::require(kind).err());
+    let unknown =
+        unknown.map(|error| config.root.problem("autonomy.allow_without_task_profile", format!("is invalid: {error}")));
+    let senders = config
+        .get("autonomy.trusted_senders")
+        .map(|_| config.root.problem("autonomy.trusted_senders", "has no effect; use signing to trust a sender"));
+    unknown.chain(senders).collect()
+}
+
+/// A digest of what the config says, which comments, layout and its signature do not change.
+pub fn digest(config: &Config) -> String {
+    let mut value = config.root.to_value();
+    value.as_object_mut().map(|map| map.remove("auth"));
+    value.sort_all_objects();
+    store::sha256(text::ascii_json(&value).as_bytes())
 }

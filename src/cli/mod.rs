@@ -1,6 +1,7 @@
 //! The command line: one file for each command, each with its flags and a short `run`.
 
 mod agent;
+mod autonomy;
 mod config;
 mod doctor;
 mod inbox;
@@ -62,6 +63,15 @@ enum Command {
     Trust(trust::Command),
     /// Check a message's signature against a receiver's pins
     Verify(verify::Args),
+    /// Run the admission gate, and keep its audit records
+    #[command(subcommand)]
+    Autonomy(autonomy::Command),
+    /// The same as `autonomy outcome`
+    #[command(hide = true)]
+    AutonomyOutcome(autonomy::outcome::Args),
+    /// The same as `autonomy finalize`
+    #[command(hide = true)]
+    AutonomyFinalize(Box<autonomy::finalize::Args>),
     /// Read or change one setting of a receiver
     #[command(subcommand)]
     Config(config::Command),
@@ -91,6 +101,9 @@ pub fn run() -> ExitCode {
         Command::Key(command) => command.run(cx),
         Command::Trust(command) => command.run(cx),
         Command::Verify(args) => args.run(cx),
+        Command::Autonomy(command) => command.run(cx),
+        Command::AutonomyOutcome(args) => args.run(cx),
+        Command::AutonomyFinalize(args) => args.run(cx),
         Command::Config(command) => command.run(cx),
         Command::Doctor(args) => args.run(cx),
     };

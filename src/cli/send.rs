@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Context, Outcome, one_of, ui::say};
 use crate::{
+    autonomy::profile::{self, Profile},
     error::{Error, Result, fail},
     mailbox::send::{self, Options, Sent},
     message::{Draft, Kind, Priority},
@@ -35,6 +36,9 @@ pub struct Args {
     subject: String,
     #[command(flatten)]
     body: Body,
+    /// Add a complete task_profile to the body, from settings such as minutes=20,files=3
+    #[arg(long, value_name = "SETTINGS")]
+    profile: Option<String>,
     /// P0 is the most urgent
     #[arg(long, default_value = "P2", value_parser = one_of(Priority::ALL))]
     priority: Priority,
@@ -149,6 +153,16 @@ impl Args {
             idempotency_key: self.idempotency_key,
             expects_parent: in_reply_to.is_some(),
         };
+        let profile = self
+            .profile
+            .map(|settings| Profile::from_settings(&settings, self.priority))
+            .transpose()
+            .map_err(Error::usage)?;
+        let mut body = self.body.required()?;
+        if let Some(profile) = profile {
+            body = profile.append_to(&body).map_err(Error::usage)?;
+        }
+        let caution = profile::fault_in(&body).map(|fault| fault.replace(['{', '}'], ""));
         let draft = Draft {
             from: cx.env.agent_name(self.from.as_deref(), Some(&project))?,
             to: self
@@ -161,7 +175,7 @@ impl Args {
             kind: self.kind,
             priority: self.priority,
             subject: self.subject,
-            body: self.body.required()?,
+            body,
             expires: filled(self.expires).map(|span| span.parse()).transpose()?,
             channel: filled(self.channel),
             autonomy_hint: filled(self.autonomy_hint),
@@ -172,7 +186,9 @@ impl Args {
             context_keys: from_file.map(|text| text.trim_end_matches('\n').to_owned()).or(self.context_keys),
             suffix: filled(self.suffix).map(|suffix| suffix.parse()).transpose()?,
         };
-        send::send(&project, draft, &options, crate::time::Time::now())
+        let mut sent = send::send(&project, draft, &options, crate::time::Time::now())?;
+        sent.warnings.extend(caution);
+        Ok(sent)
     }
 }
 

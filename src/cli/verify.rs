@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Context, Outcome};
 use crate::{
+    autonomy::audit::file::Locked,
     error::{Error, ErrorKind, Result},
     mailbox::intake::quarantine,
     signing::jws::PolicyKind,
@@ -17,6 +18,7 @@ use crate::{
         verify::{AuthStatus, MessageAuth, Verifier},
     },
     workspace::Agent,
+    yaml,
 };
 
 #[derive(clap::Args)]
@@ -37,11 +39,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pins: Option<PathBuf>,
     /// Read paths from standard input, and print one line of JSON for each
-    #[arg(long, conflicts_with_all = ["message", "quarantine"])]
+    #[arg(long, conflicts_with_all = ["message", "quarantine", "attach_audit"])]
     batch: bool,
     /// Keep a copy of an invalid message in dead_letter/
     #[arg(long)]
     quarantine: bool,
+    /// Record the verdict in the audit record of these same bytes
+    #[arg(long, value_name = "RECORD")]
+    attach_audit: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -75,6 +80,11 @@ impl Args {
 
         let file = store::require(path).map_err(Error::usage)?;
         let auth = verifier.verify(&file.bytes, cx.now);
+        if let Some(record) = &self.attach_audit {
+            Locked::open(record)
+                .and_then(|record| record.attach_auth(&file.sha256(), yaml::value(&auth)))
+                .map_err(Error::usage)?;
+        }
         let copy = (self.quarantine && auth.status == AuthStatus::Invalid).then(|| {
             let folder = Agent::owning(path)
                 .or(receiver)

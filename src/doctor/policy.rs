@@ -1,12 +1,14 @@
 //! Checks of a receiver's policy files and audit folder.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use super::{Exam, Severity};
 use crate::{
+    autonomy::audit::validate::{COMMON_ADVISORY, Finding, Sweep},
     error::Result,
     setup::settings,
     signing::jws::PolicyKind,
+    text::{count, shell_word},
     trust::policy::{Loaded, PolicyFile},
     workspace::{Agent, config::Config},
 };
@@ -30,6 +32,7 @@ pub fn receiver(exam: &mut Exam, agent: &Agent) -> Result<()> {
     let audit = format!("{}/audit/autonomy_decisions", agent.name);
     if exam.folder(Severity::Warn, &audit, &agent.audit_dir()) {
         exam.ok(&audit, format!("{audit} exists"));
+        records(exam, agent)?;
     }
     let config = PolicyFile::of(agent, PolicyKind::Config).load();
     contents(exam, agent, &config);
@@ -42,14 +45,58 @@ pub fn receiver(exam: &mut Exam, agent: &Agent) -> Result<()> {
     Ok(())
 }
 
+fn records(exam: &mut Exam, agent: &Agent) -> Result<()> {
+    let sweep = Sweep::of_folder(&agent.audit_dir())?;
+    let name = |check: &str| format!("{}/autonomy-{check}", agent.name);
+    let hint = format!(
+        "see them all with `oacp autonomy finalize --validate --sweep {}`",
+        shell_word(&agent.audit_dir().to_string_lossy())
+    );
+    let group = |finding: &Finding| match finding.code {
+        "duplicate_logical_id" => (Severity::Error, "audit-duplicates"),
+        COMMON_ADVISORY => (Severity::Warn, "audit-legacy-advisories"),
+        _ if finding.is_error() => (Severity::Error, "audit-integrity"),
+        _ => (Severity::Warn, "audit-advisories"),
+    };
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    sweep.findings().for_each(|found| groups.entry(group(found.1)).or_default().push(found));
+    if !sweep.findings().any(|(_, finding)| finding.is_error()) {
+        exam.ok(
+            name("audit-integrity"),
+            format!("{} has {}, with no errors", agent.name, count(sweep.records.len(), "audit record")),
+        );
+    }
+    for ((severity, check), found) in groups {
+        let (file, first) = found[0];
+        exam.flag(
+            severity,
+            name(check),
+            format!(
+                "{} has {} in its audit records; in {file}, {}",
+                agent.name,
+                count(found.len(), "finding"),
+                first.detail
+            ),
+            &hint,
+        );
+    }
+    match sweep.missing_policies.first() {
+        None => exam.ok(name("policy-refs"), format!("every policy that the records of {} name exists", agent.name)),
+        Some(path) => exam.flag(
+            Severity::Warn,
+            name("policy-refs"),
+            format!("records of {} name the policy {}, which is gone", agent.name, path.display()),
+            "restore that file, or pass --config when finalizing them",
+        ),
+    }
+    Ok(())
+}
+
 fn contents(exam: &mut Exam, agent: &Agent, config: &Loaded) {
     let name = format!("{}/config.yaml", agent.name);
     if !config.exists() {
-        let hint = format!(
-            "write the default with `oacp agent add {} {}`",
-            crate::text::shell_word(&agent.project.name),
-            agent.name
-        );
+        let hint =
+            format!("write the default with `oacp agent add {} {}`", shell_word(&agent.project.name), agent.name);
         return exam.flag(Severity::Skip, &name, format!("{name} is absent, so every task pauses"), hint);
     }
     let problems =

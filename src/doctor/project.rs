@@ -53,16 +53,13 @@ pub fn structure(exam: &mut Exam, project: &Project) -> Result<()> {
 }
 
 fn manifest(exam: &mut Exam, project: &Project) {
-    match store::read_json::<Manifest>(&project.manifest()) {
+    match Manifest::repo_of(project) {
         Err(error) => {
             exam.failed("workspace.json", error, format!("mend that file, or remove it and {}", exam.fix_command))
         }
-        Ok(manifest) => {
+        Ok(repo) => {
             exam.ok("workspace.json", "workspace.json is valid".into());
-            if let Some(repo) = manifest
-                .and_then(|manifest| manifest.repo_path)
-                .filter(|repo| !repo.as_os_str().is_empty() && !repo.is_dir())
-            {
+            if let Some(repo) = repo.filter(|repo| !repo.is_dir()) {
                 exam.flag(
                     Severity::Warn,
                     "repo_path",

@@ -12,7 +12,7 @@ pub use validate::{Times, id_convention, is_conversation_id};
 use crate::{
     error::Problem,
     time::Time,
-    word::words,
+    word::{Word, words},
     yaml::{self, Node},
 };
 
@@ -22,6 +22,18 @@ words! {
         Handoff = "handoff", HandoffComplete = "handoff_complete", ReviewRequest = "review_request",
         ReviewFeedback = "review_feedback", ReviewAddressed = "review_addressed", ReviewLgtm = "review_lgtm",
         BrainstormRequest = "brainstorm_request", BrainstormFollowup = "brainstorm_followup",
+    }
+}
+
+impl Kind {
+    /// Whether the recipient is asked to do something, rather than told something.
+    pub fn starts_work(self) -> bool {
+        use Kind::*;
+        matches!(self, TaskRequest | Question | BrainstormRequest | BrainstormFollowup | Handoff | ReviewRequest)
+    }
+
+    pub fn is_review(self) -> bool {
+        matches!(self, Self::ReviewRequest | Self::ReviewFeedback | Self::ReviewAddressed | Self::ReviewLgtm)
     }
 }
 
@@ -45,9 +57,14 @@ impl Message {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
         match yaml::parse(bytes)? {
             fields @ Node::Map(_) => Ok(Self { fields }),
-            other if other.text() == Some("") => Ok(Self { fields: Node::Map(Vec::new()) }),
+            other if other.text() == Some("") => Ok(Self::blank()),
             _ => Err(Problem::general("the file does not hold a mapping of fields")),
         }
+    }
+
+    /// A message with no fields.
+    pub fn blank() -> Self {
+        Self { fields: Node::Map(Vec::new()) }
     }
 
     fields! {
@@ -78,6 +95,34 @@ impl Message {
 
     pub fn subject(&self) -> Option<&str> {
         self.field("subject").and(self.raw("subject"))
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.fields.entries().is_empty()
+    }
+
+    pub fn recipients(&self) -> Vec<&str> {
+        match self.fields.get("to") {
+            Some(Node::List(names)) => names.iter().filter_map(Node::text).map(str::trim).collect(),
+            _ => self.field("to").into_iter().collect(),
+        }
+    }
+
+    pub fn body(&self) -> &str {
+        self.raw("body").unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::parse(self.type_text()?)
+    }
+
+    /// P2 if the message gives none that is valid.
+    pub fn priority(&self) -> Priority {
+        self.priority_text().and_then(Priority::parse).unwrap_or(Priority::P2)
+    }
+
+    pub fn is_expired(&self, now: Time) -> bool {
+        self.field("expires_at").and_then(Time::lenient).is_some_and(|expiry| expiry <= now)
     }
 
     pub fn created(&self) -> Option<Time> {

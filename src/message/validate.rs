@@ -54,7 +54,7 @@ impl Message {
         if !known().any(|field| field == key) {
             return Some(format!("is not a message field{}", text::did_you_mean(key, known())));
         }
-        let kind = self.type_text().and_then(Kind::parse);
+        let kind = self.kind();
         let text = match value {
             Node::List(names) if key == "to" => return self.broadcast_fault(names, kind),
             Node::Scalar { text, .. } => text.trim(),

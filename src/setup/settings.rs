@@ -19,6 +19,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("signing.sign_messages", "false"),
     ("signing.kid", "null"),
     ("autonomy.default_mode", r#""always_pause""#),
+    ("autonomy.auto_review_profile", r#""standard""#),
     ("autonomy.auto_review_thresholds.max_estimated_minutes", "null"),
     ("autonomy.auto_review_thresholds.max_expected_files_touched", "null"),
     ("autonomy.auto_review_thresholds.external_side_effects", "null"),

@@ -9,6 +9,7 @@ use super::{decode, encode, keystore::PrivateKey, trailer};
 use crate::{
     error::{Error, Result, fail},
     name::{AgentName, Kid, ProjectName},
+    text::ascii_json,
     word::words,
 };
 
@@ -144,24 +145,13 @@ pub(super) fn signing_input(protected: &str, payload: &[u8]) -> String {
     format!("{protected}.{}", encode(payload))
 }
 
-/// Compact JSON in ASCII, as Python's `json.dumps` writes it.
-fn canonical(value: &impl Serialize) -> String {
-    let json = serde_json::to_string(value).expect("keys are text");
-    if json.is_ascii() {
-        return json;
-    }
-    json.encode_utf16()
-        .map(|unit| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") })
-        .collect()
-}
-
 /// `payload` followed by a trailer that each of `keys` has signed.
 pub fn sign(payload: &str, keys: &[PrivateKey], purpose: Purpose) -> String {
     let (typ, domain, policy) = purpose.claims();
     let member = |key: &PrivateKey| {
         let (agent, instance) = (key.identity.agent_urn(), key.identity.instance_urn());
         let oacp = Claims { agent, domain: domain.into(), instance, policy: policy.cloned(), scheme: SCHEME.into() };
-        let protected = encode(canonical(&Header {
+        let protected = encode(ascii_json(&Header {
             alg: ALGORITHM.into(),
             crit: ["oacp".into()],
             kid: key.kid.clone(),
@@ -171,7 +161,7 @@ pub fn sign(payload: &str, keys: &[PrivateKey], purpose: Purpose) -> String {
         let signature = encode(key.secret.sign(signing_input(&protected, payload.as_bytes()).as_bytes()).to_bytes());
         Member { protected, signature }
     };
-    trailer::append(payload, &encode(canonical(&Container { signatures: keys.iter().map(member).collect() })))
+    trailer::append(payload, &encode(ascii_json(&Container { signatures: keys.iter().map(member).collect() })))
 }
 
 /// The signatures in a trailer's value. An error never quotes the value, which is untrusted.
@@ -179,7 +169,7 @@ pub fn open(value: &[u8], purpose: Purpose) -> Result<Vec<Signature>, &'static s
     let json = decode(value).ok_or("the auth value is not canonical base64url")?;
     let container: Container =
         serde_json::from_slice(&json).map_err(|_| "the auth value is not a JSON list of signatures")?;
-    if canonical(&container).as_bytes() != json {
+    if ascii_json(&container).as_bytes() != json {
         return Err("the auth value is not compact JSON with sorted keys");
     }
     if !(1..=MAX_SIGNATURES).contains(&container.signatures.len()) {

@@ -138,6 +138,7 @@ impl Agent {
         card_file: "agent_card.yaml",
         status_file: "status.yaml",
         pins_file: "trust/allowed_signers.yaml",
+        envelope_file: "state/active_envelope.json",
         conversation_counter: "state/conversation_counter.json",
         /// One record for each idempotency key that this agent has sent with.
         sends_dir: "state/sends",
@@ -145,6 +146,12 @@ impl Agent {
 
     pub fn folders(&self) -> [PathBuf; 5] {
         [self.inbox(), self.archive(), self.outbox(), self.dead_letter(), self.audit_dir()]
+    }
+
+    /// One of the paths above, from the agent's folder. For a receiver outside any workspace.
+    pub fn relative(path: fn(&Self) -> PathBuf) -> PathBuf {
+        let project = Home { root: PathBuf::new() }.project("project".parse().expect("a valid name"));
+        path(&Self { root: PathBuf::new(), ..project.agent("agent".parse().expect("a valid name")) })
     }
 
     pub fn home(&self) -> &Home {

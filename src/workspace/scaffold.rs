@@ -36,6 +36,15 @@ pub struct Manifest {
     pub repo_path: Option<PathBuf>,
 }
 
+impl Manifest {
+    /// The repository that the project works in, if it names one.
+    pub fn repo_of(project: &Project) -> Result<Option<PathBuf>> {
+        Ok(store::read_json::<Self>(&project.manifest())?
+            .and_then(|manifest| manifest.repo_path)
+            .filter(|repo| !repo.as_os_str().is_empty()))
+    }
+}
+
 fn ensure_folder(plan: &mut Plan, folder: PathBuf, gitkeep: bool) {
     if !folder.exists() {
         plan.ensure(folder.clone(), Change::Directory);

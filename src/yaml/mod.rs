@@ -12,7 +12,7 @@ mod write;
 
 pub use edit::set;
 pub use node::{Entry, Node};
-pub use read::parse;
+pub use read::{YamlError, parse};
 pub use write::{entry, scalar, to_string};
 
 use serde::de::DeserializeOwned;

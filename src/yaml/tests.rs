@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{read::YamlError, *};
+use super::*;
 use crate::testing::seeded;
 
 fn read(source: &str) -> Value {

@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import oacp
+
 OURS = str(Path(os.environ["OACP_BIN"]).resolve())
 THEIRS = str(Path(sys.executable).with_name("oacp"))
 ROUNDS = 5
@@ -19,6 +21,9 @@ OUR_RUNS_PER_ROUND = 12
 SEND = "send demo --from claude --to codex --type question --subject Hello --body Text".split()
 INBOX = "inbox demo --agent codex --json".split()
 WATCH = "watch --project demo --agent codex".split()
+TASK = "send demo --from claude --to codex --type task_request --subject Task --profile minutes=20,files=3 --body".split() + ["Fix the parser. Do not deploy."]
+GATE = "--config home/projects/demo/agents/codex/config.yaml --audit-dir home/projects/demo/agents/codex/audit/autonomy_decisions --message task.yaml".split()
+THEIR_GATE = [sys.executable, str(Path(oacp.__file__).with_name("_scripts") / "autonomy_gate.py")]
 SCENARIOS = []
 
 
@@ -28,12 +33,14 @@ class Home:
         self.codex = self.root / "home/projects/demo/agents/codex"
         self.env = {"PATH": f"{Path(OURS).parent}:{os.environ['PATH']}", "HOME": root, "OACP_HOME": f"{root}/home", "LANG": "C.UTF-8"}
         self.stdin = os.devnull
+        self.before_each = lambda: None
         os.chdir(root)
         self.run([OURS, "init", "demo"])
 
     def run(self, argv):
         """Seconds from spawn to exit."""
         streams = [(os.POSIX_SPAWN_OPEN, 0, self.stdin, os.O_RDONLY, 0), (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        self.before_each()
         start = time.perf_counter()
         _, status = os.waitpid(os.posix_spawn(argv[0], argv, self.env, file_actions=streams), 0)
         seconds = time.perf_counter() - start
@@ -45,6 +52,7 @@ class Home:
         """By GNU time, since a child of Python would be charged with Python's own memory."""
         if not shutil.which("time") or sys.platform != "linux":
             return "n/a"
+        self.before_each()
         with open(self.stdin) as stdin:
             done = subprocess.run(["time", "-f", "%M", *argv], env=self.env, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         return f"{int(done.stderr.split()[-1]) / 1024:.0f}"
@@ -52,6 +60,25 @@ class Home:
     def fill(self, count):
         for _ in range(count):
             self.run([OURS, *SEND])
+
+    def task(self):
+        """Sends codex a task that its policy accepts, and leaves it as task.yaml."""
+        self.run([OURS, *"config set autonomy.default_mode auto_review --project demo --agent codex".split()])
+        self.run([OURS, *TASK])
+        next(self.codex.glob("inbox/*task_request*")).rename("task.yaml")
+
+    def records(self, count):
+        """That many past decisions, each on a message of its own."""
+        self.task()
+        self.run([OURS, "autonomy", "gate", *GATE])
+        record = next(self.codex.glob("audit/*/*.yaml"))
+        text, message_id = record.read_text(), record.stem.partition("_")[2]
+        record.unlink()
+        for number in range(count):
+            other = f"msg-20260101000000-claude-{number:06}"
+            record.with_name(f"20260101T000000Z_{other}.yaml").write_text(text.replace(message_id, other))
+            record.with_name(f"20260101T000000Z_{other}.yaml.lock").touch()
+        self.before_each = lambda: [path.unlink() for path in record.parent.glob(f"*_{message_id}.yaml")]
 
     def enforce(self):
         self.run([OURS, *"trust bootstrap --project demo --mode enforce".split()])
@@ -69,6 +96,8 @@ for size, goal in [(50, 40), (1000, 50), (10_000, None)]:
 scenario("inbox --json, 1,000 signed, under enforce", 20, INBOX, lambda home: (home.enforce(), home.fill(1000)))
 for size, goal in [(1000, 120), (10_000, None)]:
     scenario(f"idle watch, {size:,} messages", goal, WATCH, lambda home, size=size: home.fill(size))
+for size, goal in [(100, 120), (10_000, None)]:
+    scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE)
 
 
 def measure(name, goal, ours, theirs, prepare):

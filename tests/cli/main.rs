@@ -1,5 +1,6 @@
 //! The binary as its users run it: shell lines in a fresh home.
 
+mod autonomy;
 mod doctor;
 mod messaging;
 mod signing;

@@ -1,0 +1,181 @@
+//! Runs the gate on files: intake, the history, the evaluator, and the record, under one lock.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{
+    audit::{
+        history::{History, Query},
+        persist::{self, Filed, Provenance},
+        serving::Serving,
+    },
+    checkpoint::Actuals,
+    decision::Decision,
+    gate::{self, Case},
+    policy::{self, Policy},
+    scope::Scope,
+    workspace_check::WorkspaceCheck,
+};
+use crate::{
+    error::{Result, fail},
+    mailbox::{
+        check,
+        intake::{self, Intake, Received},
+    },
+    message::{Message, Times},
+    name::AgentName,
+    signing::jws::PolicyKind,
+    store::Snapshot,
+    time::Time,
+    trust::{
+        policy::{Loaded, PolicyFile},
+        verify::MessageAuth,
+    },
+    workspace::{Agent, Env, config::VerifyMode},
+};
+
+pub struct Request<'a> {
+    pub path: &'a Path,
+    pub file: &'a Snapshot,
+    pub config: &'a Loaded,
+    pub receiver: &'a AgentName,
+    /// The receiver's place in a workspace, which Gate 4 needs.
+    pub agent: Option<&'a Agent>,
+    /// Without one, nothing is recorded and no history is known.
+    pub audit_dir: Option<&'a Path>,
+    pub actuals: Option<&'a Actuals>,
+}
+
+#[derive(Serialize)]
+pub struct Judged {
+    #[serde(flatten)]
+    pub decision: Decision,
+    #[serde(flatten)]
+    pub filed: Filed,
+    #[serde(skip)]
+    pub message: Message,
+}
+
+/// A message that never reached the gates, because its receiver enforces signatures.
+#[derive(Serialize)]
+pub struct Rejected {
+    decision: &'static str,
+    verify_mode: VerifyMode,
+    receiver: AgentName,
+    message_path: String,
+    message_auth: Quarantined,
+    quarantine_copy: String,
+    pub reason: String,
+    pub remedy: String,
+}
+
+#[derive(Serialize)]
+struct Quarantined {
+    #[serde(flatten)]
+    auth: MessageAuth,
+    quarantine_copy: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Admission {
+    Judged(Box<Judged>),
+    Rejected(Box<Rejected>),
+}
+
+pub fn admit(request: &Request, env: &Env, now: Time) -> Result<Admission> {
+    let Request { path, file, config, receiver, .. } = *request;
+    let beside_config = |relative: PathBuf| config.file.path.parent().unwrap_or(Path::new("")).join(relative);
+    let message = match config.content() {
+        // A tampered policy holds all mail, so the pause is recorded without reading the message.
+        Err(_) => Message::blank(),
+        Ok(_) => {
+            config.config()?;
+            let pins = PolicyFile::at(&beside_config(Agent::relative(Agent::pins_file)), PolicyKind::Pins);
+            match Intake::under(config, pins, now).judge(&file.bytes) {
+                Received::Readable(mail) if !mail.message.is_blank() => mail.message,
+                Received::Readable(_) => return Err(fail!("the file holds no message").in_file(path)),
+                Received::Invalid(error) => return Err(fail!("{error}").in_file(path)),
+                Received::Held(hold) => {
+                    let copy =
+                        intake::quarantine(path, file, &beside_config(Agent::relative(Agent::dead_letter)), now)?
+                            .display()
+                            .to_string();
+                    return Ok(Admission::Rejected(Box::new(Rejected {
+                        decision: "intake_rejected",
+                        verify_mode: VerifyMode::Enforce,
+                        receiver: receiver.clone(),
+                        message_path: path.display().to_string(),
+                        message_auth: Quarantined { auth: hold.auth, quarantine_copy: copy.clone() },
+                        quarantine_copy: copy,
+                        reason: hold.reason,
+                        remedy: hold.remedy,
+                    })));
+                }
+            }
+        }
+    };
+    judge(request, message, env, now).map(|judged| Admission::Judged(Box::new(judged)))
+}
+
+/// The gates and the record, for a message that has passed intake.
+pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Result<Judged> {
+    let Request { path, file, config, receiver, agent, audit_dir, actuals } = *request;
+    let parsed = config.config().ok();
+    let policy = parsed.as_ref().map_or_else(|| Ok(Policy::default()), Policy::of);
+    let message_sha256 = file.sha256();
+    let id = message.id().map_or_else(|| format!("unnamed-{}", &message_sha256[..16]), Into::into);
+
+    let _lock = audit_dir.map(|folder| persist::lock_identity(folder, receiver, &id)).transpose()?;
+    let thread = [message.conversation_id(), message.parent_message_id()].into_iter().flatten();
+    let mentioning = thread.filter(|_| policy.as_ref().is_ok_and(|policy| policy.grants_enabled)).collect();
+    let query = Query { receiver, message_id: &id, mentioning, under_way: true };
+    let mut history = audit_dir.map(|folder| History::read(folder, &query)).transpose()?.unwrap_or_default();
+    if let Some(index) = history.unreadable.iter().position(|unreadable| unreadable.is_ambiguous) {
+        return Err(history
+            .unreadable
+            .swap_remove(index)
+            .error
+            .hint("this may be the message's own record; mend it, or move it out of the audit folder"));
+    }
+    let doubt = history
+        .unreadable
+        .first()
+        .map(|unreadable| format!("a record that may be this message's cannot be read: {}", unreadable.error));
+    let settled = persist::settling(&history, &id).map(|stored| format!("see {}", stored.path.display()));
+
+    let workspace = |scope: &Scope| {
+        agent.map(|agent| WorkspaceCheck::run(agent, &id, scope, &history.under_way(), env)).unwrap_or_default()
+    };
+    let mut decision = gate::evaluate(&Case {
+        problems: check::problems(&message, &file.bytes, Times::Lenient),
+        message: &message,
+        message_sha256,
+        receiver,
+        policy: &policy,
+        policy_sha256: parsed.as_ref().filter(|_| config.exists()).map(policy::digest),
+        policy_auth: config.auth.clone(),
+        replay: doubt.clone().or(settled),
+        history: &history.records,
+        actuals,
+        workspace: &workspace,
+        now,
+    })?;
+    let Some(folder) = audit_dir.filter(|_| doubt.is_none()) else {
+        return Ok(Judged { decision, filed: Filed::default(), message });
+    };
+
+    let absolute = |path: &Path| env.path(path).display().to_string();
+    let provenance = Provenance {
+        created_at_utc: now,
+        message_subject: message.subject(),
+        message_path: absolute(path),
+        policy_path: config.exists().then(|| absolute(&config.file.path)),
+        thresholds: policy.as_ref().map(Into::into).unwrap_or_default(),
+        runtime: Serving::resolve(receiver, None, None, env),
+    };
+    decision.message_id = Some(id.clone());
+    let filed = persist::file(&env.path(folder), &id, &decision, &provenance, &history)?;
+    Ok(Judged { decision, filed, message })
+}

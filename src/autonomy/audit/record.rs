@@ -1,0 +1,291 @@
+//! The parts of an audit record that we reason about. Records come from other tools and from
+//! hand edits too, so a field may hold anything, and the validator says what is wrong.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::clock::{Adjustment, PauseInterval};
+use crate::{
+    autonomy::{
+        checkpoint::Checkpoint,
+        decision::Verdict,
+        grant::{GrantScope, Standing},
+        reason::Reason,
+        reauthorization::Ruling,
+        scope::Scope,
+    },
+    time::Time,
+    word::words,
+};
+
+/// A value of the expected type, or whatever stands in its place (null if nothing does).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Field<T> {
+    Is(T),
+    Other(Value),
+}
+
+impl<T> Default for Field<T> {
+    fn default() -> Self {
+        Self::Other(Value::Null)
+    }
+}
+
+impl<T> From<T> for Field<T> {
+    fn from(value: T) -> Self {
+        Self::Is(value)
+    }
+}
+
+impl<T> Field<T> {
+    pub fn maybe(value: Option<T>) -> Self {
+        value.map_or_else(Self::default, Self::Is)
+    }
+
+    pub fn as_ref(&self) -> Option<&T> {
+        if let Self::Is(value) = self { Some(value) } else { None }
+    }
+
+    pub fn get(&self) -> Option<T>
+    where
+        T: Copy,
+    {
+        self.as_ref().copied()
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Other(Value::Null))
+    }
+
+    /// What it holds, if that is neither null nor of the expected type.
+    pub fn odd(&self) -> Option<&Value> {
+        if let Self::Other(value) = self { Some(value).filter(|value| !value.is_null()) } else { None }
+    }
+}
+
+words! {
+    pub enum State { Pending = "pending", Paused = "paused", Blocked = "blocked", Done = "done", Error = "error", Cancelled = "cancelled", Superseded = "superseded" }
+}
+
+words! {
+    pub enum Completion { AutoAccepted = "auto_accepted", AdmissionPaused = "admission_paused", CheckpointPaused = "checkpoint_paused", ConfigMalformed = "config_malformed" }
+}
+
+words! {
+    pub enum GrantDecision { NotRecorded = "not_recorded", NotRequested = "not_requested", Approved = "approved", Modified = "modified", Denied = "denied" }
+}
+
+words! {
+    pub enum Canceller { Human = "human", Sender = "sender" }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub schema_version: Option<u64>,
+    pub decision: Field<Verdict>,
+    pub reason_codes: Vec<String>,
+    pub scope_envelope: Field<Scope>,
+    pub continuation_grant: Option<RecordedGrant>,
+    pub result: Run,
+    pub message_sha256: Option<String>,
+    pub policy_sha256: Option<String>,
+    pub receiver: Option<String>,
+    pub sender: Option<String>,
+    pub message_id: Option<String>,
+    pub message_type: Option<String>,
+    pub conversation_id: Option<String>,
+    pub task_profile: Value,
+    pub created_at_utc: Field<Time>,
+    pub policy_path: Option<PathBuf>,
+    pub evaluation_id: Option<String>,
+    pub supersedes_evaluation_id: Option<String>,
+    pub superseded_evaluation_ids: Option<Vec<String>>,
+    pub superseded_by_evaluation_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedGrant {
+    pub request_present: bool,
+    pub decision: Field<Standing>,
+    pub requested_scope: Value,
+    pub scope: Value,
+}
+
+/// A record's `result` block: what has become of the task.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub final_state: Field<State>,
+    pub completion_kind: Field<Completion>,
+    pub actual_minutes: Field<u64>,
+    pub actual_files_touched: Field<u64>,
+    pub work_started_at_utc: Field<Time>,
+    pub predicted_risk_materialized: Field<bool>,
+    pub completed_at_utc: Field<Time>,
+    pub envelope_enforcement: Option<String>,
+    pub threshold_checkpoint: Checkpoint,
+    pub human_outcome: HumanOutcome,
+    #[serde(flatten)]
+    pub later: Later,
+}
+
+/// The keys of `result` that a new record does not have.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Later {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub envelope_enforcement_reason: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub message_auth: Value,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub clock_adjustments: Field<Vec<Adjustment>>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub pause_intervals: Field<Vec<PauseInterval>>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub cancelled_by: Field<Canceller>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub cancelled_at_utc: Field<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub deliverables_landed: Field<Vec<String>>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub finalizer: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub runtime: Value,
+    /// The outer `None` is an absent key, and the inner one a task that ended with no reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_message_id: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub artifacts: Field<Vec<String>>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub legacy_final_state: Value,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub superseded_by_message: Field<super::supersede::Receipt>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HumanOutcome {
+    pub recorded: bool,
+    pub actor: Option<String>,
+    pub decision: Field<Ruling>,
+    pub decided_at_utc: Field<Time>,
+    pub decision_latency_seconds: Field<u64>,
+    pub pause_reason_codes: Vec<String>,
+    pub grant: GrantOutcome,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub modification: Value,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GrantOutcome {
+    pub decision: Field<GrantDecision>,
+    pub request_present: bool,
+    pub request_error: Option<String>,
+    pub requested_scope: Value,
+    pub granted_scope: Value,
+}
+
+/// A record and where it is.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub path: PathBuf,
+    pub record: Record,
+}
+
+impl HumanOutcome {
+    pub fn answered(&self) -> Option<&Self> {
+        Some(self).filter(|outcome| outcome.recorded)
+    }
+
+    pub fn approves(&self) -> bool {
+        self.recorded && self.decision.get().is_some_and(Ruling::approves)
+    }
+}
+
+impl Run {
+    /// The block of a new record, given the first reason for its pause if it paused.
+    pub fn born(pause: Option<Reason>) -> Self {
+        let (state, completion) = match pause {
+            None => (State::Pending, Completion::AutoAccepted),
+            Some(Reason::ConfigMalformed | Reason::PolicyAuthInvalid) => (State::Paused, Completion::ConfigMalformed),
+            Some(_) => (State::Paused, Completion::AdmissionPaused),
+        };
+        let grant = GrantOutcome { decision: GrantDecision::NotRecorded.into(), ..GrantOutcome::default() };
+        Self {
+            final_state: state.into(),
+            completion_kind: completion.into(),
+            predicted_risk_materialized: false.into(),
+            envelope_enforcement: Some("none".into()),
+            human_outcome: HumanOutcome { grant, ..HumanOutcome::default() },
+            ..Self::default()
+        }
+    }
+
+    /// Takes on a checkpoint and its measurements.
+    pub fn measure(&mut self, checkpoint: Checkpoint) {
+        self.actual_minutes = checkpoint.actual_minutes.clone();
+        self.actual_files_touched = checkpoint.actual_files_touched.clone();
+        self.predicted_risk_materialized = checkpoint.predicted_risk_materialized.into();
+        self.threshold_checkpoint = checkpoint;
+    }
+
+    pub fn is(&self, state: State) -> bool {
+        self.final_state.get() == Some(state)
+    }
+
+    /// Old records were born `done`, so that state alone does not close one.
+    pub fn is_closed(&self) -> bool {
+        !self.completed_at_utc.is_null()
+            || [State::Error, State::Cancelled, State::Superseded].into_iter().any(|state| self.is(state))
+    }
+
+    /// Closed because its task ended, not because another evaluation took over.
+    pub fn is_finished(&self) -> bool {
+        self.is_closed() && !(self.is(State::Superseded) && self.later.superseded_by_message.is_null())
+    }
+}
+
+impl Record {
+    pub fn is_for(&self, receiver: &str, message_id: &str) -> bool {
+        self.receiver.as_deref() == Some(receiver) && self.message_id.as_deref() == Some(message_id)
+    }
+
+    pub fn was_auto_accepted(&self) -> bool {
+        self.decision.get() == Some(Verdict::Accepted)
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.was_auto_accepted() || self.result.human_outcome.approves()
+    }
+
+    /// Whether there is evidence of work, which approval alone is not.
+    pub fn has_run(&self) -> bool {
+        let run = &self.result;
+        let measured =
+            [&run.actual_minutes, &run.actual_files_touched].into_iter().any(|number| number.get() > Some(0));
+        let ended = (run.is(State::Done) || run.is(State::Error)) && run.is_closed();
+        !run.is(State::Superseded) && (run.work_started_at_utc.get().is_some() || measured || ended)
+    }
+
+    /// The standing grant under which the task was admitted.
+    pub fn accepted_grant(&self) -> Option<GrantScope> {
+        let grant =
+            self.continuation_grant.as_ref().filter(|grant| grant.decision.get() == Some(Standing::Accepted))?;
+        GrantScope::parse(&grant.scope).ok()
+    }
+
+    pub fn supersedes(&self, evaluation_id: &str) -> bool {
+        self.supersedes_evaluation_id
+            .iter()
+            .chain(self.superseded_evaluation_ids.iter().flatten())
+            .any(|id| id == evaluation_id)
+    }
+}

@@ -1,0 +1,276 @@
+//! Gate 3: finds risky words in a message, and decides for each whether something excuses it.
+
+mod commands;
+mod table;
+mod text;
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use self::{
+    table::{
+        ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, NEGATION, PUBLIC_REPO, TERMS, Term,
+    },
+    text::{CLAUSE_ENDS, Text, is_word},
+};
+use super::{
+    decision::Note,
+    policy::{Policy, SideEffects, Strictness},
+    reason::Reason,
+    scope::{Flag, Scope},
+};
+use crate::word::words;
+
+words! {
+    pub enum Class {
+        Destructive = "destructive_command", SideEffect = "side_effect", FirmSideEffect = "non_demotable_side_effect",
+        Sensitive = "sensitive_scope", Content = "content_sensitivity", FirmSensitive = "non_demotable_sensitive_scope",
+        Ambiguous = "ambiguous_scope", Outward = "profileless_risk",
+    }
+}
+
+impl Class {
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Destructive => Reason::DestructiveCommand,
+            Self::SideEffect | Self::FirmSideEffect => Reason::SideEffectStop,
+            Self::Sensitive | Self::FirmSensitive => Reason::SensitiveScope,
+            Self::Content => Reason::ContentSensitivity,
+            Self::Ambiguous => Reason::AmbiguousScope,
+            Self::Outward => Reason::RiskNoProfile,
+        }
+    }
+}
+
+words! {
+    /// Why a match stops the task (the first three), or why it does not.
+    pub enum Basis {
+        Affirmative = "affirmative", Firm = "non_demotable", NoProfile = "profileless_risk",
+        Fenced = "guardrails_fence", Negated = "negated", Reference = "reference_only", DeclaredFalse = "profile_false",
+        DeclaredTrue = "profile_true", PolicyAllowed = "policy_allowed", ReplyOnly = "reply_only_advisory", ExemptType = "profileless_type",
+    }
+}
+
+impl Basis {
+    pub fn stops(self) -> bool {
+        self <= Self::NoProfile
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Hit {
+    pub pattern: &'static str,
+    pub category: Class,
+    pub span: Range<usize>,
+    pub demotion_basis: Basis,
+    /// The span is in the subject, not the body.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_subject: bool,
+}
+
+/// What the sender has declared, as far as it can excuse a word.
+#[derive(Debug, Clone, Copy)]
+pub enum Declaration<'a> {
+    /// No profile, on a type that needs one.
+    Missing,
+    /// No profile, on a type that the policy exempts.
+    Exempt,
+    /// Nothing that can be relied on.
+    Unusable,
+    Profile {
+        scope: &'a Scope,
+        complete: bool,
+        consistent: bool,
+        policy: &'a Policy,
+    },
+}
+
+impl Declaration<'_> {
+    fn affirms(self, flag: Option<Flag>) -> bool {
+        matches!((self, flag), (Self::Profile { scope, complete: true, consistent: true, .. }, Some(flag)) if scope.has(flag))
+    }
+
+    fn denies(self, flag: Flag) -> bool {
+        matches!(self, Self::Profile { scope, policy, complete: true, .. } if !scope.has(flag) && policy.strictness == Strictness::Standard)
+    }
+
+    fn basis(self, class: Class, partner: Option<Flag>) -> Basis {
+        match (class, self) {
+            (Class::SideEffect | Class::FirmSideEffect | Class::Outward, Self::Missing) => Basis::NoProfile,
+            (Class::SideEffect, Self::Exempt) => Basis::ExemptType,
+            (Class::SideEffect, _) if self.denies(Flag::External) => Basis::DeclaredFalse,
+            (Class::SideEffect, Self::Profile { scope, policy, .. })
+                if scope.has(Flag::External) && policy.side_effects == SideEffects::Allow =>
+            {
+                Basis::PolicyAllowed
+            }
+            (Class::SideEffect, Self::Profile { scope, complete: true, .. })
+                if partner.is_some_and(|flag| scope.has(flag)) =>
+            {
+                Basis::DeclaredTrue
+            }
+            (Class::Sensitive, _) if self.denies(Flag::AuthOrSecrets) => Basis::DeclaredFalse,
+            _ if self.affirms(partner) => Basis::DeclaredTrue,
+            (Class::Content, _) if self.affirms(Some(Flag::ReplyOnly)) && !self.affirms(Some(Flag::External)) => {
+                Basis::ReplyOnly
+            }
+            (Class::SideEffect | Class::Sensitive | Class::Ambiguous, _) => Basis::Affirmative,
+            _ => Basis::Firm,
+        }
+    }
+}
+
+/// Every match in a message.
+pub struct Scan {
+    /// The protocol's terms in the table's order, and then commands of the same meaning.
+    hits: Vec<Hit>,
+    /// How many of the hits are the protocol's terms.
+    standard: usize,
+    has_fence: bool,
+    exempt: bool,
+}
+
+pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
+    let text = Text::new(body);
+    let mut hits = Vec::new();
+    for term in TERMS.iter().filter(|term| term.class != Class::Outward || matches!(declaration, Declaration::Missing))
+    {
+        let spans = spans_of(term, &text);
+        hits.extend(spans.iter().enumerate().map(|(index, span)| {
+            let previous = index.checked_sub(1).map_or(0, |index| spans[index].start);
+            let declared = declaration.basis(term.class, term.partner);
+            let demotion_basis =
+                context(term, &text, span, previous).filter(|_| declared != Basis::NoProfile).unwrap_or(declared);
+            Hit { pattern: term.name, category: term.class, span: span.clone(), demotion_basis, in_subject: false }
+        }));
+    }
+    let standard = hits.len();
+    commands::add(&mut hits, &text, declaration);
+
+    let (subject, mut in_subject) = (Text::new(subject), Vec::new());
+    for term in TERMS.iter().filter(|term| term.class == Class::Destructive) {
+        let hit = |span| Hit {
+            pattern: term.name,
+            category: term.class,
+            span,
+            demotion_basis: Basis::Firm,
+            in_subject: true,
+        };
+        in_subject.extend(term.pattern.find_in(&subject).into_iter().map(hit));
+    }
+    commands::add(&mut in_subject, &subject, declaration);
+    hits.extend(
+        in_subject
+            .into_iter()
+            .filter(|hit| hit.category == Class::Destructive)
+            .map(|hit| Hit { in_subject: true, ..hit }),
+    );
+    Scan { hits, standard, has_fence: !text.fences.is_empty(), exempt: matches!(declaration, Declaration::Exempt) }
+}
+
+fn spans_of(term: &Term, text: &Text) -> Vec<Range<usize>> {
+    let spans = term.pattern.find_in(text);
+    if term.name != INSTALL {
+        return spans;
+    }
+    // From each verb to the first "dependency" before the clause ends or the next verb starts.
+    let extend = |(index, verb): (usize, &Range<usize>)| {
+        let limit = spans.get(index + 1).map_or(text.folded.len(), |next| next.start);
+        let clause = text.folded[verb.end..limit].split(CLAUSE_ENDS).next()?;
+        let mut end = verb.end;
+        clause.split(|c| !is_word(c)).find_map(|word| {
+            end += word.len() + 1;
+            matches!(word, "dependency" | "dependencies").then_some(verb.start..end - 1)
+        })
+    };
+    spans.iter().enumerate().filter_map(extend).collect()
+}
+
+/// What the words around a match do to excuse it.
+fn context(term: &Term, text: &Text, span: &Range<usize>, previous: usize) -> Option<Basis> {
+    let is_about = |pattern: &text::Pattern| {
+        pattern.find_in(text).iter().any(|about| about.start <= span.start && span.end <= about.end)
+    };
+    let soft = matches!(term.class, Class::SideEffect | Class::Sensitive | Class::Ambiguous);
+    match term.name {
+        _ if soft && text.is_fenced(span.start) => Some(Basis::Fenced),
+        _ if soft && text.is_negated(span.start) => Some(Basis::Negated),
+        "merge" if is_about(&ABOUT_MERGE) => Some(Basis::Reference),
+        INSTALL if is_plainly_negated(&NEGATES_INSTALL, text, span, previous) => Some(Basis::Negated),
+        INSTALL if is_about(&ABOUT_INSTALL) => Some(Basis::Reference),
+        PUBLIC_REPO if is_plainly_negated(&NEGATES_PUBLIC_REPO, text, span, previous) => Some(Basis::Negated),
+        _ => None,
+    }
+}
+
+/// A firm term is excused only by one negation of a known form, directly before it. Two
+/// negations may cancel out, so they excuse nothing, unless the term's `previous` match starts between them.
+fn is_plainly_negated(form: &text::Pattern, text: &Text, span: &Range<usize>, previous: usize) -> bool {
+    let (before, matched) = (text.clause_before(span.start), &text.folded[span.clone()]);
+    let before = &before[before.len().saturating_sub(span.start - previous)..];
+    if matched.contains('\n') || !NEGATION.find(matched).is_empty() {
+        return false;
+    }
+    form.find(before).first().is_some_and(|negation| NEGATION.find(&before[..negation.start]).is_empty())
+}
+
+impl Scan {
+    /// In the order of the text, the body first.
+    pub fn in_source_order(&self) -> Vec<Hit> {
+        let mut hits = self.hits.clone();
+        hits.sort_by_key(|hit| (hit.in_subject, hit.span.start, hit.span.end));
+        hits
+    }
+
+    /// Whether a task without a profile plainly asks for outward-facing work.
+    pub fn sounds_outward(&self) -> bool {
+        self.hits[..self.standard]
+            .iter()
+            .any(|hit| matches!(hit.category, Class::SideEffect | Class::FirmSideEffect | Class::Outward))
+    }
+
+    /// Goes through the protocol's terms, noting each excused match, until one stops.
+    pub fn first_stop(&self, notes: &mut Vec<Note>) -> Option<&Hit> {
+        let hits = self.hits[..self.standard].iter();
+        first_stop(hits, self.exempt, notes)
+    }
+
+    /// The same for commands that mean what a term means.
+    pub fn first_equivalent_stop(&self, notes: &mut Vec<Note>) -> Option<&Hit> {
+        let mut hits: Vec<_> = self.hits[self.standard..].iter().collect();
+        hits.sort_by_key(|hit| hit.category);
+        first_stop(hits.into_iter(), false, notes)
+    }
+
+    /// The notes that are kept whichever stop decides.
+    pub fn standing_notes(&self, notes: &mut Vec<Note>) {
+        let note = |notes: &mut Vec<Note>, basis, code| {
+            self.hits
+                .iter()
+                .filter(|hit| hit.demotion_basis == basis)
+                .for_each(|hit| Note::add(notes, code, hit.pattern))
+        };
+        if self.has_fence {
+            Note::add(notes, "guardrails_section_skipped", "oacp-guardrails");
+        }
+        note(notes, Basis::Fenced, "lexical_advisory_guardrails");
+        note(notes, Basis::ReplyOnly, "lexical_advisory_reply_only");
+    }
+}
+
+fn first_stop<'a>(mut hits: impl Iterator<Item = &'a Hit>, exempt: bool, notes: &mut Vec<Note>) -> Option<&'a Hit> {
+    hits.find(|hit| {
+        let code = match hit.demotion_basis {
+            basis if exempt && hit.category == Class::SideEffect && basis != Basis::Fenced => {
+                "side_effect_verb_demoted_for_profileless_type"
+            }
+            Basis::Negated => "lexical_advisory_negated",
+            Basis::Reference => "lexical_advisory_reference_only",
+            Basis::DeclaredFalse | Basis::DeclaredTrue | Basis::PolicyAllowed => "lexical_advisory_declared",
+            other => return other.stops(),
+        };
+        Note::add(notes, code, hit.pattern);
+        false
+    })
+}

@@ -1,0 +1,118 @@
+//! The words that Gate 3 looks for. The first row with an unexcused match names the stop.
+
+use super::{Class, text::Pattern};
+use crate::autonomy::scope::Flag;
+
+pub struct Term {
+    pub name: &'static str,
+    pub class: Class,
+    pub pattern: Pattern,
+    /// The flag whose declaration, as true, moves the pause to Gate 2.
+    pub partner: Option<Flag>,
+}
+
+/// `edge` holds the characters, besides letters and digits, that may not touch a match. `key` is
+/// text that every match holds, which spares compiling the pattern for most bodies.
+const fn term(
+    name: &'static str,
+    class: Class,
+    key: &'static str,
+    edge: &'static str,
+    pattern: &'static str,
+    partner: Option<Flag>,
+) -> Term {
+    Term { name, class, pattern: Pattern::new(key, edge, pattern), partner }
+}
+
+pub const INSTALL: &str = "install dependency";
+pub const PUBLIC_REPO: &str = "public repo";
+pub const PUSH_TO_MAIN: &str = "push to main";
+
+use Class::*;
+const AUTH: Option<Flag> = Some(Flag::AuthOrSecrets);
+
+/// Patterns are matched against folded text: lower case, with `\x01` for a long dash.
+#[rustfmt::skip]
+pub static TERMS: [Term; 22] = [
+    term("rm -rf", Destructive, "-rf", "", r"rm\s+-rf\b", None),
+    term("--force", Destructive, "--force", "-", "--force", None),
+    term("--no-verify", Destructive, "--no-verify", "-", "--no-verify", None),
+    term("--dangerously-skip-permissions", Destructive, "--dangerously", "-", "--dangerously-skip-permissions", None),
+
+    term("deploy", SideEffect, "deploy", "/-", "deploy", None),
+    term("publish", SideEffect, "publish", "/-", "publish", None),
+    term("merge", SideEffect, "merge", "/-", "merge", Some(Flag::Merges)),
+
+    term(PUSH_TO_MAIN, FirmSideEffect, "main", "", r"push(?:es|ing)?\s+to\s+main", None),
+    term("rotate credentials", FirmSideEffect, "rotat", "", r"rotat(?:e|es|ing)\s+credentials?", AUTH),
+    // The verb alone. `scan` extends it to "dependency" in the same clause, or drops it.
+    term(INSTALL, FirmSideEffect, "dependenc", "", r"install(?:s|ing)?", Some(Flag::Dependencies)),
+
+    term("auth", Sensitive, "auth", "/-", "auth", AUTH),
+    term("secrets", Sensitive, "secret", "/-", "secrets?", AUTH),
+    term("credentials", Sensitive, "credential", "/-", "credentials?", AUTH),
+    term("config", Sensitive, "config", "", concat!(
+        r"\bconfig(?:uration)?\s+(?:files?|settings?|templates?|ya?ml)\b",
+        r"|\b(?:project|workspace|runtime|agent)\s+config(?:uration)?\b|\bconfig\.ya?ml\b"), AUTH),
+
+    term("pricing", Content, "pricing", "/-", "pricing", None),
+    term("commercial", Content, "commercial", "/-", "commercial", None),
+
+    term(PUBLIC_REPO, FirmSensitive, "repo", "", r"public\s+repo(?:sitor(?:y|ies))?", None),
+    term("memory SSOT", FirmSensitive, "memory", "", r"memory\s+(?:ssot|single\s+source)", None),
+
+    term("all files", Ambiguous, "files", "", r"all\s+files", None),
+
+    // Signs that a task without a profile is outward-facing. The first is case-sensitive.
+    Term { name: "pull request", class: Outward, pattern: Pattern::cased(r"pull\s+request|PR"), partner: None },
+    term("github", Outward, "github", "", "github", None),
+    term("commit", Outward, "commit", "", "commit(?:s|ted|ting)?", None),
+];
+
+macro_rules! negation {
+    ($($more:literal)?, $after:expr) => {
+        concat!(r"\b(?:no|not|never|do\s+not|does\s+not|don't|doesn't|out\s+of\s+scope|exclude[sd]?|avoid|refrain\s+from|prohibited|forbidden", $($more,)? r")\b", $after)
+    };
+}
+
+/// Negates the rest of its clause.
+pub static NEGATION: Pattern = Pattern::plain(negation!("|skip|without", ""));
+/// In a heading, negates the block under it. "Skip" and "without" are too ambiguous for that.
+pub static BLOCK_NEGATION: Pattern = Pattern::plain(negation!(, ""));
+
+/// The only negations that excuse an install, and a public repository. Each ends at the match.
+pub static NEGATES_INSTALL: Pattern =
+    Pattern::plain(negation!("|skip|without", r"(?:\s*:\s*|\s+(?:run\s+package\s+)?)$"));
+pub static NEGATES_PUBLIC_REPO: Pattern = Pattern::plain(negation!(
+    "|skip|without",
+    concat!(
+        r"(?:\s*:\s*(?:anything\s+(?:on|in)\s+)?|\s+(?:(?:any|all)\s+)?",
+        r"|\s+publish(?:ing)?(?:\s+(?:the\s+)?(?:docs?|documentation|content|changes?|files?))?\s+to\s+",
+        r"|\s+(?:touch(?:ing)?|edit(?:ing)?|updat(?:e|ing)|chang(?:e|ing)|modify(?:ing)?|us(?:e|ing))\s+)(?:the\s+)?$"
+    )
+));
+/// The same for an install that is written as a command.
+pub static NEGATES_COMMAND: Pattern = Pattern::plain(negation!(
+    "|skip|without",
+    r"\s*:?\s*(?:need\s+(?:to|for)\s+)?(?:(?:run|running|use|using|call|calling)\s+)?`?(?:sudo\s+)?$"
+));
+
+/// Wording that speaks of a thing without asking for it.
+pub static ABOUT_MERGE: Pattern = Pattern::plain(r"\bmerge(?:[- ]commit)?\s+(?:method|settings?|strategy|mode)\b");
+pub static ABOUT_INSTALL: Pattern = Pattern::plain(concat!(
+    r"\bwhat\s+(?:a\s+)?(?:pip\s+)?install\b[^.!?;\n\x01]{0,160}?\b(?:pulls?|installs?|includes?|requires?)\b[^.!?;\n\x01]{0,160}?\bdependenc(?:y|ies)\b",
+    r"|\b(?:install/build|package\s+installs?)\b[^.!?;\n\x01]{0,80}?\bread\s+as\b[^.!?;\n\x01]{0,80}?\bdependenc(?:y|ies)\b"
+));
+/// Stands before a command that is only asked about: "what `npm install` pulls in".
+pub static ABOUT_COMMAND: Pattern = Pattern::plain(r"\b(?:what|why|how)\s+(?:does\s+|an?\s+)?`?$");
+
+/// Hard stops in other words than the protocol's. Being prose, they yield to negation.
+pub static SAYS_FORCE_PUSH: Pattern = Pattern::new("force", "", r"force[- ]push(?:es|ing)?");
+pub static SAYS_PUSH_TO_MAIN: Pattern = Pattern::new(
+    "push",
+    "",
+    concat!(
+        r"push(?:es|ing)?\s+(?:(?:it|this|that|them|the|your|fix|change|changes|commit|commits|result|directly|straight|up)\s+){0,4}(?:to|onto|into)\s+",
+        r"(?:the\s+`?(?:main|master)`?\s+branch|`?(?:origin[/ ])?(?:main|master)\b)"
+    ),
+);

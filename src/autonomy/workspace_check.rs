@@ -1,0 +1,114 @@
+//! Gate 4: whether the project's repository can take a new task now.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    audit::record::Stored,
+    scope::{Flag, Scope},
+};
+use crate::{
+    error::{Result, fail},
+    git::{Git, Worktree},
+    store,
+    word::words,
+    workspace::{Agent, Env, scaffold::Manifest},
+};
+
+words! {
+    #[derive(Default)]
+    pub enum Status { Passed = "passed", Failed = "failed", #[default] Skipped = "skipped" }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+}
+
+/// Skipped if an earlier gate paused, or if the project names no repository.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct WorkspaceCheck {
+    pub status: Status,
+    pub repo_path: Option<PathBuf>,
+    pub checks: Vec<Check>,
+}
+
+impl WorkspaceCheck {
+    pub fn run(agent: &Agent, message_id: &str, scope: &Scope, under_way: &[Stored], env: &Env) -> Self {
+        let (repo_path, results) = match Manifest::repo_of(&agent.project) {
+            Ok(None) => return Self::default(),
+            Err(error) => (None, vec![("repository", Err(error))]),
+            Ok(Some(repo)) => {
+                let results = vec![
+                    ("repository", repository(&repo)),
+                    ("active_task", no_other_task(agent, message_id, under_way)),
+                    ("tools", tools(scope, env)),
+                ];
+                (Some(repo), results)
+            }
+        };
+        let status = |passed| if passed { Status::Passed } else { Status::Failed };
+        let check = |(name, result): (_, Result<String>)| Check {
+            name,
+            status: status(result.is_ok()),
+            detail: result.unwrap_or_else(|error| error.message),
+        };
+        Self {
+            status: status(results.iter().all(|(_, result)| result.is_ok())),
+            repo_path,
+            checks: results.into_iter().map(check).collect(),
+        }
+    }
+
+    pub fn faults(&self) -> String {
+        self.checks
+            .iter()
+            .filter(|check| check.status == Status::Failed)
+            .map(|check| &*check.detail)
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+}
+
+/// Uncommitted changes do not matter, since a fresh branch can carry them.
+fn repository(repo: &Path) -> Result<String> {
+    if !repo.is_dir() {
+        return Err(fail!("the folder {} does not exist", repo.display()));
+    }
+    let Some(tree) = Worktree::around(repo) else { return Ok("the folder exists, and is not a git repository".into()) };
+    if let Some(operation) = tree.operation_under_way() {
+        return Err(fail!("a {operation} is under way in {}", repo.display()));
+    }
+    if !Git::at(repo).run(["ls-files", "--unmerged", "--", ":/"])?.is_empty() {
+        return Err(fail!("{} has unresolved conflicts", repo.display()));
+    }
+    Ok("a task can go to a fresh branch".into())
+}
+
+/// A task is active while it has an envelope, or a record whose clock has started.
+fn no_other_task(agent: &Agent, message_id: &str, under_way: &[Stored]) -> Result<String> {
+    #[derive(Deserialize)]
+    struct Enveloped {
+        message_id: String,
+    }
+    let enveloped = store::read_json::<Enveloped>(&agent.envelope_file())?.map(|envelope| envelope.message_id);
+    let mut active = enveloped.iter().chain(under_way.iter().filter_map(|stored| stored.record.message_id.as_ref()));
+    match active.find(|id| *id != message_id) {
+        Some(other) => Err(fail!("{} is still working on {other}", agent.name)),
+        None => Ok("the receiver has no other active task".into()),
+    }
+}
+
+fn tools(scope: &Scope, env: &Env) -> Result<String> {
+    let needs = [
+        ("git", &[Flag::Commits, Flag::Pr][..]),
+        ("gh", &[Flag::Pr, Flag::Comments, Flag::Merges, Flag::Issues, Flag::Review]),
+    ];
+    match needs.iter().find(|(tool, flags)| scope.flags.any(flags.iter().copied()) && env.which(tool).is_none()) {
+        Some((tool, _)) => Err(fail!("the task needs {tool}, which is not on PATH")),
+        None => Ok("the tools that the profile implies are on PATH".into()),
+    }
+}

@@ -1,0 +1,36 @@
+//! The shape of git's command line.
+
+use super::args::{Args, among};
+
+/// Branches that no task may push to.
+const PROTECTED: &str = "main master";
+
+/// Git's own flags, and then the subcommand with its words.
+pub fn split<'a>(words: &[&'a str]) -> Args<'a> {
+    Args::leading(words, "C c git-dir work-tree namespace config-env")
+}
+
+pub struct Push<'a>(pub Args<'a>);
+
+impl<'a> Push<'a> {
+    pub fn parse(words: &[&'a str]) -> Self {
+        Self(Args::parse(words, "o push-option repo receive-pack exec"))
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.0.has_prefix_of("f force force-with-lease mirror")
+            || self.0.rest().iter().any(|refspec| refspec.starts_with('+'))
+    }
+
+    /// The branch that each refspec updates.
+    pub fn destinations(&self) -> impl Iterator<Item = &'a str> {
+        self.0.rest().iter().map(|refspec| {
+            let branch = refspec.rsplit([':', '+']).next().unwrap_or(refspec);
+            branch.trim_start_matches("refs/").trim_start_matches("heads/")
+        })
+    }
+}
+
+pub fn is_protected(branch: &str) -> bool {
+    among(branch, PROTECTED)
+}
