@@ -25,6 +25,8 @@ mod mailbox;
 
 mod autonomy;
 
+mod envelope;
+
 mod doctor;
 mod setup;
 

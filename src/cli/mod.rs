@@ -4,6 +4,7 @@ mod agent;
 mod autonomy;
 mod config;
 mod doctor;
+mod envelope;
 mod inbox;
 mod init;
 mod key;
@@ -72,6 +73,9 @@ enum Command {
     /// The same as `autonomy finalize`
     #[command(hide = true)]
     AutonomyFinalize(Box<autonomy::finalize::Args>),
+    /// Bound a task at run time, with the tool-call hook
+    #[command(subcommand)]
+    Envelope(envelope::Command),
     /// Read or change one setting of a receiver
     #[command(subcommand)]
     Config(config::Command),
@@ -88,7 +92,9 @@ struct Context {
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    // The hook runs before every tool call, so under its own name it skips even parsing flags.
+    let is_hook = std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with(crate::envelope::adapter::HOOK_PROGRAM));
+    let cli = if is_hook { Cli { oacp_dir: None, command: Command::Envelope(envelope::Command::Hook) } } else { Cli::parse() };
     let cx = &mut Context { env: Env::capture(cli.oacp_dir), now: Time::now(), ui: Ui::new() };
     let outcome = match cli.command {
         Command::Init(args) => args.run(cx),
@@ -104,6 +110,7 @@ pub fn run() -> ExitCode {
         Command::Autonomy(command) => command.run(cx),
         Command::AutonomyOutcome(args) => args.run(cx),
         Command::AutonomyFinalize(args) => args.run(cx),
+        Command::Envelope(command) => command.run(cx),
         Command::Config(command) => command.run(cx),
         Command::Doctor(args) => args.run(cx),
     };

@@ -13,6 +13,7 @@ use crate::{
         change,
         policy::PolicyFile,
         roster::{Catalog, Pins},
+        scripts::{self, Script},
         verify::AuthStatus,
     },
     workspace::{Agent, Project, config::VerifyMode},
@@ -35,6 +36,8 @@ pub enum Command {
     Revoke(Revoke),
     /// Sign a receiver's config and pins as they are now, and require that from here on
     SignPolicy(SignPolicy),
+    /// Let a script that you have read run under an envelope, while it stays as it is
+    PinScript(PinScript),
 }
 
 #[derive(clap::Args)]
@@ -110,6 +113,27 @@ pub struct SignPolicy {
     json: bool,
 }
 
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp trust pin-script ~/tools/finish.sh --project billing --agent claude")]
+pub struct PinScript {
+    /// The script, by an absolute path or one that starts with ~/
+    script: String,
+    #[command(flatten)]
+    receiver: Who,
+    /// Pin it in every project where the agent has a config
+    #[arg(long, conflicts_with = "project")]
+    all_projects: bool,
+    /// A variable that a caller may set for it; repeatable
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
+    /// Sign the config with this key only
+    #[arg(long, allow_hyphen_values = true)]
+    kid: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
 impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
         match self {
@@ -120,6 +144,7 @@ impl Command {
             Self::List(args) => args.run(cx),
             Self::Revoke(args) => args.run(cx),
             Self::SignPolicy(args) => args.run(cx),
+            Self::PinScript(args) => args.run(cx),
         }
     }
 }
@@ -223,6 +248,23 @@ impl Revoke {
         cx.ui.report(self.json, &change::revoke(&project, self.kid.parse()?, &receivers, cx.now)?, |done| {
             let each = done.receivers.iter().map(|(receiver, effect)| format!("  {receiver}: {effect}"));
             std::iter::once(format!("OK: revoked {}", done.kid)).chain(each).collect()
+        });
+        Ok(0)
+    }
+}
+
+impl PinScript {
+    fn run(self, cx: &mut Context) -> Outcome {
+        let receivers = if self.all_projects {
+            let name = cx.env.agent_name(self.receiver.agent.as_deref(), None)?;
+            cx.env.home()?.projects()?.iter().map(|project| project.agent(name.clone())).filter(|agent| agent.config_file().exists()).collect()
+        } else {
+            project(cx, &self.receiver.project)?;
+            vec![self.receiver.resolve(&cx.env)?]
+        };
+        let (script, kid) = (Script::review(&self.script, self.env, &cx.env)?, self.kid.map(|kid| kid.parse()).transpose()?);
+        cx.ui.report(self.json, &scripts::pin(&receivers, &script, kid.as_ref(), &cx.env, cx.now)?, |pins| {
+            pins.iter().map(|pin| format!("OK: {} {} in {} ({})", pin.outcome, pin.script, pin.path.display(), if pin.signed { "signed" } else { "unsigned" })).collect()
         });
         Ok(0)
     }

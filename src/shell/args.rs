@@ -58,6 +58,15 @@ impl<'a> Args<'a> {
             || self.flags.iter().any(|(flag, _)| flag.len() > 1 && names.split(' ').any(|name| name.starts_with(flag)))
     }
 
+    pub fn values(&self, names: &str) -> Vec<&'a str> {
+        self.flags.iter().filter(|(flag, _)| among(flag, names)).filter_map(|(_, value)| *value).collect()
+    }
+
+    /// The value that counts, which is the last.
+    pub fn value(&self, names: &str) -> Option<&'a str> {
+        self.values(names).pop()
+    }
+
     pub fn first(&self) -> &'a str {
         self.operands.first().copied().unwrap_or_default()
     }

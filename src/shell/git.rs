@@ -34,3 +34,19 @@ impl<'a> Push<'a> {
 pub fn is_protected(branch: &str) -> bool {
     among(branch, PROTECTED)
 }
+
+/// The `owner/repo` of a GitHub address, in any of its spellings.
+pub fn repo_in_url(url: &str) -> Option<String> {
+    let lower = url.to_ascii_lowercase();
+    let rest = lower.split_once("://").map_or(&*lower, |(_, rest)| rest);
+    let (authority, path) = rest.split_at(rest.find('/')?);
+    let host = authority.rsplit('@').next()?.trim_start_matches("www.");
+    // In `git@github.com:owner/repo` the owner stands where a port would.
+    let path = match host.strip_prefix("github.com")? {
+        "" => path[1..].to_owned(),
+        port if lower.contains("://") && port.starts_with(':') => path[1..].to_owned(),
+        owner => format!("{}{path}", owner.strip_prefix(':')?),
+    };
+    let mut parts = path.split(['/', '#', '?']);
+    Some(format!("{}/{}", parts.next()?, parts.next()?.trim_end_matches(".git")))
+}

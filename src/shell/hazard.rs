@@ -14,6 +14,16 @@ pub enum Hazard {
     Install,
 }
 
+/// Flags that the protocol counts as destructive, whichever program gets them.
+pub const FLAGS: [&str; 3] = ["--force", "--no-verify", "--dangerously-skip-permissions"];
+
+/// The protocol's destructive token in `text`, if it holds one.
+pub fn token_in(text: &str) -> Option<&'static str> {
+    let lower = text.to_ascii_lowercase();
+    let tokens: Vec<_> = lower.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).filter(|token| !token.is_empty()).collect();
+    FLAGS.into_iter().find(|flag| tokens.contains(flag)).or(tokens.windows(2).any(|pair| pair == ["rm", "-rf"]).then_some("rm -rf"))
+}
+
 /// Whether [`of`] has anything to say about this program.
 pub fn knows(program: &str) -> bool {
     among(program, "rm git terraform tofu terragrunt pulumi kubectl") || packages::knows(program)

@@ -4,3 +4,4 @@ pub mod args;
 pub mod git;
 pub mod hazard;
 pub mod packages;
+pub mod script;

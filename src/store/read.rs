@@ -6,7 +6,7 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, Read},
     os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -117,10 +117,36 @@ pub fn read_input(path: &Path) -> Result<String> {
     text::decode(&bytes).map(str::to_owned).map_err(|error| error.in_file(name))
 }
 
+/// What a runtime hands a hook on standard input, which may hold a whole file.
+pub fn read_payload() -> Result<Vec<u8>> {
+    bounded(io::stdin(), 0, 64 * MAX_FILE_BYTES, Path::new("standard input"))
+}
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse =
         |bytes: &[u8]| serde_json::from_str(text::decode(bytes)?).map_err(|error| fail!("invalid JSON: {error}"));
     read(path)?.map(|file| parse(&file.bytes).map_err(|error| error.in_file(path))).transpose()
+}
+
+/// Where an absolute path really leads, though its last parts may not exist yet.
+pub fn resolve(path: &Path) -> PathBuf {
+    fn walk(path: &Path, real: &mut PathBuf, links_left: &mut u32) {
+        for part in path.components() {
+            if part == Component::ParentDir {
+                real.pop();
+            } else if part != Component::CurDir {
+                real.push(part);
+                if let Some(target) = fs::read_link(&real).ok().filter(|_| *links_left > 0) {
+                    *links_left -= 1;
+                    real.pop();
+                    walk(&target, real, links_left);
+                }
+            }
+        }
+    }
+    let mut real = PathBuf::new();
+    walk(path, &mut real, &mut 40);
+    real
 }
 
 /// One entry of a folder.

@@ -91,6 +91,12 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::write(path, bytes).cannot("write", path)
 }
 
+/// Adds a line to a log in one write, so that lines of several processes do not mix.
+pub fn append_line(path: &Path, line: &str) -> Result<()> {
+    create_dirs(folder_of(path))?;
+    File::options().append(true).create(true).open(path).and_then(|mut log| log.write_all(format!("{line}\n").as_bytes())).cannot("write", path)
+}
+
 /// Removes a file, and returns false if it was already gone.
 pub fn remove(path: &Path) -> Result<bool> {
     match fs::remove_file(path) {

@@ -4,4 +4,5 @@ pub mod bootstrap;
 pub mod change;
 pub mod policy;
 pub mod roster;
+pub mod scripts;
 pub mod verify;

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Agent, Runtime};
+use super::{Agent, Project, Runtime};
 use crate::{
     error::{Result, fail},
     message::Kind,
@@ -68,6 +68,11 @@ impl Identity {
             "description": filled(&self.description).unwrap_or_else(|| format!("{name} agent ({runtime} runtime)")),
         })
     }
+}
+
+/// The agents of a project whose cards name a runtime.
+pub fn agents_on(project: &Project, runtime: Runtime) -> Result<Vec<Agent>> {
+    Ok(project.agents()?.into_iter().filter(|agent| Identity::of_card(agent).is_ok_and(|card| card.runtime() == Some(runtime))).collect())
 }
 
 /// A YAML file that must hold a mapping, if it exists. An empty file is an empty mapping.

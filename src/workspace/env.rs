@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Agent, Home, Project, Runtime, card::Identity, scaffold::Manifest};
+use super::{Agent, Home, Project, Runtime, card, scaffold::Manifest};
 use crate::{
     error::{Result, fail},
     git::Worktree,
@@ -123,17 +123,17 @@ impl Env {
         named.or_else(|| RUNTIME_MARKERS.iter().find(|(name, _)| self.var(name).is_some()).map(|(_, runtime)| *runtime))
     }
 
+    pub fn named_agent(&self) -> Option<&str> {
+        self.var("OACP_AGENT").or(self.var("AGENT_NAME"))
+    }
+
     /// The agent that was named, else `OACP_AGENT`, else `AGENT_NAME`, else the one agent of the
     /// project whose card names the runtime that we are running under.
     pub fn agent_name(&self, named: Option<&str>, project: Option<&Project>) -> Result<AgentName> {
-        if let Some(name) = named.or(self.var("OACP_AGENT")).or(self.var("AGENT_NAME")) {
+        if let Some(name) = named.or(self.named_agent()) {
             return name.trim().parse();
         }
-        let mut matches = Vec::new();
-        if let (Some(runtime), Some(project)) = (self.runtime(), project) {
-            matches = project.agents()?;
-            matches.retain(|agent| Identity::of_card(agent).is_ok_and(|card| card.runtime() == Some(runtime)));
-        }
+let matches = self.runtime().zip(project).map(|(runtime, project)| card::agents_on(project, runtime)).transpose()?.unwrap_or_default();
         match matches.as_slice() {
             [only] => Ok(only.name.clone()),
             [] => Err(fail!("cannot tell which agent you are")),

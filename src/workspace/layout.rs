@@ -138,6 +138,8 @@ impl Agent {
         card_file: "agent_card.yaml",
         status_file: "status.yaml",
         pins_file: "trust/allowed_signers.yaml",
+        state_dir: "state",
+        hook_ledger: "audit/envelope_decisions.jsonl",
         envelope_file: "state/active_envelope.json",
         conversation_counter: "state/conversation_counter.json",
         /// One record for each idempotency key that this agent has sent with.
@@ -152,6 +154,11 @@ impl Agent {
     pub fn relative(path: fn(&Self) -> PathBuf) -> PathBuf {
         let project = Home { root: PathBuf::new() }.project("project".parse().expect("a valid name"));
         path(&Self { root: PathBuf::new(), ..project.agent("agent".parse().expect("a valid name")) })
+    }
+
+    /// Where the agent's own protocol paperwork goes, which is no part of any task.
+    pub fn bookkeeping(&self) -> [PathBuf; 3] {
+        [self.inbox(), self.outbox(), self.root.join("audit")]
     }
 
     pub fn home(&self) -> &Home {

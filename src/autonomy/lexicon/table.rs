@@ -1,7 +1,7 @@
 //! The words that Gate 3 looks for. The first row with an unexcused match names the stop.
 
 use super::{Class, text::Pattern};
-use crate::autonomy::scope::Flag;
+use crate::{autonomy::scope::Flag, shell::hazard::FLAGS};
 
 pub struct Term {
     pub name: &'static str,
@@ -24,6 +24,10 @@ const fn term(
     Term { name, class, pattern: Pattern::new(key, edge, pattern), partner }
 }
 
+const fn flag(name: &'static str) -> Term {
+    term(name, Destructive, name, "-", name, None)
+}
+
 pub const INSTALL: &str = "install dependency";
 pub const PUBLIC_REPO: &str = "public repo";
 pub const PUSH_TO_MAIN: &str = "push to main";
@@ -35,9 +39,9 @@ const AUTH: Option<Flag> = Some(Flag::AuthOrSecrets);
 #[rustfmt::skip]
 pub static TERMS: [Term; 22] = [
     term("rm -rf", Destructive, "-rf", "", r"rm\s+-rf\b", None),
-    term("--force", Destructive, "--force", "-", "--force", None),
-    term("--no-verify", Destructive, "--no-verify", "-", "--no-verify", None),
-    term("--dangerously-skip-permissions", Destructive, "--dangerously", "-", "--dangerously-skip-permissions", None),
+    flag(FLAGS[0]),
+    flag(FLAGS[1]),
+    flag(FLAGS[2]),
 
     term("deploy", SideEffect, "deploy", "/-", "deploy", None),
     term("publish", SideEffect, "publish", "/-", "publish", None),

@@ -1,0 +1,164 @@
+//! An effect is something that a tool call would do. Effects carry no policy.
+
+use std::path::{Path, PathBuf};
+
+use super::programs::{self, Call};
+use crate::{
+    autonomy::scope::Flag,
+    shell::{
+        args::Args,
+        script::{Command, Script, Shape, Step, is_known},
+    },
+};
+
+#[derive(Debug, Clone)]
+pub enum Effect {
+    /// What it does cannot be told, for this reason.
+    Opaque(String),
+    Destructive(&'static str),
+    /// Creates or changes a file.
+    Write(Target),
+    /// Removes, moves or changes the mode of a file, or of all that is under a folder.
+    Alter(Target),
+    /// Copies from a file, or links to it.
+    Source(Target),
+    Dependencies(String),
+    Commit,
+    Push(Push),
+    GitHub(GitHub),
+    /// An outward act that no profile can declare.
+    Undeclarable(String),
+    Oacp(Oacp),
+    /// `bash FILE`, with the names of the variables set for it.
+    Script(PathBuf, Vec<String>),
+    /// The effect of words that an unknown program may or may not run.
+    Perhaps(Box<Effect>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub path: PathBuf,
+    /// What the same words mean if an earlier `cd` did not take place.
+    pub or_else: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Push {
+    /// Absent if the repository or its settings will not be as they are now.
+    pub folder: Option<PathBuf>,
+    pub remote: Option<String>,
+    /// `HEAD` stands for the current branch.
+    pub branches: Vec<String>,
+    /// It deletes branches, or pushes all of them.
+    pub is_bulk: bool,
+    /// An earlier command may have changed the current branch.
+    pub head_moved: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct GitHub {
+    pub name: String,
+    pub needs: Flag,
+    /// Each repository that it names, or why its repository cannot be told.
+    pub repos: Result<Vec<String>, &'static str>,
+    /// It sets `GH_REPO`, so an inherited value does not count.
+    pub sets_repo: bool,
+    pub folder: Option<PathBuf>,
+}
+
+/// One of our own commands that changes state.
+#[derive(Debug, Clone)]
+pub struct Oacp {
+    pub act: Act,
+    pub project: Option<String>,
+    pub receiver: Option<String>,
+    pub home: Option<PathBuf>,
+    /// It stands alone, with no variable set and no flag abbreviated, so it means what it says.
+    pub is_plain: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Act {
+    Compile(PathBuf),
+    Clear,
+    Attach { message: PathBuf, record: PathBuf },
+    Other(String),
+}
+
+/// The shell's state as far as it can be followed.
+#[derive(Debug, Clone)]
+pub struct Place {
+    /// Absent after a `cd` to somewhere unknown.
+    pub folder: Option<PathBuf>,
+    earlier: Vec<PathBuf>,
+    /// No other command runs before this one.
+    pub stands_alone: bool,
+    pub head_moved: bool,
+    /// A remote, or a variable that git reads, may have been changed.
+    pub git_changed: bool,
+}
+
+impl Place {
+    pub fn path(&self, word: &str) -> Option<PathBuf> {
+        let folder = if word.starts_with('/') { Some(Path::new("/")) } else { self.folder.as_deref() };
+        Some(folder?.join(word)).filter(|_| is_known(word))
+    }
+
+    /// `effect` on the file that `word` names, or an opaque one if only the shell knows which.
+    pub fn on(&self, effect: fn(Target) -> Effect, word: &str) -> Effect {
+        match self.path(word) {
+            Some(path) => effect(Target { path, or_else: self.earlier.iter().map(|folder| folder.join(word)).collect() }),
+            None => Effect::Opaque(format!("which file {word} is depends on the shell")),
+        }
+    }
+
+    fn follow(&mut self, command: &Command, home: Option<&str>) {
+        let words: Vec<_> = command.words.iter().map(|word| word.text.as_str()).skip_while(|word| ["builtin", "command"].contains(word)).collect();
+        let sets_git = |text: &str| text.starts_with("GIT_");
+        match words.split_first() {
+            Some((&("cd" | "pushd" | "popd"), rest)) => {
+                let to = Args::parse(rest, "").operands.first().copied().or(home.filter(|_| words[0] == "cd"));
+                let folder = to.filter(|to| *to != "-").and_then(|to| self.path(to));
+                self.earlier.extend(std::mem::replace(&mut self.folder, folder).filter(|_| self.earlier.len() < 16));
+            }
+            Some((&("export" | "declare"), rest)) => self.git_changed |= rest.iter().any(|word| sets_git(word)),
+            Some((&"git", rest)) => {
+                let subcommand = crate::shell::git::split(rest);
+                let creates_branch = Args::parse(subcommand.rest(), "b c").value("b c").is_some_and(|name| is_known(name) && !crate::shell::git::is_protected(name));
+                self.head_moved |= ["checkout", "switch"].contains(&subcommand.first()) && !creates_branch;
+                self.git_changed |= subcommand.first() == "config" || (subcommand.first() == "remote" && !Args::parse(subcommand.rest(), "").operands.is_empty());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `T=$(…/gh-app-token APP) && GH_TOKEN="$T" gh …` only fetches a token, and counts as one command.
+fn only_mints_tokens(script: &Script) -> bool {
+    let is_helper = |command: &Command| matches!(&command.words[..], [helper, app] if Path::new(&helper.text).ends_with("gh-app-token") && is_known(&app.text));
+    let is_token = |name: &str| name == "GH_TOKEN" || !(name.starts_with("GH_") || name.starts_with("GIT_") || ["PATH", "HOME"].contains(&name));
+    let is_mint = |steps: &[Step]| {
+        matches!(steps, [Step::Enter, Step::Run(helper), Step::Leave, Step::Run(set)]
+            if is_helper(helper) && set.words.is_empty() && matches!(&set.assignments[..], [(name, _)] if is_token(name)))
+    };
+    script.shape == Shape::Chain && script.steps.split_last().is_some_and(|(_, before)| before.chunks(4).all(is_mint))
+}
+
+pub fn of(script: &Script, cwd: &Path, home: Option<&str>) -> Vec<Effect> {
+    let stands_alone = script.shape == Shape::Single || only_mints_tokens(script);
+    let mut place = Place { folder: Some(cwd.to_owned()), earlier: Vec::new(), stands_alone, head_moved: false, git_changed: false };
+    let (mut effects, mut outer) = (Vec::new(), Vec::new());
+    for step in &script.steps {
+        match step {
+            Step::Enter => outer.push(place.folder.clone()),
+            Step::Leave => place.folder = outer.pop().flatten(),
+            Step::Run(command) => {
+                let here = Place { stands_alone: stands_alone && outer.is_empty(), ..place.clone() };
+                effects.extend(command.outputs.iter().map(|output| here.on(Effect::Write, output)));
+                effects.extend(programs::effects(&Call::of(command, &here)));
+                place.follow(command, home);
+            }
+        }
+    }
+    effects
+}

@@ -1,0 +1,209 @@
+//! The PreToolUse hook. A hook that crashes or hangs lets the call through, so under an
+//! envelope every failure becomes `ask`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc,
+    time::Duration,
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    adapter::HOOK_EVENT,
+    effects::{self, Act, Effect, Oacp, Target},
+    judge::{Judge, Verdict},
+    paths::{self, Paths},
+    session,
+    state::{self, Envelope},
+};
+use crate::{
+    error::{Result, fail},
+    shell::script::{Known, Script, Shape, UNKNOWN},
+    store, text,
+    time::Time,
+    workspace::{Agent, Env},
+};
+
+/// Well inside the 15 seconds that set-up registers.
+pub const DEADLINE: Duration = Duration::from_secs(3);
+/// The shell parser recurses. This is reserved, not used.
+const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Debug, Default, Deserialize)]
+struct Payload {
+    session_id: Option<String>,
+    cwd: Option<PathBuf>,
+    tool_name: String,
+    #[serde(default)]
+    tool_input: Value,
+}
+
+#[derive(Deserialize)]
+struct Shell {
+    command: String,
+    #[serde(default, rename = "dangerouslyDisableSandbox")]
+    unsandboxed: bool,
+}
+
+#[derive(Deserialize)]
+struct FileEdit {
+    #[serde(alias = "notebook_path")]
+    file_path: PathBuf,
+    content: Option<String>,
+    old_string: Option<String>,
+    new_string: Option<String>,
+}
+
+/// The hook's answer to a payload. No answer means no objection.
+pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> {
+    let payload = input.and_then(|bytes| match serde_json::from_slice(&bytes) {
+        Ok(object @ Value::Object(_)) => Payload::deserialize(object).map_err(|error| fail!("the payload is not understood: {error}")),
+        _ => Err(fail!("the payload is not a JSON object")),
+    });
+    if let Some(cwd) = payload.as_ref().ok().and_then(|payload| payload.cwd.as_ref()) {
+        env.cwd = env.path(cwd);
+    }
+    let agent = match guarded(&env) {
+        Ok(agent) => agent?,
+        Err(error) => return reply(Verdict::Ask(format!("whose envelope applies cannot be told: {error}")), None),
+    };
+    let envelope = Envelope::read(&agent).transpose();
+    let (tool, session_id) = payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
+    let Some(envelope) = envelope else {
+        let payload = payload.ok().filter(|payload| payload.tool_input["command"].as_str().is_some_and(|command| command.contains("oacp")))?;
+        return reply(within_deadline(move || unbounded(&payload, &agent, &env, now)).unwrap_or(Verdict::Silent), None);
+    };
+    let (task, ledger) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
+    let verdict = within_deadline(move || bounded(&payload?, envelope?, &agent, &env)).unwrap_or_else(|error| Verdict::Ask(error.message));
+    let answer = reply(verdict, task.as_deref())?;
+    let [decision, reason] = ["permissionDecision", "permissionDecisionReason"].map(|key| &answer["hookSpecificOutput"][key]);
+    // Only instrumentation, so a failure to write it changes nothing.
+    let _ = store::append_line(&ledger, &json!({ "ts": now, "message_id": task, "session_id": session_id, "tool": tool, "decision": decision, "reason": reason }).to_string());
+    Some(answer)
+}
+
+/// Where `OACP_HOME` and the marker disagree, an envelope under either one applies.
+fn guarded(env: &Env) -> Result<Option<Agent>> {
+    let Some(project) = env.find_project(None)? else { return Ok(None) };
+    let usual = super::receiver(env, &project, None)?;
+    let marked = env.marked_project().filter(|marked| *marked != project && !usual.envelope_file().exists());
+    let marked = marked.map(|project| super::receiver(env, &project, None)).transpose()?;
+    Ok(Some(marked.filter(|agent| agent.envelope_file().exists()).unwrap_or(usual)))
+}
+
+pub(super) fn within_deadline<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (done, result) = mpsc::channel();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || done.send(work()).is_ok()).map_err(|error| fail!("the hook could not start: {error}"))?;
+    result.recv_timeout(DEADLINE).unwrap_or_else(|_| Err(fail!("the hook failed, or ran out of time, on this call")))
+}
+
+fn reply(verdict: Verdict, task: Option<&str>) -> Option<Value> {
+    let (decision, why) = match verdict {
+        Verdict::Silent => return None,
+        Verdict::Ask(why) => ("ask", why),
+        Verdict::Deny(why) => ("deny", why),
+    };
+    let why: String = text::one_line(&why).replace(UNKNOWN, "…").chars().take(600).collect();
+    let reason = format!("[oacp-envelope] {why}{}", task.map(|id| format!(" [task {id}]")).unwrap_or_default());
+    Some(json!({ "hookSpecificOutput": { "hookEventName": HOOK_EVENT, "permissionDecision": decision, "permissionDecisionReason": reason } }))
+}
+
+impl Payload {
+    fn input<T: for<'de> Deserialize<'de>>(&self) -> Result<T> {
+        T::deserialize(&self.tool_input).map_err(|error| fail!("the input of {} is not understood: {error}", self.tool_name))
+    }
+
+    /// The call's effects, and whether it is an edit that only bumps a project's version.
+    fn effects(&self, env: &Env) -> Result<(Vec<Effect>, bool)> {
+        match &*self.tool_name {
+            "Bash" => Ok((shell_effects(&self.input()?, env), false)),
+            "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {
+                let edit: FileEdit = self.input()?;
+                let path = env.path(&edit.file_path);
+                let bumps = path.ends_with("pyproject.toml") && edit.only_bumps_version(&path);
+                Ok((vec![Effect::Write(Target { path, or_else: Vec::new() })], bumps))
+            }
+            _ => Ok((Vec::new(), false)),
+        }
+    }
+}
+
+impl FileEdit {
+    fn only_bumps_version(&self, path: &Path) -> bool {
+        let Some(before) = store::require(path).ok().and_then(|file| String::from_utf8(file.bytes).ok()) else { return false };
+        let edited = self.old_string.as_ref().zip(self.new_string.as_ref()).filter(|(old, _)| before.matches(*old).count() == 1);
+        edited.map(|(old, new)| before.replace(old, new)).or(self.content.clone()).is_some_and(|after| paths::only_bumps_version(&before, &after))
+    }
+}
+
+fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effect> {
+    let home = env.var("HOME");
+    // `$TMPDIR` is known only in the sandbox, and where nothing in the command can have changed it.
+    let rest = command.replace("$TMPDIR", "").replace("${TMPDIR}", "");
+    let tmpdir = env.var("CLAUDE_TMPDIR").filter(|_| !unsandboxed && rest != *command && !["TMPDIR", "$", "`", "..", "{"].iter().any(|mark| rest.contains(mark)));
+    let in_scratch = tmpdir.and_then(|_| Script::parse(command, Known { home, tmpdir }).ok()).filter(|script| matches!(script.shape, Shape::Single | Shape::Pipeline));
+    match in_scratch.map_or_else(|| Script::parse(command, Known { home, tmpdir: None }), Ok) {
+        Ok(script) => effects::of(&script, &env.cwd, home),
+        Err(why) => {
+            let token = crate::shell::hazard::token_in(command).map(Effect::Destructive);
+            token.into_iter().chain([Effect::Opaque(format!("the command is not understood: {why}"))]).collect()
+        }
+    }
+}
+
+/// With no envelope there is nothing to enforce, but one may be about to be compiled.
+fn unbounded(payload: &Payload, agent: &Agent, env: &Env, now: Time) -> Result<Verdict> {
+    for effect in payload.effects(env)?.0 {
+        if let (Effect::Oacp(Oacp { act: Act::Compile(message), receiver, .. }), Some(session_id)) = (effect, payload.session()) {
+            let receiver = receiver.map_or_else(|| Ok(agent.clone()), |name| agent.project.agent(name.parse()?).existing())?;
+            session::announce(&receiver, session_id, &message, now)?;
+        }
+    }
+    Ok(Verdict::Silent)
+}
+
+impl Payload {
+    fn session(&self) -> Option<&str> {
+        self.session_id.as_deref().filter(|id| !id.is_empty())
+    }
+}
+
+fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) -> Result<Verdict> {
+    let (effects, spares_dependencies) = payload.effects(env)?;
+    if effects.is_empty() {
+        return Ok(Verdict::Silent);
+    }
+    let paths = &Paths::of(agent);
+    let worst = |verdicts: &mut dyn Iterator<Item = Verdict>| verdicts.max().unwrap_or(Verdict::Silent);
+    // A caller with no session id cannot be shown to be another session, so it is bound.
+    if envelope.session_id.as_deref().zip(payload.session()).is_some_and(|(bound, caller)| bound != caller) {
+        let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies };
+        let command = payload.tool_input["command"].as_str().unwrap_or_default();
+        let names_it = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"].iter().any(|name| command.contains(name));
+        let doubt = (names_it && effects.iter().any(|effect| matches!(effect, Effect::Opaque(_)))).then(|| Verdict::Ask("it may change another session's envelope".into()));
+        return Ok(worst(&mut effects.iter().map(|effect| judge.foreign_effect(effect)).chain(doubt)));
+    }
+    let written = effects.iter().filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
+    let new_files: Vec<_> = written.filter(|real| !paths.is_free(real) && !envelope.counters.files_touched.contains(real)).collect();
+    let decide = |envelope: &Envelope| -> Result<Verdict> {
+        let judge = Judge { agent, envelope, paths, env, spares_dependencies };
+        let verdict = worst(&mut effects.iter().map(|effect| judge.effect(effect)));
+        if new_files.is_empty() || matches!(verdict, Verdict::Deny(_)) {
+            return Ok(verdict);
+        }
+        let budget = envelope.constraints.expected_files_touched;
+        let count = state::count_files(agent, &new_files, budget, verdict == Verdict::Silent)?;
+        Ok(if count > budget { Verdict::Deny(format!("Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}")) } else { verdict })
+    };
+    // The audit folder is read only when its answer could turn a denial.
+    let verdict = decide(&envelope)?;
+    match matches!(verdict, Verdict::Deny(_)).then(|| envelope.granted(agent)).flatten() {
+        Some(budget) => {
+            envelope.constraints.widen(&budget);
+            decide(&envelope)
+        }
+        None => Ok(verdict),
+    }
+}

@@ -1,0 +1,188 @@
+//! Holds each effect against an envelope's constraints.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    effects::{Act, Effect, GitHub, Oacp, Push, Target},
+    paths::{self, Paths},
+    state::Envelope,
+};
+use crate::{
+    autonomy::{audit::record::State, scope::Flag},
+    git::Git,
+    shell::git::{is_protected, repo_in_url},
+    store,
+    workspace::{Agent, Env},
+};
+
+/// Verdicts combine by `max`. There is no "allow": the hook can only narrow what a runtime permits.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Silent,
+    Ask(String),
+    Deny(String),
+}
+
+use Verdict::{Ask, Deny, Silent};
+
+pub struct Judge<'a> {
+    pub agent: &'a Agent,
+    pub envelope: &'a Envelope,
+    pub paths: &'a Paths,
+    pub env: &'a Env,
+    /// The call's write to a manifest is known to leave its dependencies as they are.
+    pub spares_dependencies: bool,
+}
+
+impl Target {
+    /// Where it really is, under each reading.
+    pub fn real_paths(&self) -> impl Iterator<Item = PathBuf> {
+        std::iter::once(&self.path).chain(&self.or_else).map(|path| if path.starts_with("/dev") && !path.iter().any(|part| part == "..") { path.clone() } else { store::resolve(path) })
+    }
+}
+
+fn authority(target: &Target, is: impl Fn(&Path) -> bool) -> Verdict {
+    match target.real_paths().position(|real| is(&real)) {
+        Some(0) => Deny(format!("{} holds the envelope or its records, which a task cannot change", target.path.display())),
+        Some(_) => Ask(format!("if the cd fails, {} is the envelope or one of its records", target.path.display())),
+        None => Silent,
+    }
+}
+
+impl Judge<'_> {
+    fn needs(&self, flag: Flag, what: impl std::fmt::Display) -> Verdict {
+        if self.envelope.constraints.flags.has(flag) { Silent } else { Deny(format!("{what} needs {flag}, which the task does not declare")) }
+    }
+
+    pub fn effect(&self, effect: &Effect) -> Verdict {
+        match effect {
+            Effect::Opaque(why) => Ask(why.clone()),
+            Effect::Destructive(what) => self.needs(Flag::Destructive, what),
+            Effect::Write(target) | Effect::Alter(target) => authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target)),
+            Effect::Source(target) => authority(target, |real| self.paths.is_authority(real)),
+            Effect::Dependencies(what) => self.needs(Flag::Dependencies, what),
+            Effect::Commit => self.needs(Flag::Commits, "a commit"),
+            Effect::Push(push) => self.push(push),
+            Effect::GitHub(call) => self.github(call),
+            Effect::Undeclarable(what) => Deny(format!("{what} is outside what any task may do")),
+            Effect::Oacp(call) => self.oacp(call),
+            Effect::Script(path, variables) => self.script(path, variables),
+            Effect::Perhaps(effect) => match self.effect(effect) {
+                Deny(why) | Ask(why) => Ask(format!("the program may run its arguments, and {why}")),
+                Silent => Silent,
+            },
+        }
+    }
+
+    /// Another session is not bound by the envelope, but may not change it.
+    pub fn foreign_effect(&self, effect: &Effect) -> Verdict {
+        match effect {
+            Effect::Write(target) | Effect::Alter(target) => authority(target, |real| real.starts_with(&self.paths.state) || self.paths.state.starts_with(real)),
+            Effect::Oacp(call @ Oacp { act: Act::Clear | Act::Compile(_), .. }) if !call.is_plain || self.is_aimed_here(call) => {
+                Deny("the envelope belongs to another session".into())
+            }
+            Effect::Perhaps(effect) => self.foreign_effect(effect),
+            _ => Silent,
+        }
+    }
+
+    fn file_class(&self, target: &Target) -> Verdict {
+        let names = [target.path.clone(), store::resolve(&target.path)];
+        let changing = || format!("changing {}", target.path.display());
+        let secret = names.iter().any(|path| self.paths.is_secret(path)).then(|| self.needs(Flag::AuthOrSecrets, changing()));
+        let manifest = (!self.spares_dependencies && names.iter().any(|path| paths::is_manifest(path))).then(|| self.needs(Flag::Dependencies, changing()));
+        secret.max(manifest).unwrap_or(Silent)
+    }
+
+    fn push(&self, push: &Push) -> Verdict {
+        let protected = |branch: &str| Deny(format!("no task may push to {branch}"));
+        if !self.envelope.constraints.flags.has(Flag::Pr) {
+            return self.needs(Flag::Pr, "a push");
+        } else if push.is_bulk {
+            return Deny("no task may delete branches or push them all".into());
+        } else if let Some(branch) = push.branches.iter().find(|branch| is_protected(branch)) {
+            return protected(branch);
+        }
+        let Some(git) = push.folder.as_deref().map(Git::at) else { return Ask("where the push goes cannot be told before the command runs".into()) };
+        let mut remote = push.remote.clone();
+        if push.branches.iter().any(|branch| branch == "HEAD") {
+            let Some(head) = git.run(["symbolic-ref", "--quiet", "HEAD"]).ok().filter(|_| !push.head_moved) else { return Ask("which branch it pushes cannot be told".into()) };
+            let target = git.run(["for-each-ref", "--format=%(push:remotename) %(push:lstrip=3)", &head]).unwrap_or_default();
+            let (its_remote, its_branch) = target.split_once(' ').unwrap_or_default();
+            if let Some(branch) = [head.trim_start_matches("refs/heads/"), its_branch].into_iter().find(|branch| is_protected(branch)) {
+                return protected(branch);
+            }
+            remote = remote.or(Some(its_remote.to_owned()).filter(|name| !name.is_empty()));
+        }
+        let remote = remote.unwrap_or_else(|| "origin".into());
+        self.repository("a push", repo_in_url(&remote).or_else(|| repo_of(&git, &remote)))
+    }
+
+    fn github(&self, call: &GitHub) -> Verdict {
+        let mut repos = match (self.needs(call.needs, &call.name), &call.repos) {
+            (denied @ Deny(_), _) => return denied,
+            (_, Err(why)) => return Ask(format!("{}: {why}", call.name)),
+            _ if self.env.var("GH_HOST").is_some() => return Ask(format!("{}: GH_HOST aims it at another host", call.name)),
+            (_, Ok(repos)) => repos.clone(),
+        };
+        repos.extend(self.env.var("GH_REPO").filter(|_| !call.sets_repo).map(|repo| repo_in_url(repo).unwrap_or_else(|| repo.into())));
+        repos.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
+        match repos.len() {
+            0 | 1 => self.repository(&call.name, repos.pop().or_else(|| repo_of(&Git::at(call.folder.as_deref()?), "origin"))),
+            _ => Ask(format!("{} names more than one repository", call.name)),
+        }
+    }
+
+    fn repository(&self, what: &str, repo: Option<String>) -> Verdict {
+        let constraints = &self.envelope.constraints;
+        match repo {
+            _ if constraints.flags.has(Flag::Public) => Deny(format!("{what} in a public task needs a person's approval at admission")),
+            None => Ask(format!("the GitHub repository of {what} cannot be told")),
+            Some(repo) if !constraints.private_repo_allowlist.iter().any(|listed| listed.eq_ignore_ascii_case(&repo)) => {
+                Deny(format!("{what} is aimed at {repo}, which is not in the receiver's private_repo_allowlist"))
+            }
+            Some(repo) if !constraints.target_repo.is_empty() && !constraints.target_repo.eq_ignore_ascii_case(&repo) => {
+                Deny(format!("{what} is aimed at {repo}, but the task's target_repo is {}", constraints.target_repo))
+            }
+            Some(_) => Silent,
+        }
+    }
+
+    fn is_aimed_here(&self, call: &Oacp) -> bool {
+        call.project.as_ref().is_none_or(|name| **name == *self.agent.project.name)
+            && call.receiver.as_ref().is_none_or(|name| **name == *self.agent.name)
+            && call.home.as_ref().is_none_or(|home| store::resolve(home) == store::resolve(&self.agent.home().root))
+    }
+
+    fn oacp(&self, call: &Oacp) -> Verdict {
+        match &call.act {
+            Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
+            Act::Other(name) => Ask(format!("{name} changes the workspace")),
+            _ if !call.is_plain || !self.is_aimed_here(call) => Ask("it must stand alone and name this envelope's project and receiver, for the hook to check it".into()),
+            Act::Clear => match self.envelope.record(self.agent) {
+                Ok(Some(stored)) if stored.record.result.is_closed() && [State::Done, State::Error, State::Cancelled].into_iter().any(|state| stored.record.result.is(state)) => Silent,
+                Ok(_) => Deny("the task's record is still open; finalize it first".into()),
+                Err(error) => Ask(format!("the task's record cannot be read: {error}")),
+            },
+            Act::Attach { message, record } => {
+                let digest = Some(&self.envelope.message_sha256);
+                let own = self.envelope.record(self.agent).ok().flatten().filter(|own| store::resolve(&own.path) == store::resolve(record) && own.record.message_sha256.as_ref() == digest);
+                let is_own = own.is_some() && store::require(message).ok().map(|file| file.sha256()).as_ref() == digest;
+                if is_own { Silent } else { Ask("it stamps a record that is not this task's own".into()) }
+            }
+        }
+    }
+
+    fn script(&self, path: &Path, variables: &[String]) -> Verdict {
+        let real = store::resolve(path);
+        match self.envelope.constraints.trusted_scripts.iter().find(|pin| pin.file(self.env) == real) {
+            None => Ask(format!("{} is not registered under trusted_scripts", path.display())),
+            Some(pin) if !pin.is_current(self.env) => Ask(format!("{} does not match its pinned sha256", path.display())),
+            Some(pin) => variables.iter().find(|name| !pin.env.contains(name)).map_or(Silent, |name| Ask(format!("the script's pin does not let a caller set {name}"))),
+        }
+    }
+}
+
+fn repo_of(git: &Git, remote: &str) -> Option<String> {
+    repo_in_url(&git.run(["remote", "get-url", "--push", "--", remote]).ok()?)
+}

@@ -1,0 +1,32 @@
+//! An envelope is an admitted task's scope, enforced on each tool call by a hook:
+//! script, then effects, then verdict.
+
+pub mod adapter;
+pub mod compile;
+mod effects;
+pub mod hook;
+mod judge;
+mod paths;
+mod programs;
+mod session;
+pub mod state;
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    error::Result,
+    workspace::{Agent, Env, Project, Runtime, card},
+};
+
+/// Whose envelope is meant: the agent named, else `OACP_ENVELOPE_RECEIVER`, else the one that
+/// the environment or a card gives, else `claude`.
+pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Agent> {
+    if let Some(name) = named.or(env.var("OACP_ENVELOPE_RECEIVER")).or(env.named_agent()) {
+        return Ok(project.agent(name.parse()?));
+    }
+    // A runtime need not set its marker for a hook, and only Claude has the hook.
+    let mut carded = card::agents_on(project, env.runtime().unwrap_or(Runtime::Claude))?;
+    let default = project.agent("claude".parse()?);
+    let enveloped = carded.iter().chain([&default]).find(|agent| agent.envelope_file().exists()).cloned();
+    Ok(enveloped.or_else(|| carded.pop().filter(|_| carded.is_empty())).unwrap_or(default))
+}

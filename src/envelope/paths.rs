@@ -1,0 +1,84 @@
+//! What kind of file a path names, as far as an envelope cares.
+
+use std::path::{Path, PathBuf};
+
+use crate::{shell::args::among, store, workspace::Agent};
+
+const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
+    pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock";
+const SCRATCH: [&str; 4] = ["/tmp/claude-", "/tmp/claude/", "/private/tmp/claude-", "/private/tmp/claude/"];
+
+/// The real locations that matter for one receiver.
+pub struct Paths {
+    pub state: PathBuf,
+    records: PathBuf,
+    manifest: PathBuf,
+    trust: [PathBuf; 3],
+    bookkeeping: [PathBuf; 3],
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+impl Paths {
+    pub fn of(agent: &Agent) -> Self {
+        let folder_of = |file: PathBuf| store::resolve(file.parent().unwrap_or(&file));
+        Self {
+            state: store::resolve(&agent.state_dir()),
+            records: store::resolve(&agent.audit_dir()),
+            manifest: store::resolve(&agent.project.manifest()),
+            trust: [folder_of(agent.pins_file()), folder_of(agent.project.catalog_file()), store::resolve(&agent.home().keys_dir())],
+            bookkeeping: agent.bookkeeping().map(|folder| store::resolve(&folder)),
+        }
+    }
+
+    /// The envelope and the records that can widen it.
+    pub fn is_authority(&self, real: &Path) -> bool {
+        real.starts_with(&self.state) || real.starts_with(&self.records)
+    }
+
+    /// Also a folder that holds those, and the marker by which the hook finds them.
+    pub fn holds_authority(&self, real: &Path) -> bool {
+        self.is_authority(real) || [&self.state, &self.records, &self.manifest].iter().any(|inside| inside.starts_with(real))
+    }
+
+    pub fn is_secret(&self, path: &Path) -> bool {
+        let name = name_of(path).to_lowercase();
+        let parts: Vec<_> = path.iter().rev().filter_map(|part| part.to_str()).collect();
+        let configures_an_agent = match parts[..] {
+            ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..] | [_, "trust", _, "agents", ..] => true,
+            ["settings.json" | "settings.local.json", ".claude", ..] => true,
+            _ => false,
+        };
+        name == ".env"
+            || name.starts_with(".env.")
+            || name.contains("credentials")
+            || name.ends_with(".pem")
+            || name.ends_with(".key")
+            || parts.contains(&".ssh")
+            || configures_an_agent
+            || self.trust.iter().any(|folder| path.starts_with(folder))
+    }
+
+    /// Paperwork, scratch files and devices are no part of a task's file budget.
+    pub fn is_free(&self, real: &Path) -> bool {
+        let text = real.to_string_lossy();
+        real.starts_with("/dev") || SCRATCH.iter().any(|prefix| text.starts_with(prefix)) || self.bookkeeping.iter().any(|folder| real.starts_with(folder))
+    }
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    let name = name_of(path);
+    among(name, MANIFESTS) || (name.starts_with("requirements") && name.ends_with(".txt"))
+}
+
+/// Whether two versions of a `pyproject.toml` differ in `[project] version` and in no other byte.
+pub fn only_bumps_version(before: &str, after: &str) -> bool {
+    let around_version = |text: &str| {
+        let document = toml_edit::Document::parse(text).ok()?;
+        let span = document.get("project")?.get("version").filter(|version| version.is_str())?.span()?;
+        Some((text[..span.start].to_owned(), text[span.end..].to_owned()))
+    };
+    around_version(before).is_some_and(|rest| Some(rest) == around_version(after))
+}

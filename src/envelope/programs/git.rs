@@ -1,0 +1,61 @@
+//! The effects of git's subcommands.
+
+use super::{Call, files, opaque};
+use crate::{
+    envelope::effects::{Effect, Place, Push},
+    shell::{
+        args::{Args, among},
+        git,
+        script::is_known,
+    },
+};
+
+/// They make commits, unless one of [`NO_COMMIT`] is given.
+const COMMITTING: &str = "commit commit-tree cherry-pick revert merge rebase am filter-branch filter-repo";
+const NO_COMMIT: &str = "dry-run no-commit abort quit ff-only";
+/// They read, or change only what is local and can be undone. Any other word may be an alias.
+const LOCAL: &str = "add annotate archive blame branch bundle cat-file check-attr check-ignore check-ref-format checkout cherry clean clone config \
+    count-objects describe diff diff-files diff-index diff-tree fetch for-each-ref format-patch fsck gc grep hash-object help init log ls-files ls-remote \
+    ls-tree merge-base merge-tree name-rev notes pull range-diff reflog remote reset restore rev-list rev-parse shortlog show show-branch show-ref \
+    sparse-checkout stash status switch symbolic-ref tag update-index var verify-commit verify-tag version whatchanged worktree bisect submodule lfs";
+
+pub fn effects(call: &Call) -> Vec<Effect> {
+    let outer = git::split(call.args());
+    let (verb, args) = (outer.first(), Args::parse(outer.rest(), "m message F file author source output"));
+    let mut place = call.place.clone();
+    outer.values("C").into_iter().for_each(|folder| place.folder = place.path(folder));
+    let settings = outer.values("c config-env");
+    let redirected = outer.has("git-dir work-tree") || call.variables.iter().any(|(name, _)| among(name, "GIT_DIR GIT_WORK_TREE") || name.starts_with("GIT_CONFIG"));
+    place.git_changed |= redirected || settings.iter().any(|setting| ["remote.", "url.", "push.", "branch."].iter().any(|section| setting.starts_with(section)));
+    let each = |kind, words: &[&str]| words.iter().map(|word| place.on(kind, word)).collect();
+    match verb {
+        _ if verb.is_empty() || outer.has("help version") || matches!(outer.rest(), ["--help" | "-h", ..]) => Vec::new(),
+        _ if settings.iter().any(|setting| setting.to_lowercase().starts_with("core.hookspath")) => vec![Effect::Destructive("--no-verify")],
+        "commit" if args.has("n") => vec![Effect::Commit, Effect::Destructive("--no-verify")],
+        "rebase" | "bisect" | "submodule" if args.has("x exec") || among(args.first(), "run foreach") => opaque(format!("git {verb} runs another command")),
+        _ if among(verb, COMMITTING) && (args.has(NO_COMMIT) || (args.has("n") && among(verb, "cherry-pick revert"))) => Vec::new(),
+        _ if among(verb, COMMITTING) => vec![Effect::Commit],
+        "push" => push(&git::Push::parse(outer.rest()), &place),
+        "rm" => each(Effect::Alter, &args.operands),
+        "mv" => files::transfer(&Call { place: &place, ..call.running(&outer.operands) }),
+        "apply" if args.has("check stat numstat") => Vec::new(),
+        "apply" => opaque("git apply writes files that are not named"),
+        _ if among(verb, LOCAL) => each(Effect::Write, &args.values("output")),
+        _ => opaque(format!("git {verb} is not a command that the hook knows")),
+    }
+}
+
+fn push(push: &git::Push, place: &Place) -> Vec<Effect> {
+    let args = &push.0;
+    let mut branches: Vec<String> = push.destinations().map(|branch| if branch == "@" { "HEAD" } else { branch }.into()).collect();
+    if branches.is_empty() {
+        branches.push("HEAD".into());
+    }
+    vec![Effect::Push(Push {
+        folder: place.folder.clone().filter(|_| !place.git_changed && args.operands.iter().all(|word| is_known(word))),
+        remote: args.operands.first().copied().or(args.value("repo")).map(Into::into),
+        branches,
+        is_bulk: args.has_prefix_of("all branches mirror delete d prune tags") || args.rest().iter().any(|refspec| refspec.starts_with(':') || refspec.contains('*')),
+        head_moved: place.head_moved,
+    })]
+}
