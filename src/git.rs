@@ -2,9 +2,15 @@
 
 use std::{
     ffi::OsStr,
+    io::Write,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::mpsc,
+    time::Duration,
 };
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
     error::{Result, fail},
@@ -54,31 +60,70 @@ impl Worktree {
     }
 }
 
-/// Runs the `git` program in one folder.
-pub struct Git<'a> {
-    folder: &'a Path,
+/// Runs the `git` program in one folder. It never prompts, and is stopped if it takes too long.
+#[derive(Debug, Clone)]
+pub struct Git {
+    folder: PathBuf,
+    pub timeout: Duration,
+    /// Variables to set.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 /// Set when we are called from a git hook. They would point git at that repository, not ours.
 const REDIRECTING: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
+const NO_PROMPTS: [(&str, &str); 6] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", "false"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_EDITOR", "true"),
+];
 
-impl<'a> Git<'a> {
-    pub fn at(folder: &'a Path) -> Self {
-        Self { folder }
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), timeout: Duration::from_secs(20), variables: Vec::new() }
     }
 
-    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = Command::new("git");
-        command.arg("-C").arg(self.folder).args(args).stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0");
-        REDIRECTING.iter().fold(&mut command, |command, name| command.env_remove(name));
-        command
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self.clone() }
     }
 
     /// Git's output without its last line end, or its complaint as the error.
     pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
-        let output =
-            self.command(args).output().map_err(|error| fail!("cannot run git: {error}").hint("install git"))?;
+        self.feed(args, String::new())
+    }
+
+    /// The output of a command that was given `-z`.
+    pub fn list(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<String>> {
+        Ok(self.run(args)?.split_terminator('\0').map(Into::into).collect())
+    }
+
+    /// Like [`Git::run`], with `input` on standard input.
+    pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<String> {
+        let mut command = Command::new("git");
+        command
+            .arg("-C")
+            .arg(&self.folder)
+            .args(args)
+            .envs(NO_PROMPTS)
+            .envs(self.variables.iter().cloned())
+            .process_group(0);
+        REDIRECTING.iter().fold(&mut command, |command, name| command.env_remove(name));
+        let cannot_run = |error| fail!("cannot run git: {error}").hint("install git");
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
+        let (group, stdin, (done, result)) = (Pid::from_child(&child), child.stdin.take(), mpsc::channel());
+        if let Some(mut stdin) = stdin.filter(|_| !input.is_empty()) {
+            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        std::thread::spawn(move || done.send(child.wait_with_output()).is_ok());
+        let Ok(output) = result.recv_timeout(self.timeout) else {
+            let _ = kill_process_group(group, Signal::TERM);
+            return Err(fail!("git gave no answer in {} seconds", self.timeout.as_secs()));
+        };
+        let output = output.map_err(cannot_run)?;
         if !output.status.success() {
             return Err(fail!(
                 "git failed in {}: {}",

@@ -22,8 +22,10 @@ mod signing;
 mod trust;
 
 mod mailbox;
+mod memory;
 
 mod autonomy;
+mod proposal;
 
 mod envelope;
 

@@ -23,6 +23,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains(steers_terminal) { text.replace(steers_terminal, "?").into() } else { text.into() }
 }
 
+/// Untrusted text of several lines, made harmless in the same way.
+pub fn lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c| steers_terminal(c) && c != '\n' && c != '\t', "?")
+}
+
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

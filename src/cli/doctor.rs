@@ -18,6 +18,9 @@ pub struct Args {
     /// Create what is missing, refresh stale status files, and clear leftovers
     #[arg(long)]
     fix: bool,
+    /// Also check memory sync, which contacts its remote
+    #[arg(long)]
+    memory: bool,
     /// Check that this custom audit folder has the usual name
     #[arg(long, value_name = "DIR")]
     audit_dir: Option<PathBuf>,
@@ -35,6 +38,7 @@ impl Args {
         let options = Options {
             project: cx.env.find_project(self.project.as_deref())?,
             fix: self.fix,
+            memory: self.memory,
             audit_dir: self.audit_dir.as_deref(),
         };
         let report = doctor::examine(&cx.env, &home, &options, cx.now);

@@ -43,7 +43,9 @@ pub struct Whose {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Exits 3, with envelope_compile_error, if the task cannot be bounded.\n\nExample:\n  oacp envelope compile ~/oacp/projects/billing/agents/claude/inbox/task.yaml")]
+#[command(
+    after_help = "Exits 3, with envelope_compile_error, if the task cannot be bounded.\n\nExample:\n  oacp envelope compile ~/oacp/projects/billing/agents/claude/inbox/task.yaml"
+)]
 pub struct Compile {
     /// The admitted message
     message: PathBuf,
@@ -69,14 +71,17 @@ pub struct Compile {
 impl Whose {
     fn agent(&self, cx: &Context) -> Result<Agent> {
         let name = self.project.as_deref().ok_or_else(|| fail!("no project was named").hint("pass --project"));
-        name.and_then(|name| envelope::receiver(&cx.env, &cx.env.project(Some(name))?, self.receiver.as_deref())).map_err(Error::refused)
+        name.and_then(|name| envelope::receiver(&cx.env, &cx.env.project(Some(name))?, self.receiver.as_deref()))
+            .map_err(Error::refused)
     }
 }
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
         match self {
-            Self::Compile(args) => args.run(cx).map_err(|error| Error { message: format!("envelope_compile_error: {error}"), ..error.refused() })?,
+            Self::Compile(args) => args
+                .run(cx)
+                .map_err(|error| Error { message: format!("envelope_compile_error: {error}"), ..error.refused() })?,
             Self::Show(whose) => {
                 let agent = whose.agent(cx)?;
                 let envelope: Option<Value> = store::read_json(&agent.envelope_file()).map_err(Error::refused)?;
@@ -84,9 +89,16 @@ impl Command {
             }
             Self::Clear(whose) => {
                 let agent = whose.agent(cx)?;
-                say!(cx, "OK: {} for {}", if state::clear(&agent)? { "cleared the envelope" } else { "no envelope was active" }, agent.name);
+                say!(
+                    cx,
+                    "OK: {} for {}",
+                    if state::clear(&agent)? { "cleared the envelope" } else { "no envelope was active" },
+                    agent.name
+                );
             }
-            Self::Hook => hook::answer(store::read_payload(), cx.env.clone(), cx.now).iter().for_each(|answer| cx.ui.json_line(answer)),
+            Self::Hook => hook::answer(store::read_payload(), cx.env.clone(), cx.now)
+                .iter()
+                .for_each(|answer| cx.ui.json_line(answer)),
         }
         Ok(0)
     }
@@ -105,13 +117,27 @@ impl Compile {
             Some(path) => store::require(path).map(|_| PolicyFile::at(path, PolicyKind::Config))?,
             None => PolicyFile::of(&agent, PolicyKind::Config),
         };
-        let existing = [(self.extend, Existing::Extend), (self.force, Existing::Replace)].into_iter().find_map(|(given, existing)| given.then_some(existing));
+        let existing = [(self.extend, Existing::Extend), (self.force, Existing::Replace)]
+            .into_iter()
+            .find_map(|(given, existing)| given.then_some(existing));
         let mut warnings = Vec::new();
-        let enforcement = Task::read(&agent, &config.load(), &self.message, cx.now)?.compile(self.audit.as_deref(), existing.unwrap_or(Existing::Refuse), &cx.env, &mut warnings, cx.now)?;
+        let enforcement = Task::read(&agent, &config.load(), &self.message, cx.now)?.compile(
+            self.audit.as_deref(),
+            existing.unwrap_or(Existing::Refuse),
+            &cx.env,
+            &mut warnings,
+            cx.now,
+        )?;
         warnings.iter().for_each(|warning| cx.ui.warn(warning));
         cx.ui.report(self.json, &enforcement, |enforcement| match enforcement {
-            Enforcement::Envelope(compiled) => vec![format!("OK: compiled the envelope of {} into {}", compiled.envelope.message_id, agent.envelope_file().display())],
-            Enforcement::ByAPerson { message_id, .. } => vec![format!("OK: {message_id} is public work that a person approved, so it runs with no envelope")],
+            Enforcement::Envelope(compiled) => vec![format!(
+                "OK: compiled the envelope of {} into {}",
+                compiled.envelope.message_id,
+                agent.envelope_file().display()
+            )],
+            Enforcement::ByAPerson { message_id, .. } => {
+                vec![format!("OK: {message_id} is public work that a person approved, so it runs with no envelope")]
+            }
         });
         Ok(())
     }

@@ -5,10 +5,16 @@ mod autonomy;
 mod config;
 mod doctor;
 mod envelope;
+mod event;
 mod inbox;
 mod init;
 mod key;
+mod memory;
+mod org_memory;
+mod retention;
 mod send;
+mod session_init;
+mod setup;
 mod trust;
 mod ui;
 mod validate;
@@ -79,6 +85,23 @@ enum Command {
     /// Read or change one setting of a receiver
     #[command(subcommand)]
     Config(config::Command),
+    /// Connect a repository's agent runtime to a project
+    Setup(setup::Args),
+    /// Check a Codex session's start-up files, and report it as available
+    SessionInit(session_init::Args),
+    /// Archive memory files, and sync memory between machines with git
+    #[command(subcommand)]
+    Memory(memory::Command),
+    /// Create the memory that all projects share
+    #[command(subcommand)]
+    OrgMemory(org_memory::Command),
+    /// Write an event into org memory
+    WriteEvent(org_memory::WriteEvent),
+    /// Propose what should become shared memory, and decide on proposals
+    #[command(subcommand)]
+    Event(event::Command),
+    /// Remove old sent, archived and dead mail
+    Retention(retention::Args),
     /// Check the home and a project, and repair what is safe to
     Doctor(doctor::Args),
 }
@@ -93,8 +116,14 @@ struct Context {
 /// Runs the command that the process's arguments name, and returns its exit status.
 pub fn run() -> ExitCode {
     // The hook runs before every tool call, so under its own name it skips even parsing flags.
-    let is_hook = std::env::args_os().next().is_some_and(|name| std::path::Path::new(&name).ends_with(crate::envelope::adapter::HOOK_PROGRAM));
-    let cli = if is_hook { Cli { oacp_dir: None, command: Command::Envelope(envelope::Command::Hook) } } else { Cli::parse() };
+    let is_hook = std::env::args_os()
+        .next()
+        .is_some_and(|name| std::path::Path::new(&name).ends_with(crate::envelope::adapter::HOOK_PROGRAM));
+    let cli = if is_hook {
+        Cli { oacp_dir: None, command: Command::Envelope(envelope::Command::Hook) }
+    } else {
+        Cli::parse()
+    };
     let cx = &mut Context { env: Env::capture(cli.oacp_dir), now: Time::now(), ui: Ui::new() };
     let outcome = match cli.command {
         Command::Init(args) => args.run(cx),
@@ -111,6 +140,13 @@ pub fn run() -> ExitCode {
         Command::AutonomyOutcome(args) => args.run(cx),
         Command::AutonomyFinalize(args) => args.run(cx),
         Command::Envelope(command) => command.run(cx),
+        Command::Setup(args) => args.run(cx),
+        Command::SessionInit(args) => args.run(cx),
+        Command::Memory(command) => command.run(cx),
+        Command::OrgMemory(command) => command.run(cx),
+        Command::WriteEvent(args) => args.run(cx),
+        Command::Event(command) => command.run(cx),
+        Command::Retention(args) => args.run(cx),
         Command::Config(command) => command.run(cx),
         Command::Doctor(args) => args.run(cx),
     };

@@ -3,8 +3,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::json;
-
 use super::{Context, Outcome, one_of, ui::say};
 use crate::{
     autonomy::profile::{self, Profile},
@@ -121,9 +119,7 @@ impl Body {
         match self.given()? {
             Some(body) => Ok(body),
             None if std::io::stdin().is_terminal() => Err(none()),
-            None => Some(store::read_input(Path::new("-")).map_err(Error::usage)?)
-                .filter(|body| !body.is_empty())
-                .ok_or_else(none),
+            None => store::read_input(Path::new("-")).map_err(Error::usage),
         }
     }
 }
@@ -131,11 +127,8 @@ impl Body {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         let (json, quiet) = (self.json, self.quiet);
-        let sent = self.send(cx).inspect_err(|error| {
-            if json {
-                cx.ui.json(&json!({ "error": error.message }));
-            }
-        })?;
+        let sent = self.send(cx);
+        let sent = cx.ui.or_json_error(json, sent)?;
         print(cx, &sent, json, quiet);
         Ok(0)
     }

@@ -257,14 +257,31 @@ impl PinScript {
     fn run(self, cx: &mut Context) -> Outcome {
         let receivers = if self.all_projects {
             let name = cx.env.agent_name(self.receiver.agent.as_deref(), None)?;
-            cx.env.home()?.projects()?.iter().map(|project| project.agent(name.clone())).filter(|agent| agent.config_file().exists()).collect()
+            cx.env
+                .home()?
+                .projects()?
+                .iter()
+                .map(|project| project.agent(name.clone()))
+                .filter(|agent| agent.config_file().exists())
+                .collect()
         } else {
             project(cx, &self.receiver.project)?;
             vec![self.receiver.resolve(&cx.env)?]
         };
-        let (script, kid) = (Script::review(&self.script, self.env, &cx.env)?, self.kid.map(|kid| kid.parse()).transpose()?);
+        let (script, kid) =
+            (Script::review(&self.script, self.env, &cx.env)?, self.kid.map(|kid| kid.parse()).transpose()?);
         cx.ui.report(self.json, &scripts::pin(&receivers, &script, kid.as_ref(), &cx.env, cx.now)?, |pins| {
-            pins.iter().map(|pin| format!("OK: {} {} in {} ({})", pin.outcome, pin.script, pin.path.display(), if pin.signed { "signed" } else { "unsigned" })).collect()
+            pins.iter()
+                .map(|pin| {
+                    format!(
+                        "OK: {} {} in {} ({})",
+                        pin.outcome,
+                        pin.script,
+                        pin.path.display(),
+                        if pin.signed { "signed" } else { "unsigned" }
+                    )
+                })
+                .collect()
         });
         Ok(0)
     }

@@ -62,6 +62,13 @@ impl Ui {
         if json { self.json(report) } else { text(report).iter().for_each(|line| self.line(line)) }
     }
 
+    /// For commands whose JSON callers expect a failure as JSON too.
+    pub fn or_json_error<T>(&mut self, json: bool, result: Result<T, Error>) -> Result<T, Error> {
+        result.inspect_err(|error| {
+            json.then(|| self.json(&serde_json::json!({ "error": error.message }))).unwrap_or_default()
+        })
+    }
+
     /// Succeeds only if everything printed so far has left the process.
     pub fn flush(&mut self) -> anyhow::Result<()> {
         self.write(Write::flush);

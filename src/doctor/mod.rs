@@ -1,8 +1,10 @@
 //! The doctor examines a home and a project. Each finding says what mends it, and some repairs
 //! it makes itself: those that add what is missing and lose nothing.
 
+mod enforcement;
 mod home;
 mod mail;
+mod memory;
 mod policy;
 mod project;
 mod trust;
@@ -62,6 +64,7 @@ impl Report {
 pub struct Options<'a> {
     pub project: Option<Project>,
     pub fix: bool,
+    pub memory: bool,
     pub audit_dir: Option<&'a Path>,
 }
 
@@ -90,8 +93,12 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         });
         exam.category("Schemas", |exam| project::schemas(exam, project, &agents));
         exam.category("Autonomy", |exam| agents.iter().try_for_each(|agent| policy::receiver(exam, agent)));
+        exam.category("Enforcement", |exam| agents.iter().try_for_each(|agent| enforcement::chain(exam, agent, env)));
         exam.category("Agent Status", |exam| agents.iter().try_for_each(|agent| project::status(exam, agent)));
         exam.category("Trust Root", |exam| trust::roots(exam, project, &agents));
+    }
+    if options.memory {
+        exam.category("Memory Sync", |exam| memory::sync(exam, home));
     }
     exam.report
 }

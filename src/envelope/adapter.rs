@@ -39,7 +39,9 @@ pub fn hook_program(command: &str) -> Option<String> {
     let script = Script::parse(command, Known::default()).ok()?;
     let words: Vec<_> = script.commands().next()?.words.iter().map(|word| word.text.as_str()).collect();
     let (program, rest) = words.split_first()?;
-    (Path::new(program).ends_with(HOOK_PROGRAM) || (Path::new(program).ends_with("oacp") && rest.starts_with(&["envelope", "hook"]))).then(|| program.to_string())
+    (Path::new(program).ends_with(HOOK_PROGRAM)
+        || (Path::new(program).ends_with("oacp") && rest.starts_with(&["envelope", "hook"])))
+    .then(|| program.to_string())
 }
 
 impl Adapter {
@@ -47,7 +49,9 @@ impl Adapter {
         let runtime = Identity::of_card(agent).ok().and_then(|card| card.runtime());
         let (state, detail) = match runtime {
             Some(Runtime::Claude) => claude(agent, env).unwrap_or_else(|error| (AdapterState::Failed, error.message)),
-            None | Some(Runtime::Unknown) => (AdapterState::Failed, format!("{} does not name a runtime", agent.card_file().display())),
+            None | Some(Runtime::Unknown) => {
+                (AdapterState::Failed, format!("{} does not name a runtime", agent.card_file().display()))
+            }
             Some(other) => (AdapterState::Unsupported, format!("{other} has no tool-call hook")),
         };
         Self { runtime, state, console: (runtime == Some(Runtime::Claude)).then_some(HOOK_PROGRAM), detail }
@@ -67,18 +71,30 @@ impl Adapter {
 /// Follows the chain from the project to its repository, the registration, and the program.
 fn claude(agent: &Agent, env: &Env) -> Result<(AdapterState, String)> {
     store::require(&agent.project.manifest())?;
-    let Some(repo) = Manifest::repo_of(&agent.project)? else { return Ok((AdapterState::Missing, "the project has no repo_path".into())) };
+    let Some(repo) = Manifest::repo_of(&agent.project)? else {
+        return Ok((AdapterState::Missing, "the project has no repo_path".into()));
+    };
     let path = claude_settings(&repo);
     let settings: Value = store::read_json(&path)?.unwrap_or_else(|| serde_json::json!({}));
     if !settings.is_object() {
         return Err(fail!("the file does not hold an object").in_file(&path));
     }
     let groups = settings["hooks"][HOOK_EVENT].as_array().into_iter().flatten();
-    let programs: Vec<_> = groups.flat_map(|group| group["hooks"].as_array()).flatten().filter_map(|hook| hook_program(hook["command"].as_str()?)).collect();
+    let programs: Vec<_> = groups
+        .flat_map(|group| group["hooks"].as_array())
+        .flatten()
+        .filter_map(|hook| hook_program(hook["command"].as_str()?))
+        .collect();
     Ok(match programs.iter().find(|program| env.which(program).is_some()) {
-        _ if settings["disableAllHooks"] == true => (AdapterState::Missing, format!("{} sets disableAllHooks", path.display())),
-        Some(program) => (AdapterState::Resolved, format!("{program} is on PATH, and registered in {}", path.display())),
-        None if programs.is_empty() => (AdapterState::Missing, format!("the hook is not registered in {}", path.display())),
+        _ if settings["disableAllHooks"] == true => {
+            (AdapterState::Missing, format!("{} sets disableAllHooks", path.display()))
+        }
+        Some(program) => {
+            (AdapterState::Resolved, format!("{program} is on PATH, and registered in {}", path.display()))
+        }
+        None if programs.is_empty() => {
+            (AdapterState::Missing, format!("the hook is not registered in {}", path.display()))
+        }
         None => (AdapterState::Missing, format!("{} registers {}, which is not on PATH", path.display(), programs[0])),
     })
 }

@@ -56,7 +56,12 @@ pub struct Task<'a> {
 pub enum Enforcement {
     Envelope(Box<Compiled>),
     /// An envelope would deny all that a person has just approved, so that person is the bound.
-    ByAPerson { audit_record: PathBuf, envelope_enforcement: &'static str, envelope_enforcement_reason: &'static str, message_id: String },
+    ByAPerson {
+        audit_record: PathBuf,
+        envelope_enforcement: &'static str,
+        envelope_enforcement_reason: &'static str,
+        message_id: String,
+    },
 }
 
 impl<'a> Task<'a> {
@@ -68,26 +73,55 @@ impl<'a> Task<'a> {
             Received::Held(hold) => return Err(fail!("the message is held, because {}", hold.reason).hint(hold.remedy)),
             Received::Invalid(error) => return Err(fail!("{error}").in_file(path)),
         };
-        let profile = Profile::find(message.body())?.ok_or_else(|| fail!("the message has no task_profile").hint("ask the sender to use `oacp send --profile`"))?;
-        Ok(Self { agent, config, path, message_id: message.id().unwrap_or_default().into(), message_sha256: file.sha256(), scope: profile.scope()? })
+        let profile = Profile::find(message.body())?.ok_or_else(|| {
+            fail!("the message has no task_profile").hint("ask the sender to use `oacp send --profile`")
+        })?;
+        Ok(Self {
+            agent,
+            config,
+            path,
+            message_id: message.id().unwrap_or_default().into(),
+            message_sha256: file.sha256(),
+            scope: profile.scope()?,
+        })
     }
 
     /// With `audit`, that record is stamped with the enforcement that the task really has.
-    pub fn compile(&self, audit: Option<&Path>, existing: Existing, env: &Env, warnings: &mut Vec<String>, now: Time) -> Result<Enforcement> {
+    pub fn compile(
+        &self,
+        audit: Option<&Path>,
+        existing: Existing,
+        env: &Env,
+        warnings: &mut Vec<String>,
+        now: Time,
+    ) -> Result<Enforcement> {
         let mut envelope = self.envelope()?;
         let _lock = state::lock(self.agent)?;
         let mut record = audit.map(|path| self.open_record(path, warnings)).transpose()?.flatten();
-        let by_a_person = self.scope.has(Flag::Public) && record.as_ref().is_some_and(|file| !file.record.was_auto_accepted() && file.record.is_admitted());
+        let by_a_person = self.scope.has(Flag::Public)
+            && record.as_ref().is_some_and(|file| !file.record.was_auto_accepted() && file.record.is_admitted());
         let active = if existing == Existing::Replace && !by_a_person { None } else { Envelope::read(self.agent)? };
-        if let Some(active) = active.as_ref().filter(|active| by_a_person || (existing == Existing::Refuse && active.message_id != self.message_id)) {
-            let hint = if by_a_person { "clear it when that task ends" } else { "clear it when that task ends, or pass --extend or --force" };
+        if let Some(active) = active
+            .as_ref()
+            .filter(|active| by_a_person || (existing == Existing::Refuse && active.message_id != self.message_id))
+        {
+            let hint = if by_a_person {
+                "clear it when that task ends"
+            } else {
+                "clear it when that task ends, or pass --extend or --force"
+            };
             return Err(fail!("{} already has an envelope, for {}", self.agent.name, active.message_id).hint(hint));
         }
         envelope.session_id = session::consume(self.agent, self.path, now)?;
         if let Some(file) = record.as_mut().filter(|_| by_a_person) {
             stamp(file, Some(PUBLIC_APPROVED))?;
             let (audit_record, message_id) = (file.path.clone(), self.message_id.clone());
-            return Ok(Enforcement::ByAPerson { audit_record, envelope_enforcement: "none", envelope_enforcement_reason: PUBLIC_APPROVED, message_id });
+            return Ok(Enforcement::ByAPerson {
+                audit_record,
+                envelope_enforcement: "none",
+                envelope_enforcement_reason: PUBLIC_APPROVED,
+                message_id,
+            });
         }
         if let Some(active) = active {
             (envelope.counters, envelope.session_id) = (active.counters, active.session_id.or(envelope.session_id));
@@ -98,12 +132,25 @@ impl<'a> Task<'a> {
         let adapter = Adapter::detect(self.agent, env);
         let enforcement_reason = adapter.why_unenforced();
         if matches!(adapter.state, AdapterState::Missing | AdapterState::Failed) {
-            warnings.push(format!("nothing enforces this envelope ({}): {}; `oacp setup claude` mends that", enforcement_reason.unwrap_or_default(), adapter.detail));
+            warnings.push(format!(
+                "nothing enforces this envelope ({}): {}; `oacp setup claude` mends that",
+                enforcement_reason.unwrap_or_default(),
+                adapter.detail
+            ));
         }
         envelope.enforcement = Some(enforcement(enforcement_reason).into());
         let (project, receiver) = (self.agent.project.name.to_string(), self.agent.name.to_string());
         let compiler = concat!("oacp ", env!("CARGO_PKG_VERSION"));
-        let compiled = Compiled { envelope, spec_version: SPEC_VERSION, compiler, compiled_at_utc: now, project, receiver, enforcement_reason, adapter };
+        let compiled = Compiled {
+            envelope,
+            spec_version: SPEC_VERSION,
+            compiler,
+            compiled_at_utc: now,
+            project,
+            receiver,
+            enforcement_reason,
+            adapter,
+        };
         store::replace(&self.agent.envelope_file(), &store::json(&compiled))?;
         record.as_mut().map(|file| stamp(file, enforcement_reason)).transpose()?;
         Ok(Enforcement::Envelope(Box::new(compiled)))
@@ -114,14 +161,23 @@ impl<'a> Task<'a> {
             return Err(fail!("the message's id must be up to 128 letters, digits, dots, hyphens and underscores"));
         }
         let config = self.config.config()?;
-        let policy = Policy::of(&config).map_err(|problems| fail!("{}", text::list(problems)).in_file(&self.config.file.path))?;
+        let policy = Policy::of(&config)
+            .map_err(|problems| fail!("{}", text::list(problems)).in_file(&self.config.file.path))?;
         let Scope { estimated_minutes, expected_files_touched, risk_tier, target_repo, flags, .. } = self.scope.clone();
         let trusted_scripts = scripts::pinned(&config).map_err(|problem| self.config.fault(&problem))?;
         Ok(Envelope {
             envelope_version: state::VERSION,
             message_id: self.message_id.clone(),
             message_sha256: self.message_sha256.clone(),
-            constraints: Constraints { estimated_minutes, expected_files_touched, risk_tier, target_repo, flags, private_repo_allowlist: policy.private_repos, trusted_scripts },
+            constraints: Constraints {
+                estimated_minutes,
+                expected_files_touched,
+                risk_tier,
+                target_repo,
+                flags,
+                private_repo_allowlist: policy.private_repos,
+                trusted_scripts,
+            },
             counters: state::Counters::default(),
             enforcement: None,
             session_id: None,
@@ -130,10 +186,16 @@ impl<'a> Task<'a> {
 
     /// A record counts only in the receiver's own audit folder, and only for these exact bytes.
     fn open_record(&self, path: &Path, warnings: &mut Vec<String>) -> Result<Option<Locked>> {
-        let real = path.canonicalize().ok().filter(|real| real.parent() == Some(&store::resolve(&self.agent.audit_dir())));
-        let file = Locked::open(&real.ok_or_else(|| fail!("{} is not a record in {}", path.display(), self.agent.audit_dir().display()))?)?;
+        let real =
+            path.canonicalize().ok().filter(|real| real.parent() == Some(&store::resolve(&self.agent.audit_dir())));
+        let file = Locked::open(
+            &real.ok_or_else(|| fail!("{} is not a record in {}", path.display(), self.agent.audit_dir().display()))?,
+        )?;
         let record = &file.record;
-        if record.schema_version.is_some() && record.is_for(&self.agent.name, &self.message_id) && record.message_sha256.as_ref() == Some(&self.message_sha256) {
+        if record.schema_version.is_some()
+            && record.is_for(&self.agent.name, &self.message_id)
+            && record.message_sha256.as_ref() == Some(&self.message_sha256)
+        {
             return Ok(Some(file));
         }
         warnings.push(format!("{} is not about this message as it is now, so it was not stamped", path.display()));

@@ -107,13 +107,20 @@ impl Place {
     /// `effect` on the file that `word` names, or an opaque one if only the shell knows which.
     pub fn on(&self, effect: fn(Target) -> Effect, word: &str) -> Effect {
         match self.path(word) {
-            Some(path) => effect(Target { path, or_else: self.earlier.iter().map(|folder| folder.join(word)).collect() }),
+            Some(path) => {
+                effect(Target { path, or_else: self.earlier.iter().map(|folder| folder.join(word)).collect() })
+            }
             None => Effect::Opaque(format!("which file {word} is depends on the shell")),
         }
     }
 
     fn follow(&mut self, command: &Command, home: Option<&str>) {
-        let words: Vec<_> = command.words.iter().map(|word| word.text.as_str()).skip_while(|word| ["builtin", "command"].contains(word)).collect();
+        let words: Vec<_> = command
+            .words
+            .iter()
+            .map(|word| word.text.as_str())
+            .skip_while(|word| ["builtin", "command"].contains(word))
+            .collect();
         let sets_git = |text: &str| text.starts_with("GIT_");
         match words.split_first() {
             Some((&("cd" | "pushd" | "popd"), rest)) => {
@@ -124,9 +131,12 @@ impl Place {
             Some((&("export" | "declare"), rest)) => self.git_changed |= rest.iter().any(|word| sets_git(word)),
             Some((&"git", rest)) => {
                 let subcommand = crate::shell::git::split(rest);
-                let creates_branch = Args::parse(subcommand.rest(), "b c").value("b c").is_some_and(|name| is_known(name) && !crate::shell::git::is_protected(name));
+                let creates_branch = Args::parse(subcommand.rest(), "b c")
+                    .value("b c")
+                    .is_some_and(|name| is_known(name) && !crate::shell::git::is_protected(name));
                 self.head_moved |= ["checkout", "switch"].contains(&subcommand.first()) && !creates_branch;
-                self.git_changed |= subcommand.first() == "config" || (subcommand.first() == "remote" && !Args::parse(subcommand.rest(), "").operands.is_empty());
+                self.git_changed |= subcommand.first() == "config"
+                    || (subcommand.first() == "remote" && !Args::parse(subcommand.rest(), "").operands.is_empty());
             }
             _ => {}
         }
@@ -136,7 +146,9 @@ impl Place {
 /// `T=$(…/gh-app-token APP) && GH_TOKEN="$T" gh …` only fetches a token, and counts as one command.
 fn only_mints_tokens(script: &Script) -> bool {
     let is_helper = |command: &Command| matches!(&command.words[..], [helper, app] if Path::new(&helper.text).ends_with("gh-app-token") && is_known(&app.text));
-    let is_token = |name: &str| name == "GH_TOKEN" || !(name.starts_with("GH_") || name.starts_with("GIT_") || ["PATH", "HOME"].contains(&name));
+    let is_token = |name: &str| {
+        name == "GH_TOKEN" || !(name.starts_with("GH_") || name.starts_with("GIT_") || ["PATH", "HOME"].contains(&name))
+    };
     let is_mint = |steps: &[Step]| {
         matches!(steps, [Step::Enter, Step::Run(helper), Step::Leave, Step::Run(set)]
             if is_helper(helper) && set.words.is_empty() && matches!(&set.assignments[..], [(name, _)] if is_token(name)))
@@ -146,7 +158,13 @@ fn only_mints_tokens(script: &Script) -> bool {
 
 pub fn of(script: &Script, cwd: &Path, home: Option<&str>) -> Vec<Effect> {
     let stands_alone = script.shape == Shape::Single || only_mints_tokens(script);
-    let mut place = Place { folder: Some(cwd.to_owned()), earlier: Vec::new(), stands_alone, head_moved: false, git_changed: false };
+    let mut place = Place {
+        folder: Some(cwd.to_owned()),
+        earlier: Vec::new(),
+        stands_alone,
+        head_moved: false,
+        git_changed: false,
+    };
     let (mut effects, mut outer) = (Vec::new(), Vec::new());
     for step in &script.steps {
         match step {

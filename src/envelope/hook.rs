@@ -59,7 +59,9 @@ struct FileEdit {
 /// The hook's answer to a payload. No answer means no objection.
 pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> {
     let payload = input.and_then(|bytes| match serde_json::from_slice(&bytes) {
-        Ok(object @ Value::Object(_)) => Payload::deserialize(object).map_err(|error| fail!("the payload is not understood: {error}")),
+        Ok(object @ Value::Object(_)) => {
+            Payload::deserialize(object).map_err(|error| fail!("the payload is not understood: {error}"))
+        }
         _ => Err(fail!("the payload is not a JSON object")),
     });
     if let Some(cwd) = payload.as_ref().ok().and_then(|payload| payload.cwd.as_ref()) {
@@ -70,15 +72,20 @@ pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> 
         Err(error) => return reply(Verdict::Ask(format!("whose envelope applies cannot be told: {error}")), None),
     };
     let envelope = Envelope::read(&agent).transpose();
-    let (tool, session_id) = payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
+    let (tool, session_id) =
+        payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
     let Some(envelope) = envelope else {
-        let payload = payload.ok().filter(|payload| payload.tool_input["command"].as_str().is_some_and(|command| command.contains("oacp")))?;
+        let payload = payload
+            .ok()
+            .filter(|payload| payload.tool_input["command"].as_str().is_some_and(|command| command.contains("oacp")))?;
         return reply(within_deadline(move || unbounded(&payload, &agent, &env, now)).unwrap_or(Verdict::Silent), None);
     };
     let (task, ledger) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
-    let verdict = within_deadline(move || bounded(&payload?, envelope?, &agent, &env)).unwrap_or_else(|error| Verdict::Ask(error.message));
+    let verdict = within_deadline(move || bounded(&payload?, envelope?, &agent, &env))
+        .unwrap_or_else(|error| Verdict::Ask(error.message));
     let answer = reply(verdict, task.as_deref())?;
-    let [decision, reason] = ["permissionDecision", "permissionDecisionReason"].map(|key| &answer["hookSpecificOutput"][key]);
+    let [decision, reason] =
+        ["permissionDecision", "permissionDecisionReason"].map(|key| &answer["hookSpecificOutput"][key]);
     // Only instrumentation, so a failure to write it changes nothing.
     let _ = store::append_line(&ledger, &json!({ "ts": now, "message_id": task, "session_id": session_id, "tool": tool, "decision": decision, "reason": reason }).to_string());
     Some(answer)
@@ -95,7 +102,10 @@ fn guarded(env: &Env) -> Result<Option<Agent>> {
 
 pub(super) fn within_deadline<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (done, result) = mpsc::channel();
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || done.send(work()).is_ok()).map_err(|error| fail!("the hook could not start: {error}"))?;
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || done.send(work()).is_ok())
+        .map_err(|error| fail!("the hook could not start: {error}"))?;
     result.recv_timeout(DEADLINE).unwrap_or_else(|_| Err(fail!("the hook failed, or ran out of time, on this call")))
 }
 
@@ -107,12 +117,15 @@ fn reply(verdict: Verdict, task: Option<&str>) -> Option<Value> {
     };
     let why: String = text::one_line(&why).replace(UNKNOWN, "…").chars().take(600).collect();
     let reason = format!("[oacp-envelope] {why}{}", task.map(|id| format!(" [task {id}]")).unwrap_or_default());
-    Some(json!({ "hookSpecificOutput": { "hookEventName": HOOK_EVENT, "permissionDecision": decision, "permissionDecisionReason": reason } }))
+    Some(
+        json!({ "hookSpecificOutput": { "hookEventName": HOOK_EVENT, "permissionDecision": decision, "permissionDecisionReason": reason } }),
+    )
 }
 
 impl Payload {
     fn input<T: for<'de> Deserialize<'de>>(&self) -> Result<T> {
-        T::deserialize(&self.tool_input).map_err(|error| fail!("the input of {} is not understood: {error}", self.tool_name))
+        T::deserialize(&self.tool_input)
+            .map_err(|error| fail!("the input of {} is not understood: {error}", self.tool_name))
     }
 
     /// The call's effects, and whether it is an edit that only bumps a project's version.
@@ -132,9 +145,15 @@ impl Payload {
 
 impl FileEdit {
     fn only_bumps_version(&self, path: &Path) -> bool {
-        let Some(before) = store::require(path).ok().and_then(|file| String::from_utf8(file.bytes).ok()) else { return false };
-        let edited = self.old_string.as_ref().zip(self.new_string.as_ref()).filter(|(old, _)| before.matches(*old).count() == 1);
-        edited.map(|(old, new)| before.replace(old, new)).or(self.content.clone()).is_some_and(|after| paths::only_bumps_version(&before, &after))
+        let Some(before) = store::require(path).ok().and_then(|file| String::from_utf8(file.bytes).ok()) else {
+            return false;
+        };
+        let edited =
+            self.old_string.as_ref().zip(self.new_string.as_ref()).filter(|(old, _)| before.matches(*old).count() == 1);
+        edited
+            .map(|(old, new)| before.replace(old, new))
+            .or(self.content.clone())
+            .is_some_and(|after| paths::only_bumps_version(&before, &after))
     }
 }
 
@@ -142,8 +161,12 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
     let home = env.var("HOME");
     // `$TMPDIR` is known only in the sandbox, and where nothing in the command can have changed it.
     let rest = command.replace("$TMPDIR", "").replace("${TMPDIR}", "");
-    let tmpdir = env.var("CLAUDE_TMPDIR").filter(|_| !unsandboxed && rest != *command && !["TMPDIR", "$", "`", "..", "{"].iter().any(|mark| rest.contains(mark)));
-    let in_scratch = tmpdir.and_then(|_| Script::parse(command, Known { home, tmpdir }).ok()).filter(|script| matches!(script.shape, Shape::Single | Shape::Pipeline));
+    let tmpdir = env.var("CLAUDE_TMPDIR").filter(|_| {
+        !unsandboxed && rest != *command && !["TMPDIR", "$", "`", "..", "{"].iter().any(|mark| rest.contains(mark))
+    });
+    let in_scratch = tmpdir
+        .and_then(|_| Script::parse(command, Known { home, tmpdir }).ok())
+        .filter(|script| matches!(script.shape, Shape::Single | Shape::Pipeline));
     match in_scratch.map_or_else(|| Script::parse(command, Known { home, tmpdir: None }), Ok) {
         Ok(script) => effects::of(&script, &env.cwd, home),
         Err(why) => {
@@ -156,8 +179,11 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
 /// With no envelope there is nothing to enforce, but one may be about to be compiled.
 fn unbounded(payload: &Payload, agent: &Agent, env: &Env, now: Time) -> Result<Verdict> {
     for effect in payload.effects(env)?.0 {
-        if let (Effect::Oacp(Oacp { act: Act::Compile(message), receiver, .. }), Some(session_id)) = (effect, payload.session()) {
-            let receiver = receiver.map_or_else(|| Ok(agent.clone()), |name| agent.project.agent(name.parse()?).existing())?;
+        if let (Effect::Oacp(Oacp { act: Act::Compile(message), receiver, .. }), Some(session_id)) =
+            (effect, payload.session())
+        {
+            let receiver =
+                receiver.map_or_else(|| Ok(agent.clone()), |name| agent.project.agent(name.parse()?).existing())?;
             session::announce(&receiver, session_id, &message, now)?;
         }
     }
@@ -181,12 +207,18 @@ fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) 
     if envelope.session_id.as_deref().zip(payload.session()).is_some_and(|(bound, caller)| bound != caller) {
         let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies };
         let command = payload.tool_input["command"].as_str().unwrap_or_default();
-        let names_it = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"].iter().any(|name| command.contains(name));
-        let doubt = (names_it && effects.iter().any(|effect| matches!(effect, Effect::Opaque(_)))).then(|| Verdict::Ask("it may change another session's envelope".into()));
+        let names_it = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"]
+            .iter()
+            .any(|name| command.contains(name));
+        let doubt = (names_it && effects.iter().any(|effect| matches!(effect, Effect::Opaque(_))))
+            .then(|| Verdict::Ask("it may change another session's envelope".into()));
         return Ok(worst(&mut effects.iter().map(|effect| judge.foreign_effect(effect)).chain(doubt)));
     }
-    let written = effects.iter().filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
-    let new_files: Vec<_> = written.filter(|real| !paths.is_free(real) && !envelope.counters.files_touched.contains(real)).collect();
+    let written = effects
+        .iter()
+        .filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
+    let new_files: Vec<_> =
+        written.filter(|real| !paths.is_free(real) && !envelope.counters.files_touched.contains(real)).collect();
     let decide = |envelope: &Envelope| -> Result<Verdict> {
         let judge = Judge { agent, envelope, paths, env, spares_dependencies };
         let verdict = worst(&mut effects.iter().map(|effect| judge.effect(effect)));
@@ -195,7 +227,13 @@ fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) 
         }
         let budget = envelope.constraints.expected_files_touched;
         let count = state::count_files(agent, &new_files, budget, verdict == Verdict::Silent)?;
-        Ok(if count > budget { Verdict::Deny(format!("Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}")) } else { verdict })
+        Ok(if count > budget {
+            Verdict::Deny(format!(
+                "Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}"
+            ))
+        } else {
+            verdict
+        })
     };
     // The audit folder is read only when its answer could turn a denial.
     let verdict = decide(&envelope)?;

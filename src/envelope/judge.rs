@@ -37,13 +37,21 @@ pub struct Judge<'a> {
 impl Target {
     /// Where it really is, under each reading.
     pub fn real_paths(&self) -> impl Iterator<Item = PathBuf> {
-        std::iter::once(&self.path).chain(&self.or_else).map(|path| if path.starts_with("/dev") && !path.iter().any(|part| part == "..") { path.clone() } else { store::resolve(path) })
+        std::iter::once(&self.path).chain(&self.or_else).map(|path| {
+            if path.starts_with("/dev") && !path.iter().any(|part| part == "..") {
+                path.clone()
+            } else {
+                store::resolve(path)
+            }
+        })
     }
 }
 
 fn authority(target: &Target, is: impl Fn(&Path) -> bool) -> Verdict {
     match target.real_paths().position(|real| is(&real)) {
-        Some(0) => Deny(format!("{} holds the envelope or its records, which a task cannot change", target.path.display())),
+        Some(0) => {
+            Deny(format!("{} holds the envelope or its records, which a task cannot change", target.path.display()))
+        }
         Some(_) => Ask(format!("if the cd fails, {} is the envelope or one of its records", target.path.display())),
         None => Silent,
     }
@@ -51,14 +59,20 @@ fn authority(target: &Target, is: impl Fn(&Path) -> bool) -> Verdict {
 
 impl Judge<'_> {
     fn needs(&self, flag: Flag, what: impl std::fmt::Display) -> Verdict {
-        if self.envelope.constraints.flags.has(flag) { Silent } else { Deny(format!("{what} needs {flag}, which the task does not declare")) }
+        if self.envelope.constraints.flags.has(flag) {
+            Silent
+        } else {
+            Deny(format!("{what} needs {flag}, which the task does not declare"))
+        }
     }
 
     pub fn effect(&self, effect: &Effect) -> Verdict {
         match effect {
             Effect::Opaque(why) => Ask(why.clone()),
             Effect::Destructive(what) => self.needs(Flag::Destructive, what),
-            Effect::Write(target) | Effect::Alter(target) => authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target)),
+            Effect::Write(target) | Effect::Alter(target) => {
+                authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target))
+            }
             Effect::Source(target) => authority(target, |real| self.paths.is_authority(real)),
             Effect::Dependencies(what) => self.needs(Flag::Dependencies, what),
             Effect::Commit => self.needs(Flag::Commits, "a commit"),
@@ -77,8 +91,12 @@ impl Judge<'_> {
     /// Another session is not bound by the envelope, but may not change it.
     pub fn foreign_effect(&self, effect: &Effect) -> Verdict {
         match effect {
-            Effect::Write(target) | Effect::Alter(target) => authority(target, |real| real.starts_with(&self.paths.state) || self.paths.state.starts_with(real)),
-            Effect::Oacp(call @ Oacp { act: Act::Clear | Act::Compile(_), .. }) if !call.is_plain || self.is_aimed_here(call) => {
+            Effect::Write(target) | Effect::Alter(target) => {
+                authority(target, |real| real.starts_with(&self.paths.state) || self.paths.state.starts_with(real))
+            }
+            Effect::Oacp(call @ Oacp { act: Act::Clear | Act::Compile(_), .. })
+                if !call.is_plain || self.is_aimed_here(call) =>
+            {
                 Deny("the envelope belongs to another session".into())
             }
             Effect::Perhaps(effect) => self.foreign_effect(effect),
@@ -89,8 +107,10 @@ impl Judge<'_> {
     fn file_class(&self, target: &Target) -> Verdict {
         let names = [target.path.clone(), store::resolve(&target.path)];
         let changing = || format!("changing {}", target.path.display());
-        let secret = names.iter().any(|path| self.paths.is_secret(path)).then(|| self.needs(Flag::AuthOrSecrets, changing()));
-        let manifest = (!self.spares_dependencies && names.iter().any(|path| paths::is_manifest(path))).then(|| self.needs(Flag::Dependencies, changing()));
+        let secret =
+            names.iter().any(|path| self.paths.is_secret(path)).then(|| self.needs(Flag::AuthOrSecrets, changing()));
+        let manifest = (!self.spares_dependencies && names.iter().any(|path| paths::is_manifest(path)))
+            .then(|| self.needs(Flag::Dependencies, changing()));
         secret.max(manifest).unwrap_or(Silent)
     }
 
@@ -103,13 +123,20 @@ impl Judge<'_> {
         } else if let Some(branch) = push.branches.iter().find(|branch| is_protected(branch)) {
             return protected(branch);
         }
-        let Some(git) = push.folder.as_deref().map(Git::at) else { return Ask("where the push goes cannot be told before the command runs".into()) };
+        let Some(git) = push.folder.as_deref().map(Git::at) else {
+            return Ask("where the push goes cannot be told before the command runs".into());
+        };
         let mut remote = push.remote.clone();
         if push.branches.iter().any(|branch| branch == "HEAD") {
-            let Some(head) = git.run(["symbolic-ref", "--quiet", "HEAD"]).ok().filter(|_| !push.head_moved) else { return Ask("which branch it pushes cannot be told".into()) };
-            let target = git.run(["for-each-ref", "--format=%(push:remotename) %(push:lstrip=3)", &head]).unwrap_or_default();
+            let Some(head) = git.run(["symbolic-ref", "--quiet", "HEAD"]).ok().filter(|_| !push.head_moved) else {
+                return Ask("which branch it pushes cannot be told".into());
+            };
+            let target =
+                git.run(["for-each-ref", "--format=%(push:remotename) %(push:lstrip=3)", &head]).unwrap_or_default();
             let (its_remote, its_branch) = target.split_once(' ').unwrap_or_default();
-            if let Some(branch) = [head.trim_start_matches("refs/heads/"), its_branch].into_iter().find(|branch| is_protected(branch)) {
+            if let Some(branch) =
+                [head.trim_start_matches("refs/heads/"), its_branch].into_iter().find(|branch| is_protected(branch))
+            {
                 return protected(branch);
             }
             remote = remote.or(Some(its_remote.to_owned()).filter(|name| !name.is_empty()));
@@ -122,13 +149,21 @@ impl Judge<'_> {
         let mut repos = match (self.needs(call.needs, &call.name), &call.repos) {
             (denied @ Deny(_), _) => return denied,
             (_, Err(why)) => return Ask(format!("{}: {why}", call.name)),
-            _ if self.env.var("GH_HOST").is_some() => return Ask(format!("{}: GH_HOST aims it at another host", call.name)),
+            _ if self.env.var("GH_HOST").is_some() => {
+                return Ask(format!("{}: GH_HOST aims it at another host", call.name));
+            }
             (_, Ok(repos)) => repos.clone(),
         };
-        repos.extend(self.env.var("GH_REPO").filter(|_| !call.sets_repo).map(|repo| repo_in_url(repo).unwrap_or_else(|| repo.into())));
+        repos.extend(
+            self.env
+                .var("GH_REPO")
+                .filter(|_| !call.sets_repo)
+                .map(|repo| repo_in_url(repo).unwrap_or_else(|| repo.into())),
+        );
         repos.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
         match repos.len() {
-            0 | 1 => self.repository(&call.name, repos.pop().or_else(|| repo_of(&Git::at(call.folder.as_deref()?), "origin"))),
+            0 | 1 => self
+                .repository(&call.name, repos.pop().or_else(|| repo_of(&Git::at(call.folder.as_deref()?), "origin"))),
             _ => Ask(format!("{} names more than one repository", call.name)),
         }
     }
@@ -136,12 +171,18 @@ impl Judge<'_> {
     fn repository(&self, what: &str, repo: Option<String>) -> Verdict {
         let constraints = &self.envelope.constraints;
         match repo {
-            _ if constraints.flags.has(Flag::Public) => Deny(format!("{what} in a public task needs a person's approval at admission")),
+            _ if constraints.flags.has(Flag::Public) => {
+                Deny(format!("{what} in a public task needs a person's approval at admission"))
+            }
             None => Ask(format!("the GitHub repository of {what} cannot be told")),
-            Some(repo) if !constraints.private_repo_allowlist.iter().any(|listed| listed.eq_ignore_ascii_case(&repo)) => {
+            Some(repo)
+                if !constraints.private_repo_allowlist.iter().any(|listed| listed.eq_ignore_ascii_case(&repo)) =>
+            {
                 Deny(format!("{what} is aimed at {repo}, which is not in the receiver's private_repo_allowlist"))
             }
-            Some(repo) if !constraints.target_repo.is_empty() && !constraints.target_repo.eq_ignore_ascii_case(&repo) => {
+            Some(repo)
+                if !constraints.target_repo.is_empty() && !constraints.target_repo.eq_ignore_ascii_case(&repo) =>
+            {
                 Deny(format!("{what} is aimed at {repo}, but the task's target_repo is {}", constraints.target_repo))
             }
             Some(_) => Silent,
@@ -158,15 +199,27 @@ impl Judge<'_> {
         match &call.act {
             Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
             Act::Other(name) => Ask(format!("{name} changes the workspace")),
-            _ if !call.is_plain || !self.is_aimed_here(call) => Ask("it must stand alone and name this envelope's project and receiver, for the hook to check it".into()),
+            _ if !call.is_plain || !self.is_aimed_here(call) => {
+                Ask("it must stand alone and name this envelope's project and receiver, for the hook to check it"
+                    .into())
+            }
             Act::Clear => match self.envelope.record(self.agent) {
-                Ok(Some(stored)) if stored.record.result.is_closed() && [State::Done, State::Error, State::Cancelled].into_iter().any(|state| stored.record.result.is(state)) => Silent,
+                Ok(Some(stored))
+                    if stored.record.result.is_closed()
+                        && [State::Done, State::Error, State::Cancelled]
+                            .into_iter()
+                            .any(|state| stored.record.result.is(state)) =>
+                {
+                    Silent
+                }
                 Ok(_) => Deny("the task's record is still open; finalize it first".into()),
                 Err(error) => Ask(format!("the task's record cannot be read: {error}")),
             },
             Act::Attach { message, record } => {
                 let digest = Some(&self.envelope.message_sha256);
-                let own = self.envelope.record(self.agent).ok().flatten().filter(|own| store::resolve(&own.path) == store::resolve(record) && own.record.message_sha256.as_ref() == digest);
+                let own = self.envelope.record(self.agent).ok().flatten().filter(|own| {
+                    store::resolve(&own.path) == store::resolve(record) && own.record.message_sha256.as_ref() == digest
+                });
                 let is_own = own.is_some() && store::require(message).ok().map(|file| file.sha256()).as_ref() == digest;
                 if is_own { Silent } else { Ask("it stamps a record that is not this task's own".into()) }
             }
@@ -177,8 +230,13 @@ impl Judge<'_> {
         let real = store::resolve(path);
         match self.envelope.constraints.trusted_scripts.iter().find(|pin| pin.file(self.env) == real) {
             None => Ask(format!("{} is not registered under trusted_scripts", path.display())),
-            Some(pin) if !pin.is_current(self.env) => Ask(format!("{} does not match its pinned sha256", path.display())),
-            Some(pin) => variables.iter().find(|name| !pin.env.contains(name)).map_or(Silent, |name| Ask(format!("the script's pin does not let a caller set {name}"))),
+            Some(pin) if !pin.is_current(self.env) => {
+                Ask(format!("{} does not match its pinned sha256", path.display()))
+            }
+            Some(pin) => variables
+                .iter()
+                .find(|name| !pin.env.contains(name))
+                .map_or(Silent, |name| Ask(format!("the script's pin does not let a caller set {name}"))),
         }
     }
 }

@@ -28,7 +28,11 @@ impl Paths {
             state: store::resolve(&agent.state_dir()),
             records: store::resolve(&agent.audit_dir()),
             manifest: store::resolve(&agent.project.manifest()),
-            trust: [folder_of(agent.pins_file()), folder_of(agent.project.catalog_file()), store::resolve(&agent.home().keys_dir())],
+            trust: [
+                folder_of(agent.pins_file()),
+                folder_of(agent.project.catalog_file()),
+                store::resolve(&agent.home().keys_dir()),
+            ],
             bookkeeping: agent.bookkeeping().map(|folder| store::resolve(&folder)),
         }
     }
@@ -40,7 +44,8 @@ impl Paths {
 
     /// Also a folder that holds those, and the marker by which the hook finds them.
     pub fn holds_authority(&self, real: &Path) -> bool {
-        self.is_authority(real) || [&self.state, &self.records, &self.manifest].iter().any(|inside| inside.starts_with(real))
+        self.is_authority(real)
+            || [&self.state, &self.records, &self.manifest].iter().any(|inside| inside.starts_with(real))
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
@@ -64,7 +69,9 @@ impl Paths {
     /// Paperwork, scratch files and devices are no part of a task's file budget.
     pub fn is_free(&self, real: &Path) -> bool {
         let text = real.to_string_lossy();
-        real.starts_with("/dev") || SCRATCH.iter().any(|prefix| text.starts_with(prefix)) || self.bookkeeping.iter().any(|folder| real.starts_with(folder))
+        real.starts_with("/dev")
+            || SCRATCH.iter().any(|prefix| text.starts_with(prefix))
+            || self.bookkeeping.iter().any(|folder| real.starts_with(folder))
     }
 }
 

@@ -23,7 +23,10 @@ fn name_of(message: &Path) -> String {
 
 pub fn announce(agent: &Agent, session_id: &str, message: &Path, now: Time) -> Result<()> {
     let note = Note { session_id: session_id.into(), message_name: name_of(message), claimed_at_utc: now };
-    store::replace(&agent.state_dir().join(format!("{STEM}.{}.json", &store::sha256(session_id.as_bytes())[..12])), &store::json(&note))
+    store::replace(
+        &agent.state_dir().join(format!("{STEM}.{}.json", &store::sha256(session_id.as_bytes())[..12])),
+        &store::json(&note),
+    )
 }
 
 /// Uses up the notes about this message, and any stale ones. If two sessions announced it,
@@ -31,9 +34,14 @@ pub fn announce(agent: &Agent, session_id: &str, message: &Path, now: Time) -> R
 pub fn consume(agent: &Agent, message: &Path, now: Time) -> Result<Option<String>> {
     let folder = agent.state_dir();
     let mut sessions = Vec::new();
-    for file in store::list(&folder)?.iter().filter(|file| file.name.starts_with(STEM) && file.name.ends_with(".json")) {
+    for file in store::list(&folder)?.iter().filter(|file| file.name.starts_with(STEM) && file.name.ends_with(".json"))
+    {
         let path = file.path(&folder);
-        match store::read_json(&path).ok().flatten().filter(|note: &Note| now.seconds_since(note.claimed_at_utc).abs() <= FRESH_SECONDS) {
+        match store::read_json(&path)
+            .ok()
+            .flatten()
+            .filter(|note: &Note| now.seconds_since(note.claimed_at_utc).abs() <= FRESH_SECONDS)
+        {
             Some(note) if note.message_name != name_of(message) => continue,
             note => sessions.extend(note.map(|note| note.session_id)),
         }

@@ -78,7 +78,9 @@ impl Constraints {
         self.estimated_minutes = self.estimated_minutes.max(budget.max_actual_minutes.unwrap_or(0));
         self.expected_files_touched = self.expected_files_touched.max(budget.max_actual_files_touched.unwrap_or(0));
         for flag in budget.flags.raised().filter(|flag| Flag::GRANULAR.contains(flag)) {
-            [(flag, true), (Flag::External, true), (Flag::ReplyOnly, false)].into_iter().for_each(|(flag, value)| self.flags.set(flag, value));
+            [(flag, true), (Flag::External, true), (Flag::ReplyOnly, false)]
+                .into_iter()
+                .for_each(|(flag, value)| self.flags.set(flag, value));
         }
     }
 }
@@ -89,13 +91,22 @@ impl Envelope {
     }
 
     fn parse(agent: &Agent, raw: &Value) -> Result<Self> {
-        let known = |envelope: Self| if envelope.envelope_version == VERSION { Ok(envelope) } else { Err(fail!("its version is not one that this oacp reads")) };
+        let known = |envelope: Self| {
+            if envelope.envelope_version == VERSION {
+                Ok(envelope)
+            } else {
+                Err(fail!("its version is not one that this oacp reads"))
+            }
+        };
         yaml::typed(raw).and_then(known).map_err(|error| error.in_file(&agent.envelope_file()))
     }
 
     /// The newest record of this task that nothing has superseded.
     pub fn record(&self, agent: &Agent) -> Result<Option<Stored>> {
-        let mut history = History::read(&agent.audit_dir(), &Query { receiver: &agent.name, message_id: &self.message_id, ..Query::default() })?;
+        let mut history = History::read(
+            &agent.audit_dir(),
+            &Query { receiver: &agent.name, message_id: &self.message_id, ..Query::default() },
+        )?;
         match history.unreadable.pop() {
             Some(unreadable) => Err(unreadable.error),
             None => Ok(history.current(&self.message_id).next_back().cloned()),
@@ -106,7 +117,10 @@ impl Envelope {
     pub fn granted(&self, agent: &Agent) -> Option<Budget> {
         let record = self.record(agent).ok()??.record;
         let answer = record.result.threshold_checkpoint.reauthorization;
-        answer.scope.filter(|_| answer.disposition == Some(Disposition::Resumed) && record.message_sha256.as_ref() == Some(&self.message_sha256))
+        answer.scope.filter(|_| {
+            answer.disposition == Some(Disposition::Resumed)
+                && record.message_sha256.as_ref() == Some(&self.message_sha256)
+        })
     }
 }
 

@@ -39,6 +39,27 @@ pub struct Identifiers {
 }
 
 impl Draft {
+    /// A message to one recipient, with no optional field.
+    pub fn new(from: AgentName, to: AgentName, kind: Kind, subject: &str, body: String) -> Self {
+        Self {
+            from,
+            to: vec![to],
+            kind,
+            priority: Priority::P2,
+            subject: subject.chars().take(super::validate::MAX_LINE_CHARS).collect(),
+            body,
+            expires: None,
+            channel: None,
+            autonomy_hint: None,
+            related_packet: None,
+            related_pr: None,
+            conversation_id: None,
+            parent_message_id: None,
+            context_keys: None,
+            suffix: None,
+        }
+    }
+
     /// The id and the file name share twelve hex digits: five for the microsecond, which orders
     /// a sender's messages within a second, and seven random ones.
     pub fn identify(&self, now: Time, random: u32) -> Identifiers {

@@ -26,7 +26,7 @@ const OPTIONAL: [&str; 9] = [
 const TELEMETRY: [&str; 6] = ["model", "turns", "input_tokens", "output_tokens", "wall_time_s", "est_cost_usd"];
 
 const MAX_RECIPIENTS: usize = 10;
-const MAX_LINE_CHARS: usize = 200;
+pub(super) const MAX_LINE_CHARS: usize = 200;
 const MAX_BODY_CHARS: usize = 20_000;
 
 /// Which spellings of a time pass.

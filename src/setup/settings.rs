@@ -8,7 +8,10 @@ use crate::{
     signing::jws::PolicyKind,
     text,
     time::Time,
-    trust::{policy::{self, PolicyFile}, scripts},
+    trust::{
+        policy::{self, PolicyFile},
+        scripts,
+    },
     workspace::{Agent, config::Config},
     yaml,
 };
@@ -35,7 +38,12 @@ const SETTINGS: &[(&str, &str)] = &[
 
 /// Everything that is wrong with a config.
 pub fn problems(config: &Config) -> Vec<Problem> {
-    [config.signing().problems(), autonomy::policy::problems(config), scripts::pinned(config).err().into_iter().collect()].concat()
+    [
+        config.signing().problems(),
+        autonomy::policy::problems(config),
+        scripts::pinned(config).err().into_iter().collect(),
+    ]
+    .concat()
 }
 
 fn is_known(key: &str) -> bool {

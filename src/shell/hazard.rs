@@ -20,8 +20,12 @@ pub const FLAGS: [&str; 3] = ["--force", "--no-verify", "--dangerously-skip-perm
 /// The protocol's destructive token in `text`, if it holds one.
 pub fn token_in(text: &str) -> Option<&'static str> {
     let lower = text.to_ascii_lowercase();
-    let tokens: Vec<_> = lower.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).filter(|token| !token.is_empty()).collect();
-    FLAGS.into_iter().find(|flag| tokens.contains(flag)).or(tokens.windows(2).any(|pair| pair == ["rm", "-rf"]).then_some("rm -rf"))
+    let tokens: Vec<_> =
+        lower.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).filter(|token| !token.is_empty()).collect();
+    FLAGS
+        .into_iter()
+        .find(|flag| tokens.contains(flag))
+        .or(tokens.windows(2).any(|pair| pair == ["rm", "-rf"]).then_some("rm -rf"))
 }
 
 /// Whether [`of`] has anything to say about this program.

@@ -2,7 +2,10 @@
 
 use brush_parser::{
     ParserOptions,
-    ast::{self, CommandPrefixOrSuffixItem as Item, CompoundCommand, ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect},
+    ast::{
+        self, CommandPrefixOrSuffixItem as Item, CompoundCommand, ExtendedTestExpr, IoFileRedirectKind,
+        IoFileRedirectTarget, IoRedirect,
+    },
     word::{self, TildeExpr, WordPiece, WordPieceWithSource},
 };
 
@@ -74,7 +77,9 @@ pub struct Known<'a> {
 
 impl Script {
     pub fn parse(source: &str, known: Known) -> Result<Self, Unclear> {
-        if source.len() > MAX_BYTES || ["$(", "${", "$["].iter().map(|opener| source.matches(opener).count()).sum::<usize>() > MAX_EXPANSIONS {
+        if source.len() > MAX_BYTES
+            || ["$(", "${", "$["].iter().map(|opener| source.matches(opener).count()).sum::<usize>() > MAX_EXPANSIONS
+        {
             return Err("it is too long");
         }
         let mut walker = Walker { steps: Vec::new(), known, depth: 0 };
@@ -90,12 +95,17 @@ impl Script {
 fn shape_of(program: &ast::Program) -> Shape {
     let items: Vec<_> = program.complete_commands.iter().flat_map(|list| &list.0).collect();
     let [ast::CompoundListItem(list, _)] = items[..] else { return Shape::Other };
-    let is_simple = |pipeline: &ast::Pipeline| pipeline.seq.iter().all(|command| matches!(command, ast::Command::Simple(_)));
+    let is_simple =
+        |pipeline: &ast::Pipeline| pipeline.seq.iter().all(|command| matches!(command, ast::Command::Simple(_)));
     let is_single = |pipeline: &ast::Pipeline| is_simple(pipeline) && pipeline.seq.len() == 1 && !pipeline.bang;
     match &list.additional[..] {
         [] if is_single(&list.first) => Shape::Single,
         [] if is_simple(&list.first) => Shape::Pipeline,
-        rest if is_single(&list.first) && rest.iter().all(|next| matches!(next, ast::AndOr::And(pipeline) if is_single(pipeline))) => Shape::Chain,
+        rest if is_single(&list.first)
+            && rest.iter().all(|next| matches!(next, ast::AndOr::And(pipeline) if is_single(pipeline))) =>
+        {
+            Shape::Chain
+        }
         _ => Shape::Other,
     }
 }
@@ -113,7 +123,10 @@ impl Walker<'_> {
         const SYNTAX: Unclear = "it is not valid shell";
         let tokens = brush_parser::tokenize_str(source).map_err(|_| SYNTAX)?;
         let parens = tokens.iter().map(|token| isize::from(token.to_str() == "(") - isize::from(token.to_str() == ")"));
-        let deepest = parens.scan(0, |depth: &mut isize, step| Some(std::mem::replace(depth, (*depth + step).max(0)))).max().unwrap_or(0);
+        let deepest = parens
+            .scan(0, |depth: &mut isize, step| Some(std::mem::replace(depth, (*depth + step).max(0))))
+            .max()
+            .unwrap_or(0);
         if tokens.len() > MAX_TOKENS || deepest as usize > MAX_DEPTH / 2 {
             return Err("it is too long or too deeply nested");
         }
@@ -157,7 +170,10 @@ impl Walker<'_> {
             }
             ast::Command::ExtendedTest(test, redirects) => self.test(&test.expr).map(|()| (None, redirects))?,
             // A function's body is judged where it is defined, whether or not it is called.
-            ast::Command::Compound(compound, redirects) | ast::Command::Function(ast::FunctionDefinition { body: ast::FunctionBody(compound, redirects), .. }) => (Some(compound), redirects),
+            ast::Command::Compound(compound, redirects)
+            | ast::Command::Function(ast::FunctionDefinition {
+                body: ast::FunctionBody(compound, redirects), ..
+            }) => (Some(compound), redirects),
         };
         redirects.iter().flat_map(|list| &list.0).try_for_each(|redirect| self.redirect(redirect, &mut run))?;
         self.steps.push(Step::Run(run));
@@ -167,16 +183,30 @@ impl Walker<'_> {
     fn compound(&mut self, compound: &CompoundCommand) -> Walked {
         match compound {
             // The parser also takes `( ( touch f ) )` for arithmetic, so it is read both ways.
-            CompoundCommand::Arithmetic(sum) if !sum.expr.value.contains(['<', '>']) && self.subshell(|walker| walker.source(&sum.expr.value)).is_ok() => Ok(()),
-            CompoundCommand::Arithmetic(sum) if brush_parser::arithmetic::parse(&sum.expr.value.replace('$', "")).is_err() => Err("it may be arithmetic or a subshell"),
+            CompoundCommand::Arithmetic(sum)
+                if !sum.expr.value.contains(['<', '>'])
+                    && self.subshell(|walker| walker.source(&sum.expr.value)).is_ok() =>
+            {
+                Ok(())
+            }
+            CompoundCommand::Arithmetic(sum)
+                if brush_parser::arithmetic::parse(&sum.expr.value.replace('$', "")).is_err() =>
+            {
+                Err("it may be arithmetic or a subshell")
+            }
             CompoundCommand::Arithmetic(sum) => self.expansions(&sum.expr.value).map(drop),
             CompoundCommand::ArithmeticForClause(clause) => {
-                [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten().try_for_each(|sum| self.expansions(&sum.value).map(drop))?;
+                [&clause.initializer, &clause.condition, &clause.updater]
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|sum| self.expansions(&sum.value).map(drop))?;
                 self.list(&clause.body.list)
             }
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
             CompoundCommand::Subshell(subshell) => self.subshell(|walker| walker.list(&subshell.list)),
-            CompoundCommand::ForClause(clause) => self.words(clause.values.iter().flatten()).and_then(|()| self.list(&clause.body.list)),
+            CompoundCommand::ForClause(clause) => {
+                self.words(clause.values.iter().flatten()).and_then(|()| self.list(&clause.body.list))
+            }
             CompoundCommand::CaseClause(clause) => {
                 self.words(clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]))?;
                 clause.cases.iter().flat_map(|case| &case.cmd).try_for_each(|list| self.list(list))
@@ -185,7 +215,9 @@ impl Walker<'_> {
                 let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
                 [&clause.condition, &clause.then].into_iter().chain(elses).try_for_each(|list| self.list(list))
             }
-            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => self.list(&clause.0).and_then(|()| self.list(&clause.1.list)),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.list(&clause.0).and_then(|()| self.list(&clause.1.list))
+            }
             CompoundCommand::Coprocess(coprocess) => self.subshell(|walker| walker.command(&coprocess.body)),
         }
     }
@@ -205,7 +237,9 @@ impl Walker<'_> {
             Item::AssignmentWord(assignment, _) if run.words.is_empty() => {
                 let value = match &assignment.value {
                     ast::AssignmentValue::Scalar(value) => self.word(&value.value)?.text,
-                    ast::AssignmentValue::Array(items) => self.words(items.iter().flat_map(|(key, value)| key.iter().chain([value]))).map(|()| UNKNOWN.into())?,
+                    ast::AssignmentValue::Array(items) => self
+                        .words(items.iter().flat_map(|(key, value)| key.iter().chain([value])))
+                        .map(|()| UNKNOWN.into())?,
                 };
                 let name = self.expansions(&assignment.name.to_string())?;
                 run.assignments.push((name, if assignment.append { UNKNOWN.into() } else { value }));
@@ -222,17 +256,26 @@ impl Walker<'_> {
     fn redirect(&mut self, redirect: &IoRedirect, run: &mut Command) -> Walked {
         match redirect {
             IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => {}
-            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => self.subshell(|walker| walker.list(&subshell.list))?,
-            IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(target) | IoFileRedirectTarget::Duplicate(target)) => {
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
+                self.subshell(|walker| walker.list(&subshell.list))?
+            }
+            IoRedirect::File(
+                _,
+                kind,
+                IoFileRedirectTarget::Filename(target) | IoFileRedirectTarget::Duplicate(target),
+            ) => {
                 let target = self.word(&target.value)?.text;
-                let is_descriptor = matches!(kind, IoFileRedirectKind::DuplicateOutput) && target.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+                let is_descriptor = matches!(kind, IoFileRedirectKind::DuplicateOutput)
+                    && target.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
                 if !is_descriptor && !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput) {
                     run.outputs.push(target);
                 }
             }
             IoRedirect::OutputAndError(target, _) => run.outputs.push(self.word(&target.value)?.text),
             IoRedirect::HereString(_, text) => run.inputs.push(self.word(&text.value)?.text),
-            IoRedirect::HereDocument(_, here) if here.requires_expansion => run.inputs.push(self.expansions(&here.doc.value)?),
+            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
+                run.inputs.push(self.expansions(&here.doc.value)?)
+            }
             IoRedirect::HereDocument(_, here) => run.inputs.push(here.doc.value.clone()),
         }
         Ok(())
@@ -244,9 +287,15 @@ impl Walker<'_> {
 
     fn word(&mut self, source: &str) -> Walked<Word> {
         let pieces = word::parse(source, &ParserOptions::default()).map_err(|_| "a word in it cannot be parsed")?;
-        let bare: String = pieces.iter().filter_map(|piece| if let WordPiece::Text(text) = &piece.piece { Some(&**text) } else { None }).collect();
-        let encloses = |open, close| bare.split_once(open).and_then(|(_, rest)| rest.rsplit_once(close)).map(|(inside, _)| inside);
-        let is_pattern = bare.contains(['*', '?', '(']) || encloses('[', ']').is_some() || encloses('{', '}').is_some_and(|inside| inside.contains(',') || inside.contains(".."));
+        let bare: String = pieces
+            .iter()
+            .filter_map(|piece| if let WordPiece::Text(text) = &piece.piece { Some(&**text) } else { None })
+            .collect();
+        let encloses =
+            |open, close| bare.split_once(open).and_then(|(_, rest)| rest.rsplit_once(close)).map(|(inside, _)| inside);
+        let is_pattern = bare.contains(['*', '?', '('])
+            || encloses('[', ']').is_some()
+            || encloses('{', '}').is_some_and(|inside| inside.contains(',') || inside.contains(".."));
         let mut text = self.pieces(source, &pieces, false)?;
         text.extend(is_pattern.then_some(UNKNOWN));
         Ok(Word { text, quoted: bare.is_empty() })
@@ -257,7 +306,8 @@ impl Walker<'_> {
         if !source.contains(['$', '`']) {
             return Ok(source.into());
         }
-        let pieces = word::parse_heredoc(source, &ParserOptions::default()).map_err(|_| "an expansion in it cannot be parsed")?;
+        let pieces = word::parse_heredoc(source, &ParserOptions::default())
+            .map_err(|_| "an expansion in it cannot be parsed")?;
         self.nested(|walker| walker.pieces(source, &pieces, true))
     }
 
@@ -266,18 +316,28 @@ impl Walker<'_> {
         for WordPieceWithSource { piece, start_index, end_index } in pieces {
             let spelling = source.get(*start_index..*end_index).ok_or("a word in it cannot be parsed")?;
             let known = match piece {
-                WordPiece::Text(plain) if plain.contains("$(") || plain.contains('`') => return Err("a substitution in it cannot be parsed"),
+                WordPiece::Text(plain) if plain.contains("$(") || plain.contains('`') => {
+                    return Err("a substitution in it cannot be parsed");
+                }
                 WordPiece::Text(plain) | WordPiece::SingleQuotedText(plain) => Some(plain.clone()),
                 WordPiece::AnsiCQuotedText(escaped) => Some(escaped.replace('\\', &format!("{UNKNOWN} "))),
                 WordPiece::EscapeSequence(escape) => Some(escape[1..].replace('\n', "")),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => Some(self.pieces(source, inner, true)?),
-                WordPiece::TildeExpansion(tilde) => self.known.home.filter(|_| matches!(tilde, TildeExpr::Home)).map(Into::into),
-                WordPiece::ParameterExpansion(_) if matches!(spelling, "$TMPDIR" | "${TMPDIR}") => self.known.tmpdir.map(Into::into),
+                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                    Some(self.pieces(source, inner, true)?)
+                }
+                WordPiece::TildeExpansion(tilde) => {
+                    self.known.home.filter(|_| matches!(tilde, TildeExpr::Home)).map(Into::into)
+                }
+                WordPiece::ParameterExpansion(_) if matches!(spelling, "$TMPDIR" | "${TMPDIR}") => {
+                    self.known.tmpdir.map(Into::into)
+                }
                 // The parser leaves what is inside `${x:-…}` as text.
                 WordPiece::ParameterExpansion(_) => self.expansions(&spelling[1..]).map(|_| None)?,
                 WordPiece::ArithmeticExpression(sum) => self.expansions(&sum.value).map(|_| None)?,
                 WordPiece::CommandSubstitution(inner) => self.substitution(inner, in_quotes)?,
-                WordPiece::BackquotedCommandSubstitution(inner) => self.substitution(&inner.replace("\\`", "`").replace("\\$", "$"), in_quotes)?,
+                WordPiece::BackquotedCommandSubstitution(inner) => {
+                    self.substitution(&inner.replace("\\`", "`").replace("\\$", "$"), in_quotes)?
+                }
             };
             text.push_str(&known.unwrap_or_else(|| UNKNOWN.into()));
         }
@@ -290,7 +350,11 @@ impl Walker<'_> {
         self.subshell(|walker| walker.source(source))?;
         match &self.steps[start..] {
             [Step::Enter, Step::Run(Command { assignments, words, outputs, inputs }), Step::Leave]
-                if in_quotes && assignments.is_empty() && outputs.is_empty() && inputs.len() == 1 && matches!(&words[..], [only] if only.text == "cat") =>
+                if in_quotes
+                    && assignments.is_empty()
+                    && outputs.is_empty()
+                    && inputs.len() == 1
+                    && matches!(&words[..], [only] if only.text == "cat") =>
             {
                 let text = inputs[0].trim_end_matches('\n').to_owned();
                 self.steps.truncate(start);

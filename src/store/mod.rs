@@ -8,9 +8,10 @@ mod write;
 pub use lock::{Counter, Lock};
 pub use plan::{Change, Plan};
 pub use read::{
-    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_input, read_json, read_payload, read_up_to, require, resolve,
-    sha256,
+    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_input, read_json, read_payload, read_up_to,
+    require, resolve, sha256,
 };
 pub use write::{
-    Access, Staged, append_line, create, create_dirs, create_private_dirs, is_abandoned, json, remove, replace, write_output,
+    Access, Staged, append_line, create, create_dirs, create_private_dirs, is_abandoned, json, move_new, remove,
+    remove_unchanged, replace, scratch_beside, write_output,
 };

@@ -12,7 +12,10 @@ use crate::error::{IoContext, Result};
 pub enum Change {
     Directory,
     File(Vec<u8>),
+    Script(&'static str),
     Symlink(PathBuf),
+    /// The next content of a file, which may not exist yet.
+    Update(Vec<u8>),
 }
 
 #[derive(Debug, Clone)]
@@ -25,7 +28,8 @@ impl Action {
     pub fn operation(&self) -> &'static str {
         match self.change {
             Change::Directory => "create_directory",
-            Change::File(_) => "create_file",
+            Change::File(_) | Change::Script(_) => "create_file",
+            Change::Update(_) => "update_file",
             Change::Symlink(_) => "create_symlink",
         }
     }
@@ -48,10 +52,30 @@ impl Plan {
         self.ensure(path, Change::File(content.into()));
     }
 
+    pub fn change(&mut self, path: PathBuf, change: Change) {
+        self.actions.push(Action { path, change });
+    }
+
+    /// Adds the change that `edit` makes to a file's text, if it makes one. No file is empty text.
+    pub fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+        let file = super::read(&path)?;
+        let old = file
+            .as_ref()
+            .map_or(Ok(""), |file| crate::text::decode(&file.bytes))
+            .map_err(|error| error.in_file(&path))?;
+        let new = edit(old).map_err(|error| error.in_file(&path))?;
+        if new != old {
+            self.change(path, if file.is_some() { Change::Update(new.into()) } else { Change::File(new.into()) });
+        }
+        Ok(())
+    }
+
     pub fn apply(&self) -> Result<()> {
         self.actions.iter().try_for_each(|Action { path, change }| match change {
             Change::Directory => create_dirs(path),
             Change::File(bytes) => create(path, bytes, Access::Shared).map(drop),
+            Change::Script(text) => create(path, text.as_bytes(), Access::Executable).map(drop),
+            Change::Update(bytes) => super::replace(path, bytes),
             Change::Symlink(target) => link(target, path),
         })
     }
@@ -59,6 +83,9 @@ impl Plan {
 
 fn link(target: &Path, path: &Path) -> Result<()> {
     create_dirs(folder_of(path))?;
+    if path.is_symlink() {
+        super::remove(path)?;
+    }
     std::os::unix::fs::symlink(target, path).cannot("create the link", path)?;
     sync_folder_of(path)
 }

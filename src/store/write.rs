@@ -20,6 +20,7 @@ const STAGED_PREFIX: &str = ".oacp-tmp-";
 pub enum Access {
     Shared = 0o666,
     Private = 0o600,
+    Executable = 0o777,
 }
 
 /// Dropping it before it is published removes it.
@@ -94,7 +95,49 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Adds a line to a log in one write, so that lines of several processes do not mix.
 pub fn append_line(path: &Path, line: &str) -> Result<()> {
     create_dirs(folder_of(path))?;
-    File::options().append(true).create(true).open(path).and_then(|mut log| log.write_all(format!("{line}\n").as_bytes())).cannot("write", path)
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .and_then(|mut log| log.write_all(format!("{line}\n").as_bytes()))
+        .cannot("write", path)
+}
+
+/// Renames a file or folder unless the new name is taken, and returns whether it did.
+pub fn move_new(from: &Path, to: &Path) -> Result<bool> {
+    use rustix::{
+        fs::{CWD, RenameFlags, renameat_with},
+        io::Errno,
+    };
+    create_dirs(folder_of(to))?;
+    let moved = match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // Network file systems lack that call. A link also refuses a name that is taken.
+        Err(Errno::INVAL | Errno::NOSYS) => fs::hard_link(from, to).and_then(|()| fs::remove_file(from)),
+        other => other.map_err(Into::into),
+    };
+    match moved {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        moved => moved
+            .cannot("move", from)
+            .and_then(|()| sync_folder_of(to))
+            .and_then(|()| sync_folder_of(from))
+            .map(|()| true),
+    }
+}
+
+/// A folder beside `path` that is removed when it is dropped.
+pub fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
+    create_dirs(folder_of(path))?;
+    tempfile::Builder::new().prefix(".oacp-scratch-").tempdir_in(folder_of(path)).cannot("write in", folder_of(path))
+}
+
+/// Removes a file without syncing its folder, unless it has changed since `stamp` was taken.
+/// `None` if it is gone.
+pub fn remove_unchanged(path: &Path, stamp: super::Stamp) -> Result<Option<bool>> {
+    match path.symlink_metadata() {
+        Ok(now) if stamp == (&now).into() => fs::remove_file(path).cannot("remove", path).map(|()| Some(true)),
+        other => Ok(other.ok().map(|_| false)),
+    }
 }
 
 /// Removes a file, and returns false if it was already gone.

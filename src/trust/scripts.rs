@@ -21,7 +21,8 @@ const KEY: &str = "envelope.trusted_scripts";
 
 /// Variables that would make a script run other code, or act as someone else.
 const RETARGETING: &str = "AGENT_MEMORY_HOME BASHOPTS CDPATH EDITOR ENV EXECIGNORE FPATH HOME IFS MODULE_PATH OACP_ENVELOPE_RECEIVER OACP_HOME PAGER PATH PS4 SHELLOPTS TEMP TMP TMPDIR VISUAL ZDOTDIR";
-const RETARGETING_PREFIXES: &str = "BASH_ CLAUDE_ DYLD_ GEM_ GH_ GIT_ GITHUB_ LD_ LESS NODE_ OP_ PERL PYTHON RUBY SSH_ XDG_ ZSH_";
+const RETARGETING_PREFIXES: &str =
+    "BASH_ CLAUDE_ DYLD_ GEM_ GH_ GIT_ GITHUB_ LD_ LESS NODE_ OP_ PERL PYTHON RUBY SSH_ XDG_ ZSH_";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,14 +55,25 @@ impl Script {
     }
 
     fn fault(&self) -> Option<String> {
-        let is_name = |name: &str| name.starts_with(|c: char| !c.is_ascii_digit()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let retargets = |name: &str| among(name, RETARGETING) || name.ends_with("_ASKPASS") || RETARGETING_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix));
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        let retargets = |name: &str| {
+            among(name, RETARGETING)
+                || name.ends_with("_ASKPASS")
+                || RETARGETING_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
+        };
         if !(self.path.starts_with('/') || self.path.starts_with("~/")) {
             Some(format!("its path {:?} must be absolute or start with ~/", self.path))
-        } else if self.sha256.len() != 64 || !self.sha256.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+        } else if self.sha256.len() != 64 || !self.sha256.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        {
             Some("its sha256 must be 64 lower-case hex digits".into())
         } else {
-            self.env.iter().find(|name| !is_name(name) || retargets(name)).map(|name| format!("a caller may not be allowed to set {name:?}"))
+            self.env
+                .iter()
+                .find(|name| !is_name(name) || retargets(name))
+                .map(|name| format!("a caller may not be allowed to set {name:?}"))
         }
     }
 }
@@ -71,7 +83,8 @@ pub fn pinned(config: &Config) -> Result<Vec<Script>, Problem> {
         return Err(config.root.problem("envelope", "must be a mapping"));
     }
     let invalid = |fault: String| config.root.problem(KEY, format!("is invalid: {fault}"));
-    let scripts: Option<Vec<Script>> = yaml::typed(&config.get(KEY).unwrap_or_default()).map_err(|error| invalid(error.message))?;
+    let scripts: Option<Vec<Script>> =
+        yaml::typed(&config.get(KEY).unwrap_or_default()).map_err(|error| invalid(error.message))?;
     let scripts = scripts.unwrap_or_default();
     scripts.iter().find_map(Script::fault).map_or(Ok(scripts), |fault| Err(invalid(fault)))
 }
@@ -95,7 +108,10 @@ pub fn pin(receivers: &[Agent], script: &Script, kid: Option<&Kid>, env: &Env, n
     if receivers.is_empty() {
         return Err(fail!("no project has a config for that agent").hint("check the name with `oacp agent list`"));
     }
-    let files = receivers.iter().map(|receiver| PolicyFile::of(receiver, PolicyKind::Config).edit()).collect::<Result<Vec<_>>>()?;
+    let files = receivers
+        .iter()
+        .map(|receiver| PolicyFile::of(receiver, PolicyKind::Config).edit())
+        .collect::<Result<Vec<_>>>()?;
     let (mut reports, mut prepared) = (Vec::new(), Vec::new());
     for (receiver, editing) in receivers.iter().zip(&files) {
         let mut scripts = pinned(&editing.loaded.config()?).map_err(|problem| editing.loaded.fault(&problem))?;
@@ -112,10 +128,25 @@ pub fn pin(receivers: &[Agent], script: &Script, kid: Option<&Kid>, env: &Env, n
         };
         let content = yaml::set(&editing.text()?, &["envelope", "trusted_scripts"], yaml::value(&scripts))?;
         let has_key = kid.is_some() || !keystore::list(receiver.home(), Some(&receiver.name))?.is_empty();
-        let next = if has_key { editing.prepare_signed(&content, &editing.keys(kid)?)? } else { editing.prepare(&content, None)? };
+        let next = if has_key {
+            editing.prepare_signed(&content, &editing.keys(kid)?)?
+        } else {
+            editing.prepare(&content, None)?
+        };
         let (Script { path, sha256, env }, signed) = (script.clone(), !next.kids.is_empty());
         let (project, signer_kids) = (receiver.project.name.clone(), next.kids.clone());
-        reports.push(Pinned { project, path: receiver.config_file(), script: path, sha256, env, outcome, pins: scripts.len(), signed, enrolled: signed, signer_kids });
+        reports.push(Pinned {
+            project,
+            path: receiver.config_file(),
+            script: path,
+            sha256,
+            env,
+            outcome,
+            pins: scripts.len(),
+            signed,
+            enrolled: signed,
+            signer_kids,
+        });
         prepared.push(next);
     }
     prepared.into_iter().try_for_each(|prepared| prepared.commit(now)).map(|()| reports)

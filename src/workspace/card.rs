@@ -72,7 +72,11 @@ impl Identity {
 
 /// The agents of a project whose cards name a runtime.
 pub fn agents_on(project: &Project, runtime: Runtime) -> Result<Vec<Agent>> {
-    Ok(project.agents()?.into_iter().filter(|agent| Identity::of_card(agent).is_ok_and(|card| card.runtime() == Some(runtime))).collect())
+    Ok(project
+        .agents()?
+        .into_iter()
+        .filter(|agent| Identity::of_card(agent).is_ok_and(|card| card.runtime() == Some(runtime)))
+        .collect())
 }
 
 /// A YAML file that must hold a mapping, if it exists. An empty file is an empty mapping.

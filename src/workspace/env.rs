@@ -42,6 +42,11 @@ impl Env {
         Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag }
     }
 
+    /// In a folder, with no variable set.
+    pub fn bare(cwd: PathBuf) -> Self {
+        Self { cwd, ..Self::default() }
+    }
+
     /// A variable's value. A blank one counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.vars.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
@@ -95,15 +100,16 @@ impl Env {
         )
     }
 
+    /// The project's name in a `.oacp` that is a copy of its `workspace.json`, not a link.
+    pub fn copied_marker(&self) -> Option<ProjectName> {
+        self.marker_folders().find_map(|folder| store::read_json::<Manifest>(&folder.join(".oacp")).ok()??.project_name)
+    }
+
     /// The project that was named, else `OACP_PROJECT`, else the marker's. It may not exist.
     pub fn find_project(&self, named: Option<&str>) -> Result<Option<Project>> {
-        let copied_marker = |folder: PathBuf| store::read_json::<Manifest>(&folder.join(".oacp")).ok()??.project_name;
         let name: Option<ProjectName> = match named.or(self.var("OACP_PROJECT")) {
             Some(name) => Some(name.parse()?),
-            None => self
-                .marked_project()
-                .map(|project| project.name)
-                .or_else(|| self.marker_folders().find_map(copied_marker)),
+            None => self.marked_project().map(|project| project.name).or_else(|| self.copied_marker()),
         };
         name.map(|name| Ok(self.home()?.project(name))).transpose()
     }
@@ -118,9 +124,27 @@ impl Env {
         self.find_project(named)?.ok_or_else(none)?.existing()
     }
 
+    /// The project that was named, or else every project.
+    pub fn named_or_all(&self, named: Option<&str>) -> Result<Vec<Project>> {
+        if named.is_some() { self.project(named).map(|project| vec![project]) } else { self.home()?.projects() }
+    }
+
     pub fn runtime(&self) -> Option<Runtime> {
         let named = self.var("OACP_RUNTIME").and_then(|name| Runtime::parse(&name.to_lowercase()));
         named.or_else(|| RUNTIME_MARKERS.iter().find(|(name, _)| self.var(name).is_some()).map(|(_, runtime)| *runtime))
+    }
+
+    /// The person who decides: the one named, else the login name.
+    pub fn actor(&self, named: Option<&str>) -> Result<String> {
+        let actor = named
+            .or(self.var("USER"))
+            .or(self.var("LOGNAME"))
+            .map_or_else(|| format!("uid-{}", rustix::process::getuid().as_raw()), |name| name.trim().into());
+        if actor.is_empty() || actor.contains(char::is_whitespace) {
+            Err(fail!("the actor must be one word, such as a login name").usage())
+        } else {
+            Ok(actor)
+        }
     }
 
     pub fn named_agent(&self) -> Option<&str> {
@@ -133,7 +157,12 @@ impl Env {
         if let Some(name) = named.or(self.named_agent()) {
             return name.trim().parse();
         }
-let matches = self.runtime().zip(project).map(|(runtime, project)| card::agents_on(project, runtime)).transpose()?.unwrap_or_default();
+        let matches = self
+            .runtime()
+            .zip(project)
+            .map(|(runtime, project)| card::agents_on(project, runtime))
+            .transpose()?
+            .unwrap_or_default();
         match matches.as_slice() {
             [only] => Ok(only.name.clone()),
             [] => Err(fail!("cannot tell which agent you are")),
@@ -142,7 +171,7 @@ let matches = self.runtime().zip(project).map(|(runtime, project)| card::agents_
                 text::list(several.iter().map(|agent| &agent.name))
             )),
         }
-        .map_err(|error| error.hint("pass --agent (for send, --from), or set OACP_AGENT").usage())
+        .map_err(|error| error.hint("pass --agent (for send, --from), set OACP_AGENT, or give your agent a card with `oacp setup RUNTIME`").usage())
     }
 
     /// The existing agent that the flags or the environment name.

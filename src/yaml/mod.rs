@@ -13,7 +13,7 @@ mod write;
 pub use edit::set;
 pub use node::{Entry, Node};
 pub use read::{YamlError, parse};
-pub use write::{entry, scalar, to_string};
+pub use write::{entry, quoted, scalar, to_string};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -73,9 +73,10 @@ fn float(number: &str) -> Cow<'_, str> {
 
 /// Text on one line: plain if that is certainly safe, otherwise in double quotes.
 pub fn scalar(text: &str) -> Cow<'_, str> {
-    if fits_plain(text) {
-        return text.into();
-    }
+    if fits_plain(text) { text.into() } else { quoted(text).into() }
+}
+
+pub fn quoted(text: &str) -> String {
     let mut out = String::from('"');
     for c in text.chars() {
         match c {
@@ -88,7 +89,7 @@ pub fn scalar(text: &str) -> Cow<'_, str> {
         }
     }
     out.push('"');
-    out.into()
+    out
 }
 
 fn needs_escape(c: char) -> bool {

@@ -19,13 +19,18 @@ const ON_OPERANDS: [(&str, &str, usize, Kind); 5] = [
 ];
 
 /// Programs that write where a flag says: those flags, and their others that take a value.
-const ON_FLAG: [(&str, &str, &str); 3] =
-    [("curl", "o output", "H X d u A e w F T x m K b c D"), ("wget", "O output-document", "o a P U e i t T"), ("sort", "o output", "k t T S")];
+const ON_FLAG: [(&str, &str, &str); 3] = [
+    ("curl", "o output", "H X d u A e w F T x m K b c D"),
+    ("wget", "O output-document", "o a P U e i t T"),
+    ("sort", "o output", "k t T S"),
+];
 
 /// `None` for a program that is not one of these.
 pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     let name = call.name();
-    let each = |kind: Kind, words: &[&str]| words.iter().filter(|word| **word != "-").map(|word| call.place.on(kind, word)).collect::<Vec<_>>();
+    let each = |kind: Kind, words: &[&str]| {
+        words.iter().filter(|word| **word != "-").map(|word| call.place.on(kind, word)).collect::<Vec<_>>()
+    };
     if let Some((_, valued, skipped, kind)) = ON_OPERANDS.iter().find(|(names, ..)| among(name, names)) {
         let operands = Args::parse(call.args(), valued).operands;
         // In `chmod -x FILE` the mode reads as a flag.
@@ -36,15 +41,26 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     }
     Some(match name {
         "cp" | "mv" | "install" | "ln" | "rsync" => transfer(call),
-        "dd" => each(Effect::Write, &call.args().iter().filter_map(|word| word.strip_prefix("of=")).collect::<Vec<_>>()),
+        "dd" => {
+            each(Effect::Write, &call.args().iter().filter_map(|word| word.strip_prefix("of=")).collect::<Vec<_>>())
+        }
         "sed" | "gsed" => {
             // `-i.bak` carries a suffix, and the `-i ''` of BSD an empty one.
-            let words: Vec<_> = call.args().iter().filter(|word| !word.is_empty()).map(|word| if word.starts_with("-i") { "-i" } else { word }).collect();
+            let words: Vec<_> = call
+                .args()
+                .iter()
+                .filter(|word| !word.is_empty())
+                .map(|word| if word.starts_with("-i") { "-i" } else { word })
+                .collect();
             let args = Args::parse(&words, "e expression f file l");
             let files = if args.has("e expression f file") { &args.operands } else { args.rest() };
             each(Effect::Write, if args.has("i") || args.has_prefix_of("in-place") { files } else { &[] })
         }
-        "awk" | "gawk" if search::awk_acts(Args::parse(call.args(), "F v f").first()) || call.args().contains(&"inplace") => opaque("the awk program can write files or run commands"),
+        "awk" | "gawk"
+            if search::awk_acts(Args::parse(call.args(), "F v f").first()) || call.args().contains(&"inplace") =>
+        {
+            opaque("the awk program can write files or run commands")
+        }
         "patch" if !call.args().contains(&"--dry-run") => opaque("patch writes files that are not named"),
         _ => return None,
     })
@@ -58,18 +74,31 @@ pub fn transfer(call: &Call) -> Vec<Effect> {
         _ => "t target-directory S suffix",
     };
     let mut args = Args::parse(call.args(), valued);
-    let folder_flag = args.flags.iter().rfind(|(flag, value)| value.is_some() && (*flag == "t" || "target-directory".starts_with(flag))).and_then(|(_, value)| *value);
+    let folder_flag = args
+        .flags
+        .iter()
+        .rfind(|(flag, value)| value.is_some() && (*flag == "t" || "target-directory".starts_with(flag)))
+        .and_then(|(_, value)| *value);
     if call.name() == "install" && args.has("d directory") {
         return Vec::new();
     }
-    let Some(destination) = folder_flag.or_else(|| if args.operands.len() > 1 { args.operands.pop() } else { Some(".").filter(|_| call.name() == "ln") }) else {
+    let Some(destination) = folder_flag.or_else(|| {
+        if args.operands.len() > 1 { args.operands.pop() } else { Some(".").filter(|_| call.name() == "ln") }
+    }) else {
         return args.operands.iter().map(|word| call.place.on(Effect::Source, word)).collect();
     };
-    let is_folder = folder_flag.is_some() || args.operands.len() > 1 || destination.ends_with('/') || call.place.path(destination).is_some_and(|path| path.is_dir());
+    let is_folder = folder_flag.is_some()
+        || args.operands.len() > 1
+        || destination.ends_with('/')
+        || call.place.path(destination).is_some_and(|path| path.is_dir());
     let from: Kind = if call.name() == "mv" { Effect::Alter } else { Effect::Source };
     let each = |source: &&str| {
         let inside = format!("{destination}/{}", source.trim_end_matches('/').rsplit('/').next().unwrap_or_default());
-        [call.place.on(from, source), call.place.on(Effect::Write, if is_folder && !args.has("T no-target-directory") { &inside } else { destination })]
+        [
+            call.place.on(from, source),
+            call.place
+                .on(Effect::Write, if is_folder && !args.has("T no-target-directory") { &inside } else { destination }),
+        ]
     };
     args.operands.iter().flat_map(each).collect()
 }

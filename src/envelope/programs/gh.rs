@@ -44,25 +44,51 @@ pub fn effects(call: &Call) -> Vec<Effect> {
     if args.has("help version") || matches!(group, "" | "help" | "search" | "status" | "version" | "browse") {
         return Vec::new();
     } else if group == "api" {
-        let writes = args.value("X method").map_or(args.has("f F field raw-field input"), |method| !method.eq_ignore_ascii_case("GET"));
+        let writes = args
+            .value("X method")
+            .map_or(args.has("f F field raw-field input"), |method| !method.eq_ignore_ascii_case("GET"));
         return if writes { opaque("gh api may change something") } else { Vec::new() };
     } else if is_known(group) && among(action, READS) && (group, action) != ("label", "clone") {
         return Vec::new();
     }
     if let Some((.., needs)) = DECLARABLE.iter().find(|(of, actions, _)| group == *of && among(action, actions)) {
-        let flagged = loosely.values("R repo").into_iter().chain(call.variable("GH_REPO")).map(|repo| repo_in_url(repo).unwrap_or_else(|| repo.into()));
-        let repos: Vec<_> = flagged.chain(args.operands.iter().chain(&loosely.operands).filter_map(|word| repo_in_url(word))).collect();
+        let flagged = loosely
+            .values("R repo")
+            .into_iter()
+            .chain(call.variable("GH_REPO"))
+            .map(|repo| repo_in_url(repo).unwrap_or_else(|| repo.into()));
+        let repos: Vec<_> =
+            flagged.chain(args.operands.iter().chain(&loosely.operands).filter_map(|word| repo_in_url(word))).collect();
         let foreign_url = |word: &&str| word.contains("://") && repo_in_url(word).is_none();
         let repos = match () {
-            () if !call.place.stands_alone => Err("an earlier command could change which repository it means; run it alone"),
-            () if call.variable("GH_HOST").is_some() || args.has("hostname") || args.operands.iter().any(foreign_url) => Err("it is aimed at another host"),
-            () if !args.operands.iter().copied().chain(repos.iter().map(String::as_str)).all(is_known) => Err("its repository depends on the shell"),
-            () if call.variables.iter().any(|(name, _)| name.starts_with("GIT_")) => Err("a variable changes which repository it means"),
+            () if !call.place.stands_alone => {
+                Err("an earlier command could change which repository it means; run it alone")
+            }
+            () if call.variable("GH_HOST").is_some()
+                || args.has("hostname")
+                || args.operands.iter().any(foreign_url) =>
+            {
+                Err("it is aimed at another host")
+            }
+            () if !args.operands.iter().copied().chain(repos.iter().map(String::as_str)).all(is_known) => {
+                Err("its repository depends on the shell")
+            }
+            () if call.variables.iter().any(|(name, _)| name.starts_with("GIT_")) => {
+                Err("a variable changes which repository it means")
+            }
             () => Ok(repos),
         };
-        return vec![Effect::GitHub(GitHub { name, needs: *needs, repos, sets_repo: call.variable("GH_REPO").is_some(), folder: call.place.folder.clone() })];
+        return vec![Effect::GitHub(GitHub {
+            name,
+            needs: *needs,
+            repos,
+            sets_repo: call.variable("GH_REPO").is_some(),
+            folder: call.place.folder.clone(),
+        })];
     }
-    match UNDECLARABLE.iter().any(|(groups, actions)| among(group, groups) && is_known(action) && (actions.is_empty() || among(action, actions))) {
+    match UNDECLARABLE.iter().any(|(groups, actions)| {
+        among(group, groups) && is_known(action) && (actions.is_empty() || among(action, actions))
+    }) {
         true => vec![Effect::Undeclarable(name)],
         false => opaque(format!("{name} is not a command that the hook knows")),
     }

@@ -25,15 +25,32 @@ pub fn effects(call: &Call) -> Vec<Effect> {
     let mut place = call.place.clone();
     outer.values("C").into_iter().for_each(|folder| place.folder = place.path(folder));
     let settings = outer.values("c config-env");
-    let redirected = outer.has("git-dir work-tree") || call.variables.iter().any(|(name, _)| among(name, "GIT_DIR GIT_WORK_TREE") || name.starts_with("GIT_CONFIG"));
-    place.git_changed |= redirected || settings.iter().any(|setting| ["remote.", "url.", "push.", "branch."].iter().any(|section| setting.starts_with(section)));
+    let redirected = outer.has("git-dir work-tree")
+        || call
+            .variables
+            .iter()
+            .any(|(name, _)| among(name, "GIT_DIR GIT_WORK_TREE") || name.starts_with("GIT_CONFIG"));
+    place.git_changed |= redirected
+        || settings
+            .iter()
+            .any(|setting| ["remote.", "url.", "push.", "branch."].iter().any(|section| setting.starts_with(section)));
     let each = |kind, words: &[&str]| words.iter().map(|word| place.on(kind, word)).collect();
     match verb {
-        _ if verb.is_empty() || outer.has("help version") || matches!(outer.rest(), ["--help" | "-h", ..]) => Vec::new(),
-        _ if settings.iter().any(|setting| setting.to_lowercase().starts_with("core.hookspath")) => vec![Effect::Destructive("--no-verify")],
+        _ if verb.is_empty() || outer.has("help version") || matches!(outer.rest(), ["--help" | "-h", ..]) => {
+            Vec::new()
+        }
+        _ if settings.iter().any(|setting| setting.to_lowercase().starts_with("core.hookspath")) => {
+            vec![Effect::Destructive("--no-verify")]
+        }
         "commit" if args.has("n") => vec![Effect::Commit, Effect::Destructive("--no-verify")],
-        "rebase" | "bisect" | "submodule" if args.has("x exec") || among(args.first(), "run foreach") => opaque(format!("git {verb} runs another command")),
-        _ if among(verb, COMMITTING) && (args.has(NO_COMMIT) || (args.has("n") && among(verb, "cherry-pick revert"))) => Vec::new(),
+        "rebase" | "bisect" | "submodule" if args.has("x exec") || among(args.first(), "run foreach") => {
+            opaque(format!("git {verb} runs another command"))
+        }
+        _ if among(verb, COMMITTING)
+            && (args.has(NO_COMMIT) || (args.has("n") && among(verb, "cherry-pick revert"))) =>
+        {
+            Vec::new()
+        }
         _ if among(verb, COMMITTING) => vec![Effect::Commit],
         "push" => push(&git::Push::parse(outer.rest()), &place),
         "rm" => each(Effect::Alter, &args.operands),
@@ -47,7 +64,8 @@ pub fn effects(call: &Call) -> Vec<Effect> {
 
 fn push(push: &git::Push, place: &Place) -> Vec<Effect> {
     let args = &push.0;
-    let mut branches: Vec<String> = push.destinations().map(|branch| if branch == "@" { "HEAD" } else { branch }.into()).collect();
+    let mut branches: Vec<String> =
+        push.destinations().map(|branch| if branch == "@" { "HEAD" } else { branch }.into()).collect();
     if branches.is_empty() {
         branches.push("HEAD".into());
     }
@@ -55,7 +73,8 @@ fn push(push: &git::Push, place: &Place) -> Vec<Effect> {
         folder: place.folder.clone().filter(|_| !place.git_changed && args.operands.iter().all(|word| is_known(word))),
         remote: args.operands.first().copied().or(args.value("repo")).map(Into::into),
         branches,
-        is_bulk: args.has_prefix_of("all branches mirror delete d prune tags") || args.rest().iter().any(|refspec| refspec.starts_with(':') || refspec.contains('*')),
+        is_bulk: args.has_prefix_of("all branches mirror delete d prune tags")
+            || args.rest().iter().any(|refspec| refspec.starts_with(':') || refspec.contains('*')),
         head_moved: place.head_moved,
     })]
 }

@@ -27,7 +27,8 @@ const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /opt/homebrew/bin /op
 const SHELLS: &str = "sh bash zsh dash ksh";
 const RUNS_TEXT: &str = "eval exec source . fish csh tcsh su watch parallel script trap alias";
 /// Interpreters, and their flags that take code.
-const INTERPRETERS: [(&str, &str); 5] = [("python pypy", "c"), ("node nodejs", "e eval p print"), ("ruby", "e"), ("perl", "e E"), ("php", "r")];
+const INTERPRETERS: [(&str, &str); 5] =
+    [("python pypy", "c"), ("node nodejs", "e eval p print"), ("ruby", "e"), ("perl", "e E"), ("php", "r")];
 
 fn is_system_program(spelling: &str) -> bool {
     spelling.rsplit_once('/').is_none_or(|(folder, _)| among(folder, SYSTEM_FOLDERS))
@@ -42,7 +43,9 @@ pub fn unwrap(mut call: Call) -> (Call, Vec<Effect>) {
     let mut doubts = Vec::new();
     loop {
         let name = call.name();
-        let wrapper = WRAPPERS.iter().find(|(names, verb, ..)| among(name, names) && (verb.is_empty() || call.args().first() == Some(verb)));
+        let wrapper = WRAPPERS
+            .iter()
+            .find(|(names, verb, ..)| among(name, names) && (verb.is_empty() || call.args().first() == Some(verb)));
         let Some(&(_, verb, valued, skipped)) = wrapper else {
             match call.args() {
                 _ if name == "!" => call = call.running(call.args()),
@@ -56,11 +59,15 @@ pub fn unwrap(mut call: Call) -> (Call, Vec<Effect>) {
             return (call.running(&[]), doubts);
         }
         let mut inner = args.operands.get(skipped..).unwrap_or_default();
-        let has_odd_flags = (among(name, STRICT_WRAPPERS) && !args.flags.is_empty()) || args.has("o output call directory") || inner.first().is_some_and(|word| word.starts_with('-'));
+        let has_odd_flags = (among(name, STRICT_WRAPPERS) && !args.flags.is_empty())
+            || args.has("o output call directory")
+            || inner.first().is_some_and(|word| word.starts_with('-'));
         if has_odd_flags || among(name, "sudo doas") || !is_system_program(call.words[0]) {
             doubts.push(Effect::Opaque(format!("{} changes how the command runs", call.words[0])));
         }
-        while let Some(variable) = inner.first().and_then(|word| word.split_once('=')).filter(|_| among(name, "env sudo")) {
+        while let Some(variable) =
+            inner.first().and_then(|word| word.split_once('=')).filter(|_| among(name, "env sudo"))
+        {
             call.variables.push(variable);
             inner = &inner[1..];
         }
@@ -80,9 +87,17 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     } else if among(name, RUNS_TEXT) {
         return Some(opaque(format!("{name} runs code that cannot be seen from here")));
     } else if among(name, "xargs find") {
-        let reads = |words: &&[&str]| words.first().is_none_or(|program| among(program, READERS)) && !words.iter().any(|word| word.starts_with("--pre"));
-        let acts = name == "find" && call.args().iter().any(|word| among(word, "-delete -fprint -fprint0 -fprintf -fls"));
-        return Some(if acts || !nested(&call.words).iter().map(Vec::as_slice).all(|words| reads(&words)) { opaque(format!("{name} acts on files that are not named")) } else { Vec::new() });
+        let reads = |words: &&[&str]| {
+            words.first().is_none_or(|program| among(program, READERS))
+                && !words.iter().any(|word| word.starts_with("--pre"))
+        };
+        let acts =
+            name == "find" && call.args().iter().any(|word| among(word, "-delete -fprint -fprint0 -fprintf -fls"));
+        return Some(if acts || !nested(&call.words).iter().map(Vec::as_slice).all(|words| reads(&words)) {
+            opaque(format!("{name} acts on files that are not named"))
+        } else {
+            Vec::new()
+        });
     } else if name == "rg" && call.args().iter().any(|word| *word == "--pre" || word.starts_with("--pre=")) {
         return Some(opaque("rg --pre runs a program on each file"));
     }
@@ -95,7 +110,9 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
 /// The commands that `xargs` or `find` would run.
 pub fn nested<'a>(words: &[&'a str]) -> Vec<Vec<&'a str>> {
     match words.split_first().map(|(program, rest)| (Path::new(program), rest)) {
-        Some((program, rest)) if program.ends_with("xargs") => vec![Args::leading(rest, "a d E I L n P s max-args max-procs delimiter arg-file").operands],
+        Some((program, rest)) if program.ends_with("xargs") => {
+            vec![Args::leading(rest, "a d E I L n P s max-args max-procs delimiter arg-file").operands]
+        }
         Some((program, rest)) if program.ends_with("find") => {
             let actions = rest.split(|word| among(word, "-exec -execdir -ok -okdir")).skip(1);
             actions.map(|action| action.iter().copied().take_while(|word| !among(word, "; +")).collect()).collect()

@@ -72,7 +72,9 @@ fn destructive_token(call: &Call) -> Option<&'static str> {
         return None;
     }
     let patterns = search::patterns(&call.words);
-    let is_data = |word: &crate::shell::script::Word| word.quoted && is_known(&word.text) && patterns.iter().any(|pattern| pattern.as_ptr() == word.text.as_ptr());
+    let is_data = |word: &crate::shell::script::Word| {
+        word.quoted && is_known(&word.text) && patterns.iter().any(|pattern| pattern.as_ptr() == word.text.as_ptr())
+    };
     let words: Vec<_> = call.command.words.iter().filter(|word| !is_data(word)).map(|word| &*word.text).collect();
     let others = call.command.inputs.iter().chain(call.command.assignments.iter().map(|(_, value)| value));
     hazard::token_in(&words.join(" ")).or_else(|| others.into_iter().find_map(|text| hazard::token_in(text)))
@@ -83,7 +85,8 @@ fn of_program(call: &Call) -> Vec<Effect> {
     if call.words.first().is_some_and(|program| !is_known(program)) {
         return opaque("the program's name depends on the shell");
     }
-    let mut effects = of_known(call).unwrap_or_else(|| if among(name, READERS) || among(name, INERT) { Vec::new() } else { perhaps(call) });
+    let mut effects = of_known(call)
+        .unwrap_or_else(|| if among(name, READERS) || among(name, INERT) { Vec::new() } else { perhaps(call) });
     effects.extend(destructive(call));
     effects
 }
@@ -107,18 +110,23 @@ fn dependencies(call: &Call) -> Option<Vec<Effect>> {
     } else if packages::change(name, call.args()).is_some() || (name == "yarn" && call.args().is_empty()) {
         Some(vec![Effect::Dependencies(what)])
     } else {
-        (packages::knows(name) && !is_known(args.first())).then(|| opaque(format!("what {name} is to do depends on the shell")))
+        (packages::knows(name) && !is_known(args.first()))
+            .then(|| opaque(format!("what {name} is to do depends on the shell")))
     }
 }
 
 /// An unknown program may be a wrapper, so the first of its words that we know is followed.
 fn perhaps(call: &Call) -> Vec<Effect> {
     let is_notable = |word: &&str| among(word, "gh oacp sh bash") || hazard::knows(word);
-    let Some(at) = call.args().iter().position(is_notable).filter(|at| at + 1 < call.args().len()) else { return Vec::new() };
+    let Some(at) = call.args().iter().position(is_notable).filter(|at| at + 1 < call.args().len()) else {
+        return Vec::new();
+    };
     let inner = call.running(&call.args()[at..]);
     // Only one level is followed, so that a long line is not read once for each of its words.
     let effects = [of_known(&inner).unwrap_or_default(), destructive(&inner)].concat();
-    let matters = |effect: &Effect| !matches!(effect, Effect::Opaque(_) | Effect::Script(..)) || inner.args().first() == Some(&"-c");
+    let matters = |effect: &Effect| {
+        !matches!(effect, Effect::Opaque(_) | Effect::Script(..)) || inner.args().first() == Some(&"-c")
+    };
     effects.into_iter().filter(matters).map(|effect| Effect::Perhaps(Box::new(effect))).collect()
 }
 

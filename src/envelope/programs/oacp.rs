@@ -26,13 +26,19 @@ const SWITCHES: &str = "json extend force";
 
 pub fn effects(call: &Call) -> Vec<Effect> {
     let args = Args::parse(call.args(), VALUED);
-    let words: Vec<_> = args.operands.iter().flat_map(|word| word.strip_prefix("autonomy-").map_or(vec![*word], |verb| vec!["autonomy", verb])).collect();
+    let words: Vec<_> = args
+        .operands
+        .iter()
+        .flat_map(|word| word.strip_prefix("autonomy-").map_or(vec![*word], |verb| vec!["autonomy", verb]))
+        .collect();
     let word = |index: usize| words.get(index).copied().unwrap_or_default();
     let path = |word: &str| call.place.path(word).unwrap_or_else(|| word.into());
     let other = || Act::Other(format!("oacp {} {}", word(0), word(1)).trim_end().into());
     let act = match (word(0), word(1)) {
         _ if words.is_empty() || args.has("h help V version") => return Vec::new(),
-        ("doctor", _) => return args.values("o output").into_iter().map(|file| call.place.on(Effect::Write, file)).collect(),
+        ("doctor", _) => {
+            return args.values("o output").into_iter().map(|file| call.place.on(Effect::Write, file)).collect();
+        }
         ("envelope", "compile") => Act::Compile(path(word(2))),
         ("envelope", "clear") => Act::Clear,
         ("verify", message) if args.has_prefix_of("attach-audit quarantine") => match args.value("attach-audit") {
@@ -40,10 +46,17 @@ pub fn effects(call: &Call) -> Vec<Effect> {
             _ => other(),
         },
         ("autonomy", "finalize") if args.has("validate dry-run") => return Vec::new(),
-        (group, action) if HARMLESS.iter().any(|(groups, actions)| among(group, groups) && (actions.is_empty() || among(action, actions))) => return Vec::new(),
+        (group, action)
+            if HARMLESS
+                .iter()
+                .any(|(groups, actions)| among(group, groups) && (actions.is_empty() || among(action, actions))) =>
+        {
+            return Vec::new();
+        }
         _ => other(),
     };
-    let spelt_out = args.flags.iter().all(|(flag, _)| among(flag, VALUED) || among(flag, SWITCHES)) && call.words.iter().all(|word| is_known(word));
+    let spelt_out = args.flags.iter().all(|(flag, _)| among(flag, VALUED) || among(flag, SWITCHES))
+        && call.words.iter().all(|word| is_known(word));
     vec![Effect::Oacp(Oacp {
         act,
         project: args.value("project").map(Into::into),

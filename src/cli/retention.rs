@@ -1,0 +1,41 @@
+use super::{Context, Outcome};
+use crate::{memory::retention, text};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp retention billing --dry-run")]
+pub struct Args {
+    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
+    project: Option<String>,
+    /// List what would go, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context) -> Outcome {
+        let pruned = cx
+            .env
+            .project(self.project.as_deref())
+            .and_then(|project| retention::prune(&project, self.dry_run, cx.now));
+        let report = cx.ui.or_json_error(self.json, pruned)?;
+        cx.ui.report(self.json, &report, |report| {
+            let each = report.actions.iter().map(|action| {
+                format!(
+                    "{}: {} ({})",
+                    action.status,
+                    action.path,
+                    action.error.clone().unwrap_or_else(|| text::list(&action.reasons))
+                )
+            });
+            each.chain([format!(
+                "{} scanned, {} protected, {} over a limit, {} removed",
+                report.scanned_count, report.protected_count, report.planned_count, report.pruned_count
+            )])
+            .collect()
+        });
+        Ok((report.error_count > 0).into())
+    }
+}

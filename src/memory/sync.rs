@@ -1,0 +1,230 @@
+//! Memory sync as people and hooks run it. `pull` and `push` never merge, and report a state that
+//! stops them as a snag rather than an error. `sync` settles every state but a real conflict.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::Serialize;
+
+use super::{
+    boundary,
+    repo::{Repo, Standing},
+};
+use crate::{
+    error::{Result, fail},
+    git::{Git, Worktree},
+    store::{self, Access},
+    text::{self, count},
+    time::Time,
+    workspace::Home,
+};
+
+const MARKER: &str = "This home's memory is synced with git. `oacp memory disable` turns that off on one machine.\n";
+/// Tries at `sync`, each lost only to another machine pushing in between.
+const ATTEMPTS: usize = 4;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Synced {
+    pub enabled: bool,
+    pub dry_run: bool,
+    pub committed: Vec<String>,
+    pub pulled: u64,
+    pub pushed: u64,
+    /// What kept memory from being in step with the remote.
+    pub snag: Option<String>,
+}
+
+/// Who commits, and when.
+#[derive(Clone, Copy)]
+pub struct Author<'a> {
+    pub agent: &'a str,
+    pub now: Time,
+}
+
+/// Runs `steps` if sync is on.
+fn with_repo(home: &Home, steps: impl FnOnce(&Repo, &mut Synced) -> Result<Option<String>>) -> Result<Synced> {
+    let Some(repo) = Repo::open(home)? else { return Ok(Synced::default()) };
+    let mut report = Synced { enabled: true, ..Synced::default() };
+    report.snag = steps(&repo, &mut report)?;
+    Ok(report)
+}
+
+pub fn describe(Standing { ahead, behind, branch, .. }: &Standing) -> String {
+    match (*ahead as usize, *behind as usize) {
+        (0, 0) => format!("memory is in step with origin/{branch}"),
+        (ahead, 0) => format!("memory is {} ahead of origin/{branch}", count(ahead, "commit")),
+        (0, behind) => format!("memory is {} behind origin/{branch}", count(behind, "commit")),
+        (ahead, behind) => format!("memory has diverged from origin/{branch}: {ahead} ahead, {behind} behind"),
+    }
+}
+
+fn needs_sync(standing: &Standing) -> Option<String> {
+    Some(format!("{}; run `oacp memory sync`", describe(standing)))
+}
+
+pub fn pull(home: &Home) -> Result<Synced> {
+    with_repo(home, |repo, report| {
+        let mut steps = || {
+            repo.require_idle()?;
+            if !repo.has_remote() {
+                return Ok(None);
+            }
+            let changes = repo.changes()?;
+            if let Some((first, _)) = changes.first() {
+                return Ok(Some(format!(
+                    "nothing was pulled, because memory has {}, such as {first}; run `oacp memory sync`",
+                    count(changes.len(), "uncommitted change")
+                )));
+            }
+            let standing = repo.fetch()?;
+            if let Some(tip) = standing.tip.as_ref().filter(|_| standing.ahead == 0 && standing.behind > 0) {
+                repo.require_only_memory(tip).and_then(|()| repo.fast_forward(tip))?;
+                report.pulled = standing.behind;
+            }
+            Ok(needs_sync(&standing).filter(|_| standing.ahead > 0))
+        };
+        Ok(steps().unwrap_or_else(|error: crate::error::Error| Some(format!("nothing was pulled: {error}"))))
+    })
+}
+
+/// Commits the changes that may be committed. Returns what is wrong with the others.
+fn commit(repo: &Repo, report: &mut Synced, author: Author) -> Result<Vec<String>> {
+    repo.require_idle()?;
+    let (paths, copies) = repo.committable()?;
+    if !report.dry_run {
+        repo.commit(&paths, author.agent, author.now)?;
+    }
+    report.committed = paths;
+    Ok(copies)
+}
+
+fn refuse_leaks(repo: &Repo, copies: &[String]) -> Result<()> {
+    let leaks = [copies, &repo.leaks()?].concat();
+    if leaks.is_empty() {
+        return Ok(());
+    }
+    let hint = if copies.is_empty() {
+        "undo the unpushed commits with `git reset --soft @{upstream}` in the home, which keeps the files, and run this again"
+    } else {
+        "remove the copy, and run this again"
+    };
+    Err(fail!("nothing was pushed: {}", leaks.join("; ")).hint(hint).refused())
+}
+
+pub fn push(home: &Home, author: Author) -> Result<Synced> {
+    with_repo(home, |repo, report| {
+        let copies = commit(repo, report, author)?;
+        if !repo.has_remote() {
+            return Ok(copies.first().map(|copy| format!("{copy}, so it was not committed")));
+        }
+        let kept = |error| Some(format!("memory is committed here, but not pushed: {error}"));
+        let standing = match repo.fetch() {
+            Ok(standing) if standing.behind > 0 => return Ok(needs_sync(&standing)),
+            Ok(standing) => standing,
+            Err(error) => return Ok(kept(error)),
+        };
+        refuse_leaks(repo, &copies)?;
+        Ok(if standing.ahead > 0 {
+            repo.push(&standing.branch).map(|()| report.pushed = standing.ahead).err().and_then(kept)
+        } else {
+            None
+        })
+    })
+}
+
+pub fn sync(home: &Home, author: Author, dry_run: bool) -> Result<Synced> {
+    let report = with_repo(home, |repo, report| {
+        report.dry_run = dry_run;
+        let copies = commit(repo, report, author)?;
+        for attempt in (1..=ATTEMPTS).filter(|_| repo.has_remote()) {
+            let mut standing = repo.fetch()?;
+            refuse_leaks(repo, &copies)?;
+            report.pulled += standing.behind;
+            if let Some(tip) = standing.tip.clone().filter(|_| standing.behind > 0) {
+                repo.require_only_memory(&tip)?;
+                match (standing.ahead, dry_run) {
+                    (0, true) => {}
+                    (0, false) => repo.fast_forward(&tip)?,
+                    (_, true) => drop(repo.replay_on(&tip, author.agent)?),
+                    (_, false) => repo.move_to(&repo.replay_on(&tip, author.agent)?)?,
+                }
+            }
+            standing.ahead += u64::from(dry_run && !report.committed.is_empty());
+            report.pushed = standing.ahead;
+            match if dry_run || standing.ahead == 0 { Ok(()) } else { repo.push(&standing.branch) } {
+                Err(_) if attempt < ATTEMPTS && repo.fetch()?.tip != standing.tip => {}
+                pushed => return pushed.map(|()| None),
+            }
+        }
+        Ok(copies.first().map(|copy| format!("{copy}, so it was not committed")))
+    })?;
+    if report.enabled {
+        Ok(report)
+    } else {
+        Err(fail!("memory sync is not on in {}", home.root.display()).hint("turn it on with `oacp memory init`"))
+    }
+}
+
+pub fn init(home: &Home, remote: Option<&str>, author: Author) -> Result<Synced> {
+    store::create_dirs(&home.root)?;
+    let git = Git::at(&home.root);
+    if Worktree::at(&home.root).is_none() {
+        git.run(["init", "--quiet"])?;
+    }
+    let old = store::read(&home.gitignore())?;
+    if !old.as_ref().is_some_and(|file| text::decode(&file.bytes).is_ok_and(boundary::is_canonical_gitignore)) {
+        old.map(|file| {
+            store::create(
+                &home.gitignore().with_added_extension(author.now.format("%Y%m%dT%H%M%SZ")),
+                &file.bytes,
+                Access::Shared,
+            )
+        })
+        .transpose()?;
+        store::replace(&home.gitignore(), boundary::GITIGNORE.as_bytes())?;
+    }
+    // The committed marker is restored if there is one, so that turning sync on again changes nothing.
+    let marker = git.run(["show", "HEAD:.oacp-memory-repo"]).map_or_else(|_| MARKER.into(), |text| text + "\n");
+    store::create(&home.sync_marker(), marker.as_bytes(), Access::Shared)?;
+    if let Some(url) = remote {
+        git.run([
+            "remote",
+            if git.run(["remote", "get-url", "origin"]).is_ok() { "set-url" } else { "add" },
+            "--",
+            "origin",
+            url,
+        ])?;
+    }
+    push(home, author)
+}
+
+/// Clones beside the home first, so that a failure changes nothing. Returns where the old home went.
+pub fn clone(home: &Home, url: &str, force: bool, now: Time) -> Result<Option<PathBuf>> {
+    let root = store::resolve(&home.root);
+    let is_used = root.exists() && !root.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    if is_used && !force {
+        return Err(fail!("the home {} is not empty", root.display()).hint(
+            "pass --force to move it aside, or join with `oacp memory init --remote URL` and `oacp memory sync`",
+        ));
+    }
+    let scratch = store::scratch_beside(&root)?;
+    let (mut git, fresh) = (Git::at(scratch.path()), scratch.path().join("home"));
+    git.timeout = Duration::from_secs(600);
+    git.run(["clone", "--quiet", "--origin", "origin", "--", url, "home"])?;
+    let git = git.in_folder(&fresh);
+    if git.run(["rev-parse", "--verify", "HEAD"]).is_err() {
+        // The remote's HEAD names a branch that nobody has pushed.
+        let branches = git.run(["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"])?;
+        branches
+            .lines()
+            .next()
+            .map(|branch| git.run(["checkout", "--quiet", "--track", &format!("origin/{branch}")]))
+            .transpose()?;
+    }
+    let aside = root.with_added_extension(format!("backup-{}", now.format("%Y%m%dT%H%M%SZ")));
+    let is_clear =
+        !root.exists() || store::move_new(&root, &if is_used { aside.clone() } else { scratch.path().join("empty") })?;
+    if !is_clear || !store::move_new(&fresh, &root)? {
+        return Err(fail!("another command is changing {}", root.display()).hint("run this again"));
+    }
+    Ok(is_used.then_some(aside))
+}

@@ -1,0 +1,6 @@
+//! A proposal is an event that an agent wants kept. Only a person's approval puts it into memory.
+
+pub mod event;
+mod publish;
+pub mod queue;
+pub mod route;
