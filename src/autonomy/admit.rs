@@ -145,8 +145,12 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         .map(|unreadable| format!("a record that may be this message's cannot be read: {}", unreadable.error));
     let settled = persist::settling(&history, &id).map(|stored| format!("see {}", stored.path.display()));
 
+    // With no audit folder named, the receiver's own still tells Gate 4 whether it is busy.
+    let own_folder = agent.filter(|_| audit_dir.is_none()).map(Agent::audit_dir);
+    let own_history = own_folder.map(|folder| History::read(&folder, &query)).transpose()?;
     let workspace = |scope: &Scope| {
-        agent.map(|agent| WorkspaceCheck::run(agent, &id, scope, &history.under_way(), env)).unwrap_or_default()
+        let under_way = own_history.as_ref().unwrap_or(&history).under_way();
+        agent.map(|agent| WorkspaceCheck::run(agent, &id, scope, &under_way, env)).unwrap_or_default()
     };
     let mut decision = gate::evaluate(&Case {
         problems: check::problems(&message, &file.bytes, Times::Lenient),

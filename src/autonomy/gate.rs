@@ -102,7 +102,8 @@ pub fn evaluate(case: &Case) -> Result<Decision> {
         run.measure(Checkpoint::evaluate(&bounds, actuals, case.now)?);
         let checkpoint = &run.threshold_checkpoint;
         if pause.is_none() && checkpoint.is_pausing() {
-            pause = Some((checkpoint.pause_reasons(), Some(checkpoint.breached_fields.clone())).into());
+            let is_review = case.message.kind().is_some_and(Kind::is_review);
+            pause = Some((checkpoint.pause_reasons(), (!is_review).then(|| checkpoint.breached_fields.clone())).into());
             (run.final_state, run.completion_kind) = (State::Paused.into(), Completion::CheckpointPaused.into());
         } else if checkpoint.breached {
             evidence.passed.push(Reason::CheckpointReauthorized);

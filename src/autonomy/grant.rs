@@ -279,7 +279,6 @@ impl Grant {
         self.exceeded_fields
             .extend(self.effects.iter().filter(|effect| !granted.flags.has(**effect)).map(Flag::to_string));
         if !self.exceeded_fields.is_empty() {
-            self.exceeded_fields.sort();
             return (Standing::ScopeExceeded, Reason::GrantScopeExceeded);
         }
         if *self.effective_round.insert(round.max(1 + thread.rounds_used(granted))) > granted.max_round {

@@ -10,6 +10,7 @@ use crate::{
         watch::{self, Change, Options},
     },
     name::{AgentName, Label, is_token},
+    store::Stamp,
     time::Time,
     workspace::Project,
 };
@@ -50,7 +51,7 @@ struct Event<'a> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let options = Options {
+        let mut options = Options {
             state_id: self.state_id.clone(),
             since: Time::cutoff(&self.since, cx.now)?,
             show_archived: self.show_archived,
@@ -59,6 +60,13 @@ impl Args {
         let marked = if self.all_projects && self.agent.is_none() { cx.env.find_project(None)? } else { None };
         let name = cx.env.agent_name(self.agent.as_deref(), marked.as_ref().or(projects.first()))?;
         projects.retain(|project| !self.all_projects || project.agent(name.clone()).inbox().is_dir());
+
+        if self.all_projects {
+            // A project made since the last poll has no cursor, yet its first mail is news.
+            let saved = |project: &Project| Stamp::of(&project.agent(name.clone()).cursor_file(self.state_id.as_ref()));
+            let last_poll = projects.iter().filter_map(saved).map(Stamp::modified).max();
+            options.since = last_poll.map_or(options.since, |time| time.min(options.since));
+        }
 
         let mut failed = projects.is_empty();
         if failed {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use walkdir::WalkDir;
 
+use super::intake::{Intake, Received};
 use crate::{
     error::Problem,
     message::{Message, Times, id_convention},
@@ -13,6 +14,8 @@ use crate::{
         trailer::{self, Trailer},
     },
     store,
+    time::Time,
+    workspace::Agent,
 };
 
 #[derive(Debug, Serialize)]
@@ -47,7 +50,23 @@ fn file(path: &Path, strict: bool) -> Checked {
     if strict {
         errors.append(&mut warnings);
     }
+    if !(errors.is_empty() && warnings.is_empty()) && is_held(path) {
+        // A problem quotes the text at fault.
+        for problems in [&mut errors, &mut warnings].into_iter().filter(|problems| !problems.is_empty()) {
+            *problems =
+                vec![Problem::general("it has faults, which are not shown while its receiver holds it as unverified")];
+        }
+    }
     Checked::new(path, errors, warnings)
+}
+
+fn is_held(path: &Path) -> bool {
+    let in_inbox = |agent: &Agent| {
+        agent.inbox().canonicalize().ok() == path.canonicalize().ok().and_then(|real| Some(real.parent()?.into()))
+    };
+    let arrival =
+        Agent::owning(path).filter(in_inbox).and_then(|agent| Intake::open(&agent, Time::now()).receive(path.into()));
+    arrival.is_some_and(|arrival| matches!(arrival.received, Received::Held(_)))
 }
 
 impl Checked {

@@ -87,6 +87,9 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
         .map(|key| Journal::open(&sender, key, &draft))
         .transpose()?;
     let mut warnings = Vec::new();
+    if draft.body.contains("oacp-guardrails\r") {
+        warnings.push("the guardrails fence has CRLF line ends, so the gate will scan what is in it; use LF".into());
+    }
     let parcel = match journal.as_ref().and_then(Journal::earlier) {
         Some(parcel) => parcel,
         None => {

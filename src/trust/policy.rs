@@ -158,7 +158,10 @@ impl Loaded {
         if let Some(reason) = &self.auth.reason {
             let flags = self.file.owner().map_or_else(|| "--project PROJECT --agent AGENT".into(), Agent::flags);
             return Err(fail!("{} cannot be trusted: {reason}", self.file.path.display())
-                .hint(format!("review the file, then run `oacp trust sign-policy {flags}`")));
+                .hint(match self.file.path.exists() {
+ true => format!("review the file, then run `oacp trust sign-policy {flags}`"),
+ false => format!("restore the file; or write it anew, then run `oacp trust sign-policy {flags}` and `oacp trust bootstrap`"),
+}));
         }
         Ok(match trailer::find(self.unchecked()) {
             Trailer::Present { payload, .. } => payload,

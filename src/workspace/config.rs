@@ -16,6 +16,9 @@ words! {
     pub enum VerifyMode { Off = "off", Warn = "warn", Enforce = "enforce" }
 }
 
+/// Top-level keys that can only have been meant for the `signing` block.
+const SYNONYMS: [&str; 6] = ["verify", "verification", "sign", "signed", "signature", "signatures"];
+
 #[derive(Debug, Clone)]
 pub struct Config {
     pub root: Node,
@@ -119,9 +122,9 @@ impl Signing {
             node.entries().iter().filter(|entry| !(path.is_empty() && entry.key == "signing"))
         {
             let field = format!("{path}{key}");
-            if let Some(meant) =
-                ["verifymode", "signmessages", "signing"].into_iter().find(|meant| resembles(key, meant))
-            {
+            let synonym = path.is_empty() && SYNONYMS.iter().any(|word| key.eq_ignore_ascii_case(word));
+            let misspelt = ["verifymode", "signmessages", "signing"].into_iter().find(|meant| resembles(key, meant));
+            if let Some(meant) = misspelt.or(synonym.then_some("verifymode")) {
                 let message = format!(
                     "'{field}' is misspelt or misplaced; verify_mode and sign_messages go indented under a top-level 'signing:'"
                 );
@@ -177,6 +180,8 @@ mod tests {
             ("signing:\n  mode: enforce\n  verify_mode: warn", 2),
             ("signing:\nverify_mode: enforce", 2),
             ("signing: enforce", 1),
+            ("verify: enforce", 1),
+            ("signatures:\n  mode: enforce", 1),
             ("Signing:\n  mode: enforce", 1),
             ("singing:\n  verify_mode: enforce", 1),
             ("signing.verify_mode: enforce", 1),

@@ -3,6 +3,7 @@
 Usage: bench.py [WORD]    runs the scenarios whose name holds WORD, or all of them
 """
 
+import json
 import os
 import shutil
 import statistics
@@ -80,6 +81,15 @@ class Home:
             record.with_name(f"20260101T000000Z_{other}.yaml.lock").touch()
         self.before_each = lambda: [path.unlink() for path in record.parent.glob(f"*_{message_id}.yaml")]
 
+    def envelope(self):
+        """Claude works in this folder under an envelope, and is about to run a command that it allows."""
+        self.run([OURS, *"setup claude --project demo".split()])
+        self.run([OURS, *"send demo --from codex --to claude --type task_request --subject Task --body Text --profile minutes=20,files=3".split()])
+        self.run([OURS, "envelope", "compile", str(next(self.root.glob("home/projects/demo/agents/claude/inbox/*.yaml")))])
+        call = {"session_id": "s", "cwd": str(self.root), "tool_name": "Bash", "tool_input": {"command": "git diff --stat | tail -n 20"}}
+        self.stdin = "payload.json"
+        Path(self.stdin).write_text(json.dumps(call))
+
     def enforce(self):
         self.run([OURS, *"trust bootstrap --project demo --mode enforce".split()])
 
@@ -98,6 +108,7 @@ for size, goal in [(1000, 120), (10_000, None)]:
     scenario(f"idle watch, {size:,} messages", goal, WATCH, lambda home, size=size: home.fill(size))
 for size, goal in [(100, 120), (10_000, None)]:
     scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE)
+scenario("hook, under an envelope", 60, ["envelope", "hook"], Home.envelope, [THEIRS + "-envelope-hook"])
 
 
 def measure(name, goal, ours, theirs, prepare):

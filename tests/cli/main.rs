@@ -2,6 +2,7 @@
 
 mod autonomy;
 mod doctor;
+mod envelope;
 mod messaging;
 mod signing;
 mod watch;

@@ -144,3 +144,12 @@ fn a_kid_may_start_with_a_hyphen() {
         "cp $OACP_HOME/keys/*/claude/*/*.pub.json ./{kid}.pub.json && oacp trust import {kid}.pub.json {CODEX}"
     ));
 }
+
+#[test]
+fn validate_does_not_quote_held_mail() {
+    let world = World::new();
+    world.write(world.agents("codex/inbox/a.yaml"), crate::world::note("a") + "leaked_key: 1\n");
+    world.run("oacp validate $A/codex/inbox").exits(1).says("leaked_key");
+    world.ok("oacp trust bootstrap --project demo --mode enforce");
+    world.run("oacp validate $A/codex/inbox").exits(1).says("unverified").omits("leaked_key");
+}

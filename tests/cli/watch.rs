@@ -56,3 +56,11 @@ fn a_broken_cursor_replays_the_inbox_with_or_without_the_doctor() {
         assert_eq!(w.ok(WATCH), "");
     }
 }
+
+#[test]
+fn a_new_project_s_first_message_is_reported_under_all_projects() {
+    let world = World::new();
+    assert_eq!(world.ok("oacp watch --agent codex --all-projects"), "");
+    world.ok("oacp init later && oacp send later --from claude --to codex --type question --subject First --body Text");
+    world.run("oacp watch --agent codex --all-projects").exits(0).says("First");
+}

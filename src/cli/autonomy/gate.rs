@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 0 with a decision, paused or not; 2 if it cannot decide; 3 if the signature is refused.\n\nExample:\n  oacp autonomy gate --message ~/oacp/projects/billing/agents/codex/inbox/task.yaml --explain"
+    after_help = "The decision is recorded, with --explain too, and an accepted message is not accepted twice. To try a message without a record, pass --config and no --audit-dir.\n\nExits 0 with a decision, paused or not; 2 if it cannot decide; 3 if the signature is refused.\n\nExample:\n  oacp autonomy gate --message ~/oacp/projects/billing/agents/codex/inbox/task.yaml --explain"
 )]
 pub struct Args {
     /// The message file
