@@ -31,6 +31,7 @@ mod envelope;
 
 mod doctor;
 mod setup;
+mod task;
 
 mod cli;
 

@@ -45,6 +45,8 @@ pub struct Request<'a> {
     /// Without one, nothing is recorded and no history is known.
     pub audit_dir: Option<&'a Path>,
     pub actuals: Option<&'a Actuals>,
+    /// A message whose `to` does not name the receiver is invalid.
+    pub checks_address: bool,
 }
 
 #[derive(Serialize)]
@@ -121,16 +123,16 @@ pub fn admit(request: &Request, env: &Env, now: Time) -> Result<Admission> {
 
 /// The gates and the record, for a message that has passed intake.
 pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Result<Judged> {
-    let Request { path, file, config, receiver, agent, audit_dir, actuals } = *request;
+    let Request { path, file, config, receiver, agent, audit_dir, actuals, checks_address } = *request;
     let parsed = config.config().ok();
     let policy = parsed.as_ref().map_or_else(|| Ok(Policy::default()), Policy::of);
     let message_sha256 = file.sha256();
-    let id = message.id().map_or_else(|| format!("unnamed-{}", &message_sha256[..16]), Into::into);
+    let id = message.identity(file);
 
     let _lock = audit_dir.map(|folder| persist::lock_identity(folder, receiver, &id)).transpose()?;
     let thread = [message.conversation_id(), message.parent_message_id()].into_iter().flatten();
     let mentioning = thread.filter(|_| policy.as_ref().is_ok_and(|policy| policy.grants_enabled)).collect();
-    let query = Query { receiver, message_id: &id, mentioning, under_way: true };
+    let query = Query { receiver, message_id: &id, mentioning, under_way: true, open: false };
     let mut history = audit_dir.map(|folder| History::read(folder, &query)).transpose()?.unwrap_or_default();
     if let Some(index) = history.unreadable.iter().position(|unreadable| unreadable.is_ambiguous) {
         return Err(history
@@ -152,8 +154,12 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         let under_way = own_history.as_ref().unwrap_or(&history).under_way();
         agent.map(|agent| WorkspaceCheck::run(agent, &id, scope, &under_way, env)).unwrap_or_default()
     };
+    let mut problems = check::problems(&message, &file.bytes, Times::Lenient);
+    if checks_address && !message.recipients().contains(&&**receiver) {
+        problems.push(message.problem("to", format!("does not name {receiver}")));
+    }
     let mut decision = gate::evaluate(&Case {
-        problems: check::problems(&message, &file.bytes, Times::Lenient),
+        problems,
         message: &message,
         message_sha256,
         receiver,

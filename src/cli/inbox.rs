@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     error::Result,
-    mailbox::list::{self, Listing, Row},
+    mailbox::{
+        filter::processing_order,
+        list::{self, Listing, Row},
+    },
     name::ProjectName,
     text::count,
     trust::verify::AuthStatus,
@@ -23,6 +26,11 @@ pub struct Args {
     /// List every agent's inbox
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    filters: super::mail::Filters,
+    /// processing is the order of `take`: by priority, then work before news, then by name
+    #[arg(long, default_value = "name", value_parser = ["name", "processing"])]
+    order: String,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -40,7 +48,15 @@ impl Args {
         let project = cx.env.project(self.project.as_deref())?;
         let agents =
             if self.all { project.agents()? } else { vec![cx.env.agent(Some(&project.name), self.agent.as_deref())?] };
-        let agents = agents.iter().map(|agent| list::inbox(agent, cx.now)).collect::<Result<_>>()?;
+        let filter = self.filters.filter(cx.now)?;
+        let mut agents = agents.iter().map(|agent| list::inbox(agent, cx.now)).collect::<Result<Vec<_>>>()?;
+        for listing in &mut agents {
+            listing.messages.retain(|row| filter.passes(&row.summary, row.created));
+            listing.message_count = listing.messages.len();
+            if self.order == "processing" {
+                listing.messages.sort_by_cached_key(|row| processing_order(&row.summary));
+            }
+        }
         let report = Report { project: project.name, mode: if self.all { "all" } else { "agent" }, agents };
         if self.json {
             cx.ui.json(&report);

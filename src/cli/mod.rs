@@ -1,24 +1,37 @@
 //! The command line: one file for each command, each with its flags and a short `run`.
 
 mod agent;
+mod archive;
 mod autonomy;
 mod config;
 mod doctor;
+mod done;
 mod envelope;
 mod event;
 mod inbox;
 mod init;
 mod key;
+mod mail;
 mod memory;
 mod org_memory;
+mod pending;
+mod read;
+mod release;
+mod reply;
 mod retention;
+mod ruling;
+mod search;
 mod send;
 mod session_init;
 mod setup;
+mod status;
+mod take;
+mod thread;
 mod trust;
 mod ui;
 mod validate;
 mod verify;
+mod wait;
 mod watch;
 
 use std::process::ExitCode;
@@ -60,6 +73,32 @@ enum Command {
     Inbox(inbox::Args),
     /// Print what has arrived since the last run
     Watch(watch::Args),
+    /// Print one message
+    Read(read::Args),
+    /// Answer a message, in its thread
+    Reply(reply::Args),
+    /// Move messages that need nothing more to the archive
+    Archive(archive::Args),
+    /// Show a message's conversation, and where each message stands
+    Thread(thread::Args),
+    /// Find text in mail and memory
+    Search(search::Args),
+    /// Wait for a message, and print it
+    Wait(wait::Args),
+    /// Take the next message, and start its task if the gate admits it
+    Take(take::Args),
+    /// Reply to a message that was taken, close its task and archive it
+    Done(done::Args),
+    /// Hand back a message that was taken
+    Release(release::Args),
+    /// List all that waits for a person
+    Pending(pending::Args),
+    /// Admit a paused task
+    Approve(ruling::Approve),
+    /// Refuse a paused task, and tell its sender
+    Decline(ruling::Decline),
+    /// Show each agent's state and backlog, and the latest mail
+    Status(status::Args),
     /// Check message files against the protocol
     Validate(validate::Args),
     /// Make and list signing keys
@@ -132,6 +171,19 @@ pub fn run() -> ExitCode {
         Command::Send(args) => args.run(cx),
         Command::Inbox(args) => args.run(cx),
         Command::Watch(args) => args.run(cx),
+        Command::Read(args) => args.run(cx),
+        Command::Reply(args) => args.run(cx),
+        Command::Archive(args) => args.run(cx),
+        Command::Thread(args) => args.run(cx),
+        Command::Search(args) => args.run(cx),
+        Command::Wait(args) => args.run(cx),
+        Command::Take(args) => args.run(cx),
+        Command::Done(args) => args.run(cx),
+        Command::Release(args) => args.run(cx),
+        Command::Pending(args) => args.run(cx),
+        Command::Approve(args) => args.run(cx),
+        Command::Decline(args) => args.run(cx),
+        Command::Status(args) => args.run(cx),
         Command::Validate(args) => args.run(cx),
         Command::Key(command) => command.run(cx),
         Command::Trust(command) => command.run(cx),

@@ -7,9 +7,15 @@ use super::{Context, Outcome, one_of, ui::say};
 use crate::{
     autonomy::profile::{self, Profile},
     error::{Error, Result, fail},
-    mailbox::send::{self, Options, Sent},
+    mailbox::{
+        filter::Filter,
+        post::Shown,
+        send::{self, Options, Sent},
+        wait,
+    },
     message::{Draft, Kind, Priority},
     store,
+    time::Span,
     word::Word,
 };
 
@@ -85,6 +91,12 @@ pub struct Args {
     /// Print the message and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Then wait for the reply, and print it; exits 4 if none comes in time
+    #[arg(long, value_name = "SPAN", num_args = 0..=1, default_missing_value = "10m", conflicts_with = "dry_run")]
+    wait: Option<Span>,
+    /// How long --wait waits [default: 10m]
+    #[arg(long, value_name = "SPAN", requires = "wait")]
+    timeout: Option<Span>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -101,6 +113,13 @@ pub struct Body {
     /// Read the body from a file, in place of --body; - is standard input
     #[arg(long, value_name = "FILE")]
     body_file: Option<PathBuf>,
+}
+
+#[derive(serde::Serialize)]
+struct Exchange<'a> {
+    #[serde(flatten)]
+    sent: &'a Sent,
+    reply: Option<&'a Shown>,
 }
 
 impl Body {
@@ -127,10 +146,24 @@ impl Body {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         let (json, quiet) = (self.json, self.quiet);
+        let (project, timeout) = (self.project.clone(), self.timeout.or(self.wait));
         let sent = self.send(cx);
         let sent = cx.ui.or_json_error(json, sent)?;
-        print(cx, &sent, json, quiet);
-        Ok(0)
+        let Some(timeout) = timeout else {
+            print(cx, &sent, json, quiet);
+            return Ok(0);
+        };
+        print(cx, &sent, false, quiet || json);
+        cx.ui.flush()?;
+        let filter = Filter { reply_to: Some(sent.message_id.clone()), ..Filter::default() };
+        let reply = wait::wait(&cx.env.project(project.as_deref())?.agent(sent.from.clone()), &filter, timeout);
+        let reply = reply.map(|letter| letter.shown());
+        if json {
+            cx.ui.json(&Exchange { sent: &sent, reply: reply.as_ref().ok() });
+        } else if let Ok(reply) = &reply {
+            super::mail::print(cx, reply);
+        }
+        Ok(reply.map(|_| 0)?)
     }
 
     fn send(self, cx: &Context) -> Result<Sent> {
@@ -144,6 +177,7 @@ impl Args {
             create: self.create,
             dry_run: self.dry_run,
             idempotency_key: self.idempotency_key,
+            first_wins: false,
             expects_parent: in_reply_to.is_some(),
         };
         let profile = self

@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result, fail},
     mailbox::{
         cursor::Seen,
+        wait::Bell,
         watch::{self, Change, Options},
     },
     name::{AgentName, Label, is_token},
@@ -36,6 +37,9 @@ pub struct Args {
     /// Also report messages that have left the inbox
     #[arg(long)]
     show_archived: bool,
+    /// Keep running, and print each event as it happens
+    #[arg(long)]
+    follow: bool,
     /// Print one JSON object for each event
     #[arg(long)]
     json: bool,
@@ -51,16 +55,33 @@ struct Event<'a> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let mut options = Options {
-            state_id: self.state_id.clone(),
-            since: Time::cutoff(&self.since, cx.now)?,
-            show_archived: self.show_archived,
-        };
+        let since = Time::cutoff(&self.since, cx.now)?;
+        let (name, projects) = self.watched(cx)?;
+        if !self.follow || projects.is_empty() {
+            return self.poll(cx, &name, &projects, since);
+        }
+        let agents =
+            projects.iter().map(|project| project.agent(name.clone()).existing()).collect::<Result<Vec<_>>>()?;
+        let bell = Bell::on(agents.iter().map(|agent| agent.inbox()));
+        loop {
+            cx.now = Time::now();
+            self.poll(cx, &name, &self.watched(cx)?.1, since)?;
+            cx.ui.flush()?;
+            bell.wait();
+        }
+    }
+
+    fn watched(&self, cx: &Context) -> Result<(AgentName, Vec<Project>)> {
         let mut projects = self.projects(cx)?;
         let marked = if self.all_projects && self.agent.is_none() { cx.env.find_project(None)? } else { None };
         let name = cx.env.agent_name(self.agent.as_deref(), marked.as_ref().or(projects.first()))?;
         projects.retain(|project| !self.all_projects || project.agent(name.clone()).inbox().is_dir());
 
+        Ok((name, projects))
+    }
+
+    fn poll(&self, cx: &mut Context, name: &AgentName, projects: &[Project], since: Time) -> Outcome {
+        let mut options = Options { state_id: self.state_id.clone(), since, show_archived: self.show_archived };
         if self.all_projects {
             // A project made since the last poll has no cursor, yet its first mail is news.
             let saved = |project: &Project| Stamp::of(&project.agent(name.clone()).cursor_file(self.state_id.as_ref()));
@@ -73,12 +94,12 @@ impl Args {
             let error = format!("no project in the home {} has an inbox for '{name}'", cx.env.home()?.root.display());
             self.print(
                 cx,
-                &Event { project: None, agent: &name, change: &Change::Error { file: None, path: None, error } },
+                &Event { project: None, agent: name, change: &Change::Error { file: None, path: None, error } },
             );
         }
-        for project in &projects {
+        for project in projects {
             let print = |cx: &mut Context, change: &Change| {
-                self.print(cx, &Event { project: Some(&project.name), agent: &name, change });
+                self.print(cx, &Event { project: Some(&project.name), agent: name, change });
                 matches!(change, Change::Error { .. })
             };
             let finished =

@@ -81,7 +81,15 @@ pub struct Oacp {
 pub enum Act {
     Compile(PathBuf),
     Clear,
-    Attach { message: PathBuf, record: PathBuf },
+    Take,
+    /// `done` or `release`, of the message that the word names.
+    Finish(String),
+    /// What only a person may do.
+    Decide(String),
+    Attach {
+        message: PathBuf,
+        record: PathBuf,
+    },
     Other(String),
 }
 

@@ -68,17 +68,19 @@ pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> 
         env.cwd = env.path(cwd);
     }
     let agent = match guarded(&env) {
-        Ok(agent) => agent?,
+        Ok(agent) => agent,
         Err(error) => return reply(Verdict::Ask(format!("whose envelope applies cannot be told: {error}")), None),
     };
-    let envelope = Envelope::read(&agent).transpose();
+    let envelope = agent.as_ref().and_then(|agent| Envelope::read(agent).transpose());
     let (tool, session_id) =
         payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
-    let Some(envelope) = envelope else {
-        let payload = payload
-            .ok()
-            .filter(|payload| payload.tool_input["command"].as_str().is_some_and(|command| command.contains("oacp")))?;
-        return reply(within_deadline(move || unbounded(&payload, &agent, &env, now)).unwrap_or(Verdict::Silent), None);
+    let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
+        let payload = payload.ok().filter(|payload| payload.command().contains("oacp"))?;
+        let in_doubt = payload.may_decide();
+        return reply(
+            within_deadline(move || unbounded(&payload, agent.as_ref(), &env, now)).unwrap_or(in_doubt),
+            None,
+        );
     };
     let (task, ledger) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
     let verdict = within_deadline(move || bounded(&payload?, envelope?, &agent, &env))
@@ -176,21 +178,52 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
     }
 }
 
-/// With no envelope there is nothing to enforce, but one may be about to be compiled.
-fn unbounded(payload: &Payload, agent: &Agent, env: &Env, now: Time) -> Result<Verdict> {
-    for effect in payload.effects(env)?.0 {
-        if let (Effect::Oacp(Oacp { act: Act::Compile(message), receiver, .. }), Some(session_id)) =
-            (effect, payload.session())
-        {
-            let receiver =
-                receiver.map_or_else(|| Ok(agent.clone()), |name| agent.project.agent(name.parse()?).existing())?;
-            session::announce(&receiver, session_id, &message, now)?;
-        }
+/// With no envelope there is nothing to enforce, but one may be about to be compiled, and an
+/// agent still does not approve itself.
+fn unbounded(payload: &Payload, agent: Option<&Agent>, env: &Env, now: Time) -> Result<Verdict> {
+    let effects = payload.effects(env)?.0;
+    for effect in &effects {
+        let (Effect::Oacp(Oacp { act, receiver, project, .. }), Some(agent), Some(session_id)) =
+            (effect, agent, payload.session())
+        else {
+            continue;
+        };
+        let (message, project) = match act {
+            Act::Compile(message) => (&**message, agent.project.clone()),
+            Act::Take => (Path::new(session::ANY_MESSAGE), env.project(project.as_deref())?),
+            _ => continue,
+        };
+        let receiver =
+            project.agent(receiver.as_ref().map_or(Ok(agent.name.clone()), |name| name.parse())?).existing()?;
+        session::announce(&receiver, session_id, message, now)?;
     }
-    Ok(Verdict::Silent)
+    Ok(effects.iter().map(|effect| payload.self_approval(effect)).max().unwrap_or(Verdict::Silent))
 }
 
 impl Payload {
+    fn command(&self) -> &str {
+        self.tool_input["command"].as_str().unwrap_or_default()
+    }
+
+    /// For a call that is not understood.
+    fn may_decide(&self) -> Verdict {
+        let says = |word| self.command().contains(word);
+        if says("oacp") && (says("approve") || says("decline")) {
+            Verdict::Ask("it may approve or decline, which is for a person to do".into())
+        } else {
+            Verdict::Silent
+        }
+    }
+
+    fn self_approval(&self, effect: &Effect) -> Verdict {
+        match effect {
+            Effect::Oacp(Oacp { act: Act::Decide(name), .. }) => Verdict::Ask(format!("{name} is for a person to run")),
+            Effect::Perhaps(effect) => self.self_approval(effect),
+            Effect::Opaque(_) => self.may_decide(),
+            _ => Verdict::Silent,
+        }
+    }
+
     fn session(&self) -> Option<&str> {
         self.session_id.as_deref().filter(|id| !id.is_empty())
     }
@@ -206,13 +239,18 @@ fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) 
     // A caller with no session id cannot be shown to be another session, so it is bound.
     if envelope.session_id.as_deref().zip(payload.session()).is_some_and(|(bound, caller)| bound != caller) {
         let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies };
-        let command = payload.tool_input["command"].as_str().unwrap_or_default();
+        let command = payload.command();
         let names_it = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"]
             .iter()
             .any(|name| command.contains(name));
         let doubt = (names_it && effects.iter().any(|effect| matches!(effect, Effect::Opaque(_))))
             .then(|| Verdict::Ask("it may change another session's envelope".into()));
-        return Ok(worst(&mut effects.iter().map(|effect| judge.foreign_effect(effect)).chain(doubt)));
+        return Ok(worst(
+            &mut effects
+                .iter()
+                .map(|effect| judge.foreign_effect(effect).max(payload.self_approval(effect)))
+                .chain(doubt),
+        ));
     }
     let written = effects
         .iter()

@@ -10,7 +10,10 @@ use super::{
 use crate::{
     autonomy::{audit::record::State, scope::Flag},
     git::Git,
-    shell::git::{is_protected, repo_in_url},
+    shell::{
+        git::{is_protected, repo_in_url},
+        script::is_known,
+    },
     store,
     workspace::{Agent, Env},
 };
@@ -98,6 +101,9 @@ impl Judge<'_> {
                 if !call.is_plain || self.is_aimed_here(call) =>
             {
                 Deny("the envelope belongs to another session".into())
+            }
+            Effect::Oacp(Oacp { act: Act::Finish(id), .. }) if self.is_own_task(id) || !is_known(id) => {
+                Ask("it ends the envelope of another session".into())
             }
             Effect::Perhaps(effect) => self.foreign_effect(effect),
             _ => Silent,
@@ -189,6 +195,13 @@ impl Judge<'_> {
         }
     }
 
+    fn is_own_task(&self, typed: &str) -> bool {
+        let has_its_bytes = |file: store::Snapshot| file.sha256() == self.envelope.message_sha256;
+        !typed.is_empty()
+            && (self.envelope.message_id.contains(typed)
+                || store::require(&self.env.path(typed)).is_ok_and(has_its_bytes))
+    }
+
     fn is_aimed_here(&self, call: &Oacp) -> bool {
         call.project.as_ref().is_none_or(|name| **name == *self.agent.project.name)
             && call.receiver.as_ref().is_none_or(|name| **name == *self.agent.name)
@@ -198,11 +211,17 @@ impl Judge<'_> {
     fn oacp(&self, call: &Oacp) -> Verdict {
         match &call.act {
             Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
+            Act::Decide(name) => Deny(format!("{name} is for a person to run")),
+            Act::Take => Ask("another task is under way".into()),
+            Act::Finish(id) if !self.is_own_task(id) || !super::agent_may_finish(self.agent) => {
+                Ask(format!("it may end the envelope; {} allows that for the task's own id", super::MAY_FINISH))
+            }
             Act::Other(name) => Ask(format!("{name} changes the workspace")),
             _ if !call.is_plain || !self.is_aimed_here(call) => {
                 Ask("it must stand alone and name this envelope's project and receiver, for the hook to check it"
                     .into())
             }
+            Act::Finish(_) => Silent,
             Act::Clear => match self.envelope.record(self.agent) {
                 Ok(Some(stored))
                     if stored.record.result.is_closed()

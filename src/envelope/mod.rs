@@ -30,3 +30,10 @@ pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Age
     let enveloped = carded.iter().chain([&default]).find(|agent| agent.envelope_file().exists()).cloned();
     Ok(enveloped.or_else(|| carded.pop().filter(|_| carded.is_empty())).unwrap_or(default))
 }
+
+/// The receiver's setting that lets an agent run `done` and `release` on its own enveloped task.
+pub const MAY_FINISH: &str = "envelope.agent_may_finish";
+
+fn agent_may_finish(agent: &Agent) -> bool {
+    crate::trust::policy::config_of(agent).is_ok_and(|config| config.get(MAY_FINISH) == Some(true.into()))
+}

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{error::Result, store, time::Time, workspace::Agent};
 
 const STEM: &str = "pending_session_claim";
+/// In a note, for a `take`, whose message is not known beforehand.
+pub const ANY_MESSAGE: &str = "*";
 const FRESH_SECONDS: i64 = 120;
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +44,7 @@ pub fn consume(agent: &Agent, message: &Path, now: Time) -> Result<Option<String
             .flatten()
             .filter(|note: &Note| now.seconds_since(note.claimed_at_utc).abs() <= FRESH_SECONDS)
         {
-            Some(note) if note.message_name != name_of(message) => continue,
+            Some(note) if note.message_name != name_of(message) && note.message_name != ANY_MESSAGE => continue,
             note => sessions.extend(note.map(|note| note.session_id)),
         }
         store::remove(&path)?;

@@ -49,7 +49,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(sender: &Agent, key: &str, draft: &Draft) -> Result<Self> {
+    pub fn open(sender: &Agent, key: &str, draft: &Draft, first_wins: bool) -> Result<Self> {
         let _lock = Lock::folder(&sender.sends_dir())?;
         let path = sender.sends_dir().join(format!("{}.json", store::sha256(key.as_bytes())));
         let draft_sha256 = draft.digest();
@@ -65,7 +65,7 @@ impl Journal {
                 .ok_or_else(unreadable)
         };
         let record = store::read_up_to(&path, MAX_JOURNAL_BYTES)?.map(|file| parse(&file.bytes)).transpose()?;
-        if let Some(other) = record.as_ref().filter(|record| record.draft_sha256 != draft_sha256) {
+        if let Some(other) = record.as_ref().filter(|record| !first_wins && record.draft_sha256 != draft_sha256) {
             return Err(fail!(
                 "that idempotency key was used for {}, which says something else",
                 other.parcel.identifiers.id

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Below this many files, starting threads costs more than it saves.
-const PARALLEL_FROM: usize = 128;
+pub(super) const PARALLEL_FROM: usize = 128;
 
 pub struct Intake {
     pub mode: VerifyMode,

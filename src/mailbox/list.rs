@@ -44,26 +44,27 @@ impl Summary {
     pub fn of(received: &Received) -> Self {
         let auth = received.auth().map(|auth| auth.status);
         match received {
-            Received::Readable(mail) => {
-                let message = &mail.message;
-                let shown = |field: Option<&str>| field.unwrap_or(UNKNOWN).to_owned();
-                Self {
-                    id: message.id().map(Into::into),
-                    from: shown(message.sender()),
-                    kind: shown(message.type_text()),
-                    priority: shown(message.priority_text()),
-                    subject: message.subject().unwrap_or("(no subject)").into(),
-                    conversation_id: message.conversation_id().map(Into::into),
-                    parent_message_id: message.parent_message_id().map(Into::into),
-                    auth,
-                    held: None,
-                }
-            }
+            Received::Readable(mail) => Self::readable(&mail.message, auth),
             Received::Held(hold) => Self {
                 held: Some(Held { reason: hold.reason.clone(), remedy: hold.remedy.clone() }),
                 ..Self::withheld(auth)
             },
             Received::Invalid(_) => Self { subject: "(invalid YAML)".into(), ..Self::withheld(auth) },
+        }
+    }
+
+    pub fn readable(message: &Message, auth: Option<AuthStatus>) -> Self {
+        let shown = |field: Option<&str>| field.unwrap_or(UNKNOWN).to_owned();
+        Self {
+            id: message.id().map(Into::into),
+            from: shown(message.sender()),
+            kind: shown(message.type_text()),
+            priority: shown(message.priority_text()),
+            subject: message.subject().unwrap_or("(no subject)").into(),
+            conversation_id: message.conversation_id().map(Into::into),
+            parent_message_id: message.parent_message_id().map(Into::into),
+            auth,
+            held: None,
         }
     }
 

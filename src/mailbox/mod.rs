@@ -1,9 +1,15 @@
 //! Mail: sending it, and every way of reading it.
 
+mod answer;
 pub mod check;
 pub mod cursor;
 mod deliver;
+pub mod filter;
 pub mod intake;
 pub mod list;
+pub mod post;
+pub mod search;
 pub mod send;
+pub mod thread;
+pub mod wait;
 pub mod watch;

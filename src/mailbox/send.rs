@@ -30,6 +30,8 @@ pub struct Options {
     pub create: bool,
     pub dry_run: bool,
     pub idempotency_key: Option<String>,
+    /// If the key was used for other content, finish that send in place of refusing.
+    pub first_wins: bool,
     /// Warn if the parent cannot be found, and start a conversation in that case.
     pub expects_parent: bool,
 }
@@ -84,7 +86,7 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
         .idempotency_key
         .as_deref()
         .filter(|_| !options.dry_run)
-        .map(|key| Journal::open(&sender, key, &draft))
+        .map(|key| Journal::open(&sender, key, &draft, options.first_wins))
         .transpose()?;
     let mut warnings = Vec::new();
     if draft.body.contains("oacp-guardrails\r") {

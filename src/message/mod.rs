@@ -11,6 +11,7 @@ pub use validate::{Times, id_convention, is_conversation_id};
 
 use crate::{
     error::Problem,
+    store::Snapshot,
     time::Time,
     word::{Word, words},
     yaml::{self, Node},
@@ -75,6 +76,10 @@ impl Message {
         created_text: "created_at_utc",
         conversation_id: "conversation_id",
         parent_message_id: "parent_message_id",
+        expiry_text: "expires_at",
+        related_pr: "related_pr",
+        related_packet: "related_packet",
+        context_keys: "context_keys",
     }
 
     fn field(&self, key: &str) -> Option<&str> {
@@ -83,6 +88,11 @@ impl Message {
 
     fn raw(&self, key: &str) -> Option<&str> {
         self.fields.get(key)?.text()
+    }
+
+    /// Its id, or for a message that has none, a name made from the file's bytes.
+    pub fn identity(&self, file: &Snapshot) -> String {
+        self.id().map_or_else(|| format!("unnamed-{}", &file.sha256()[..16]), Into::into)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -122,7 +132,7 @@ impl Message {
     }
 
     pub fn is_expired(&self, now: Time) -> bool {
-        self.field("expires_at").and_then(Time::lenient).is_some_and(|expiry| expiry <= now)
+        self.expiry_text().and_then(Time::lenient).is_some_and(|expiry| expiry <= now)
     }
 
     pub fn created(&self) -> Option<Time> {

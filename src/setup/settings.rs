@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::{
     autonomy,
+    envelope::MAY_FINISH,
     error::{Error, Problem, Result, fail},
     signing::jws::PolicyKind,
     text,
@@ -34,6 +35,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("autonomy.allow_without_task_profile", "[]"),
     ("autonomy.private_repo_allowlist", "[]"),
     ("autonomy.continuation_grants.enabled", "false"),
+    (MAY_FINISH, "false"),
 ];
 
 /// Everything that is wrong with a config.
@@ -42,6 +44,12 @@ pub fn problems(config: &Config) -> Vec<Problem> {
         config.signing().problems(),
         autonomy::policy::problems(config),
         scripts::pinned(config).err().into_iter().collect(),
+        config
+            .get(MAY_FINISH)
+            .iter()
+            .filter(|value| !value.is_boolean())
+            .map(|_| config.root.problem(MAY_FINISH, "must be true or false"))
+            .collect(),
     ]
     .concat()
 }

@@ -151,6 +151,8 @@ impl Agent {
         conversation_counter: "state/conversation_counter.json",
         /// One record for each idempotency key that this agent has sent with.
         sends_dir: "state/sends",
+        /// One lease for each message that this agent has taken.
+        leases_dir: "state/taken",
     }
 
     pub fn folders(&self) -> [PathBuf; 5] {

@@ -20,11 +20,14 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Query<'a> {
     pub receiver: &'a str,
+    /// Empty for no message.
     pub message_id: &'a str,
     /// Also records that mention one of these, such as a conversation's id.
     pub mentioning: Vec<&'a str>,
     /// Also records of tasks that are under way.
     pub under_way: bool,
+    /// Also records that are not closed.
+    pub open: bool,
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +64,11 @@ pub fn record_files(folder: &Path) -> Result<Vec<Listed>> {
 
 impl History {
     pub fn read(folder: &Path, query: &Query) -> Result<Self> {
-        let needles: Vec<_> = std::iter::once(&query.message_id).chain(&query.mentioning).map(Finder::new).collect();
+        let needles: Vec<_> = std::iter::once(&query.message_id)
+            .chain(&query.mentioning)
+            .filter(|text| !text.is_empty())
+            .map(Finder::new)
+            .collect();
         // YAML may escape or fold other text, so then the bytes prove nothing.
         let parse_all = needles
             .iter()
@@ -72,7 +79,7 @@ impl History {
 
         let examine = |file: &Listed| {
             let path = file.path(folder);
-            let named = named_id(&file.name).is_none_or(|id| id.starts_with(&safe_id));
+            let named = !query.message_id.is_empty() && named_id(&file.name).is_none_or(|id| id.starts_with(&safe_id));
             let unreadable = |error: Error, is_ambiguous| Some(Err(Unreadable { error, is_ambiguous }));
             let bytes = match store::read(&path) {
                 Ok(file) => file?.bytes,
@@ -80,7 +87,8 @@ impl History {
             };
             let holds = |finder: &Finder| finder.find(&bytes).is_some();
             let mentioned = needles.iter().any(holds);
-            let may_be_running = query.under_way && ![&not_started, &done, &superseded].into_iter().any(holds);
+            let may_be_running =
+                (query.open || (query.under_way && !holds(&not_started))) && !holds(&done) && !holds(&superseded);
             if !(parse_all || named || mentioned || may_be_running) {
                 return None;
             }
@@ -128,7 +136,8 @@ impl History {
 
     pub fn under_way(&self) -> Vec<Stored> {
         let runs = |stored: &&Stored| {
-            stored.record.result.work_started_at_utc.get().is_some() && !stored.record.result.is_closed()
+            let run = &stored.record.result;
+            run.work_started_at_utc.get().is_some() && !run.is_closed() && !run.threshold_checkpoint.terminal_time
         };
         self.records.iter().filter(runs).cloned().collect()
     }

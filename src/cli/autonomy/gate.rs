@@ -89,6 +89,7 @@ impl Args {
             agent: agent.as_ref(),
             audit_dir,
             actuals: actuals.as_ref(),
+            checks_address: false,
         };
         admit::admit(&request, &cx.env, cx.now)
     }

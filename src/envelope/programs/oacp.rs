@@ -10,8 +10,9 @@ use crate::{
 };
 
 /// They only read, or send mail, which is how a blocked task asks for help.
-const HARMLESS: [(&str, &str); 7] = [
-    ("send inbox watch validate doctor help", ""),
+const HARMLESS: [(&str, &str); 8] = [
+    ("send inbox watch validate doctor help read reply thread search wait pending status", ""),
+    ("event", "list show schema"),
     ("agent", "list show"),
     ("key", "list"),
     ("trust", "list keys"),
@@ -21,8 +22,9 @@ const HARMLESS: [(&str, &str); 7] = [
 ];
 
 const VALUED: &str = "oacp-dir project receiver agent config audit pins attach-audit o output subject body reason artifact actor model effort \
-    reply-message-id deliverable-landed actuals final-state";
-const SWITCHES: &str = "json extend force";
+    reply-message-id deliverable-landed actuals final-state \
+    body-file files-touched from type ttl set";
+const SWITCHES: &str = "json extend force failed";
 
 pub fn effects(call: &Call) -> Vec<Effect> {
     let args = Args::parse(call.args(), VALUED);
@@ -41,6 +43,13 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         }
         ("envelope", "compile") => Act::Compile(path(word(2))),
         ("envelope", "clear") => Act::Clear,
+        ("take", _) => Act::Take,
+        ("done" | "release", id) => Act::Finish(id.into()),
+        ("approve" | "decline", _) => Act::Decide(format!("oacp {}", word(0))),
+        ("event", "approve" | "deny") => Act::Decide(format!("oacp event {}", word(1))),
+        (group, action) if !is_known(group) || (group == "event" && !is_known(action)) => {
+            Act::Decide("this oacp command".into())
+        }
         ("verify", message) if args.has_prefix_of("attach-audit quarantine") => match args.value("attach-audit") {
             Some(record) if !args.has("pins") => Act::Attach { message: path(message), record: path(record) },
             _ => other(),
@@ -60,7 +69,7 @@ pub fn effects(call: &Call) -> Vec<Effect> {
     vec![Effect::Oacp(Oacp {
         act,
         project: args.value("project").map(Into::into),
-        receiver: args.value("receiver agent").map(Into::into),
+        receiver: args.value("receiver agent").or(call.variable("OACP_AGENT")).map(Into::into),
         home: args.value("oacp-dir").or(call.variable("OACP_HOME")).map(path),
         is_plain: call.place.stands_alone && call.variables.is_empty() && spelt_out,
     })]

@@ -1,0 +1,75 @@
+use super::{Context, Outcome, ui::table};
+use crate::{
+    mailbox::wait::Bell,
+    task::fleet::{self, Fleet, Member, Recent},
+    time::Time,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp status --follow")]
+pub struct Args {
+    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
+    #[arg(long)]
+    project: Option<String>,
+    /// Keep running, and print again on each change
+    #[arg(long)]
+    follow: bool,
+    /// Print JSON; with --follow, one line for each change
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context) -> Outcome {
+        let project = cx.env.project(self.project.as_deref())?;
+        let viewer = cx.env.agent_name(None, Some(&project)).ok();
+        if !self.follow {
+            cx.ui.report(self.json, &fleet::fleet(&project, viewer, cx.now)?, lines);
+            return Ok(0);
+        }
+        let agents = project.agents()?;
+        let bell = Bell::on(
+            agents.iter().flat_map(|agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root.clone()]),
+        );
+        let mut shown = None;
+        loop {
+            let fleet = fleet::fleet(&project, viewer.clone(), Time::now())?;
+            if shown.as_ref() != Some(&fleet) {
+                if self.json {
+                    cx.ui.json_line(&fleet);
+                } else {
+                    cx.ui.raw(if cx.ui.has_colour() { "\x1b[H\x1b[2J" } else { "\n" });
+                    cx.ui.report(false, &fleet, lines);
+                }
+                cx.ui.flush()?;
+            }
+            shown = Some(fleet);
+            bell.wait();
+        }
+    }
+}
+
+fn lines(fleet: &Fleet) -> Vec<String> {
+    let member = |member: &Member| {
+        let runtime = member.runtime.map(|runtime| runtime.to_string()).unwrap_or_default();
+        let task = member.current_task.clone().or(member.current_task_id.clone()).unwrap_or_default();
+        [
+            member.agent.to_string(),
+            runtime,
+            member.state.to_string(),
+            task,
+            member.backlog.to_string(),
+            member.paused.to_string(),
+        ]
+    };
+    let recent = |Recent { summary, to, created_at_utc }: &Recent| {
+        [created_at_utc.to_string(), summary.from.clone(), to.clone(), summary.kind.clone(), summary.subject.clone()]
+    };
+    let mut lines = vec![format!("Project {}", fleet.project), String::new()];
+    lines.extend(table(["Agent", "Runtime", "State", "Task", "Backlog", "Paused"], fleet.agents.iter().map(member)));
+    if !fleet.messages.is_empty() {
+        lines.push(String::new());
+        lines.extend(table(["Time", "From", "To", "Type", "Subject"], fleet.messages.iter().map(recent)));
+    }
+    lines
+}

@@ -1,0 +1,47 @@
+use super::{Context, Outcome, Who, mail};
+use crate::{
+    mailbox::{
+        filter::Filter,
+        post::{Post, Tray},
+        wait,
+    },
+    time::Span,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits 4 if nothing came in time.\n\nExample:\n  oacp wait --reply-to 3f9a --timeout 10m")]
+pub struct Args {
+    /// Only a reply to this message: its id, a part of that, or its path
+    #[arg(long, value_name = "ID")]
+    reply_to: Option<String>,
+    #[command(flatten)]
+    sort: mail::Sort,
+    /// How long to wait, such as 30s or 10m
+    #[arg(long, value_name = "SPAN", default_value = "10m")]
+    timeout: Span,
+    #[command(flatten)]
+    who: Who,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &mut Context) -> Outcome {
+        let agent = self.who.resolve(&cx.env)?;
+        let whole_id = |typed: String| match Post::of_agent(&agent, cx.now).find(&typed, Tray::EVERY) {
+            Ok(letter) => Ok(letter.id()),
+            // The agent may have no copy of the message that is answered.
+            Err(_) if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
+            Err(error) => Err(error),
+        };
+        let filter = Filter { reply_to: self.reply_to.map(whole_id).transpose()?, ..self.sort.filter() };
+        let message = wait::wait(&agent, &filter, self.timeout)?.shown();
+        if self.json {
+            cx.ui.json(&message)
+        } else {
+            mail::print(cx, &message)
+        }
+        Ok(0)
+    }
+}

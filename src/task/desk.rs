@@ -1,0 +1,172 @@
+//! A desk is one agent's leases and open records. Whoever changes them holds the agent's lock.
+
+use super::lease::Lease;
+use crate::{
+    autonomy::{
+        audit::{
+            file::Locked,
+            history::{History, Query},
+            record::{Field, Record, Stored},
+        },
+        policy,
+    },
+    envelope::state::{self, Envelope},
+    error::{Result, fail},
+    mailbox::{
+        post::{Letter, Post, Sieve, Tray},
+        send::{self, Options, Sent},
+    },
+    message::Kind,
+    signing::jws::PolicyKind,
+    store::Lock,
+    time::Time,
+    trust::policy::{Loaded, PolicyFile},
+    workspace::Agent,
+};
+
+pub struct Desk {
+    pub agent: Agent,
+    pub config: Loaded,
+    pub leases: Vec<Lease>,
+    /// The records that are not closed, oldest first.
+    pub records: Vec<Stored>,
+    policy_sha256: Option<String>,
+}
+
+pub fn lock(agent: &Agent) -> Result<Lock> {
+    Lock::folder(&agent.leases_dir())
+}
+
+/// Mail that starts work, and mail of which that cannot be told or that is meant for another.
+pub fn needs_gate(letter: &Letter) -> bool {
+    letter.message.kind().is_none_or(Kind::starts_work) || !letter.is_addressed_to_owner()
+}
+
+/// The newest evaluation of a message, open or closed, that nothing has superseded.
+pub fn latest_record(agent: &Agent, message_id: &str) -> Result<Option<Stored>> {
+    let query = Query { receiver: &agent.name, message_id, ..Query::default() };
+    let mut history = History::read(&agent.audit_dir(), &query)?;
+    match history.unreadable.pop() {
+        Some(unreadable) => Err(unreadable.error),
+        None => Ok(history.current(message_id).next_back().cloned()),
+    }
+}
+
+/// Waits for a person's answer, at admission or at a checkpoint.
+pub fn is_paused(record: &Record) -> bool {
+    record.result.awaits_answer() || !(record.was_auto_accepted() || record.result.human_outcome.recorded)
+}
+
+pub fn policy_digest(config: &Loaded) -> Option<String> {
+    config.config().ok().filter(|_| config.exists()).as_ref().map(policy::digest)
+}
+
+/// A record speaks for the bytes that were judged and, while a person's word is all that admits
+/// the task, only under the policy that was judged.
+pub fn speaks_for(record: &Record, letter: &Letter, policy_sha256: &Option<String>) -> bool {
+    record.message_sha256 == Some(letter.file.sha256())
+        && (record.was_auto_accepted() || record.has_run() || record.policy_sha256 == *policy_sha256)
+}
+
+impl Desk {
+    pub fn read(agent: &Agent) -> Result<Self> {
+        let config = PolicyFile::of(agent, PolicyKind::Config).load();
+        let query = Query { receiver: &agent.name, open: true, ..Query::default() };
+        let mut records = History::read(&agent.audit_dir(), &query)?.records;
+        records.retain(|stored| !stored.record.result.is_closed());
+        let (leases, policy_sha256) = (Lease::all(agent)?, policy_digest(&config));
+        Ok(Self { agent: agent.clone(), config, leases, records, policy_sha256 })
+    }
+
+    pub fn record(&self, letter: &Letter) -> Option<&Stored> {
+        let id = Some(letter.id());
+        let newest = self.records.iter().rfind(|stored| stored.record.message_id == id);
+        newest.filter(|stored| speaks_for(&stored.record, letter, &self.policy_sha256))
+    }
+
+    pub fn lease(&self, letter: &Letter, now: Time) -> Option<&Lease> {
+        self.leases.iter().find(|lease| lease.covers(letter) && lease.is_live(now))
+    }
+
+    /// The task under way, whether `take` or the low-level commands began it.
+    pub fn active_task(&self, inbox: &[Letter], now: Time) -> Result<Option<String>> {
+        if let Some(lease) = self.leases.iter().find(|lease| lease.is_task && lease.is_live(now)) {
+            return Ok(Some(lease.message_id.clone()));
+        }
+        let runs_of = |id: &str| {
+            let id = Some(id.to_owned());
+            self.records.iter().filter(move |stored| stored.record.message_id == id).map(|stored| &stored.record.result)
+        };
+        let is_over = |id: &str| {
+            self.leases.iter().any(|lease| lease.message_id == id && lease.is_task)
+                || runs_of(id).any(|run| run.threshold_checkpoint.terminal_time)
+        };
+        let enveloped = Envelope::read(&self.agent)?.map(|envelope| envelope.message_id);
+        let started =
+            inbox.iter().map(Letter::id).filter(|id| runs_of(id).any(|run| !run.work_started_at_utc.is_null()));
+        Ok(enveloped.into_iter().chain(started).find(|id| !is_over(id)))
+    }
+}
+
+/// Removes the envelope and the leases of one message, and of no other.
+pub fn clear(agent: &Agent, message_id: &str) -> Result<()> {
+    if Envelope::read(agent)?.is_some_and(|envelope| envelope.message_id == message_id) {
+        state::clear(agent)?;
+    }
+    Lease::all(agent)?.iter().filter(|lease| lease.message_id == message_id).try_for_each(|lease| lease.remove(agent))
+}
+
+/// Undoes a `take`. The admission stands and the clock starts again with the next taker. If the
+/// taker died after closing the record, only the archiving is left, and that is done.
+pub fn hand_back(agent: &Agent, lease: &Lease, now: Time) -> Result<()> {
+    if !lease.is_task {
+        return lease.remove(agent);
+    }
+    if let Some(stored) = latest_record(agent, &lease.message_id)? {
+        let mut file = Locked::open(&stored.path)?;
+        let run = &mut file.record.result;
+        if run.is_closed() {
+            let leased =
+                Post::of_agent(agent, now).scan(&[Tray::Inbox], |path| path.ends_with(&lease.file), &Sieve::OPEN)?;
+            let mut finished = leased.iter().filter(|letter| letter.file.sha256() == lease.message_sha256);
+            finished.try_for_each(|letter| letter.archive().map(drop))?;
+        } else if !run.threshold_checkpoint.breached && run.earlier_pauses().is_empty() {
+            run.work_started_at_utc = Field::default();
+            file.save()?;
+        }
+    }
+    clear(agent, &lease.message_id)
+}
+
+/// Returns the message's id, and whether it had been taken.
+pub fn release(agent: &Agent, typed: &str, now: Time) -> Result<(String, bool)> {
+    let _lock = lock(agent)?;
+    let letter = Post::of_agent(agent, now).find(typed, Tray::RECEIVED)?;
+    let lease =
+        Lease::all(agent)?.into_iter().find(|lease| lease.message_id == letter.id() && lease.set_aside.is_none());
+    match lease {
+        Some(lease) => hand_back(agent, &lease, now).map(|()| (letter.id(), true)),
+        None if letter.tray == Tray::Inbox => Ok((letter.id(), false)),
+        None => Err(fail!("{} is archived, so it cannot be handed back", letter.id())),
+    }
+}
+
+/// Archives any message but a task that is taken, whose record would stay open.
+pub fn archive(letter: &Letter) -> Result<std::path::PathBuf> {
+    let _lock = lock(&letter.owner)?;
+    let leases: Vec<_> = Lease::all(&letter.owner)?.into_iter().filter(|lease| lease.covers(letter)).collect();
+    if leases.iter().any(|lease| lease.is_task) {
+        return Err(fail!("{} is a task under way", letter.id())
+            .hint("end it with `oacp done` or `oacp release`")
+            .refused());
+    }
+    let path = letter.archive()?;
+    leases.iter().try_for_each(|lease| lease.remove(&letter.owner)).map(|()| path)
+}
+
+/// Replies once for each `occasion`, however often it is called and whatever a retry says.
+pub fn tell_sender(letter: &Letter, occasion: &str, opener: &str, body: String) -> Result<Sent> {
+    let idempotency_key = Some(format!("task {} {occasion}", letter.file.sha256()));
+    let options = Options { idempotency_key, first_wins: true, create: true, ..Options::default() };
+    send::send(&letter.owner.project, letter.reply(opener, body, false)?, &options, Time::now())
+}

@@ -1,0 +1,179 @@
+//! A person's answer to a paused task.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    desk::{self, Desk},
+    pending, take,
+};
+use crate::{
+    autonomy::{
+        audit::{
+            file::Locked,
+            finalize::{Ending, Update},
+            outcome::Outcome,
+            record::{GrantDecision, Record},
+            serving::Serving,
+        },
+        checkpoint::Actuals,
+        profile::Profile,
+        reauthorization::Ruling,
+        scope::Scope,
+    },
+    error::{Result, fail},
+    mailbox::post::{self, Letter, Post, Sieve, Tray},
+    name::{AgentName, ProjectName},
+    store::{self, Lock},
+    text,
+    time::Time,
+    workspace::{Agent, Env},
+};
+
+/// Where `--set` starts from when a task has no profile: the protocol's default bound.
+const UNDECLARED: &str = "minutes=25,files=2";
+
+#[derive(Debug, Serialize)]
+pub struct Ruled {
+    pub id: String,
+    pub project: ProjectName,
+    pub agent: AgentName,
+    pub decision: Ruling,
+    pub scope: Option<Scope>,
+    pub reply_message_id: Option<String>,
+    pub audit_path: PathBuf,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// A task that the gate has judged as it is now, with its agent's lock.
+pub struct Case {
+    letter: Letter,
+    file: Locked,
+    _lock: Lock,
+}
+
+impl Case {
+    /// Looks in the inboxes of `agents` for the message that `typed` names.
+    pub fn find(agents: &[Agent], typed: &str, now: Time) -> Result<Self> {
+        let mut letters = Vec::new();
+        if typed.contains('/') || store::is_yaml_name(typed) {
+            let owner = Agent::owning(typed.as_ref()).ok_or_else(|| fail!("{typed} is not in an agent's inbox"))?;
+            letters.push(Post::of_agent(&owner, now).find(typed, &[Tray::Inbox])?);
+        } else {
+            let sieve = if typed.starts_with("unnamed-") { Sieve::OPEN } else { Sieve::any_of([typed]) };
+            for agent in agents {
+                letters.extend(Post::of_agent(agent, now).letters(&[Tray::Inbox], &sieve)?);
+            }
+            letters = post::by_id(letters, typed, Letter::id)?;
+        }
+        let id = letters[0].id();
+        let mut judged = Vec::new();
+        for letter in letters {
+            let is_paused = Desk::read(&letter.owner)?.record(&letter).map(|stored| desk::is_paused(&stored.record));
+            judged.extend(is_paused.map(|is_paused| (is_paused, letter)));
+        }
+        let any_paused = judged.iter().any(|(is_paused, _)| *is_paused);
+        judged.retain(|(is_paused, _)| *is_paused == any_paused);
+        judged.dedup_by(|(_, one), (_, other)| one.owner == other.owner);
+        if judged.len() > 1 {
+            let choices = text::list(judged.iter().map(|(_, letter)| letter.owner.flags()));
+            return Err(fail!("{id} waits at several agents").hint(format!("name one: {choices}")).usage());
+        }
+        let unjudged = || {
+            fail!("the gate has not judged {id} as the message and the policy are now")
+                .hint("the agent's next `oacp take` runs the gate")
+                .refused()
+        };
+        let (_, letter) = judged.pop().ok_or_else(unjudged)?;
+        let _lock = desk::lock(&letter.owner)?;
+        let file = Locked::open(&Desk::read(&letter.owner)?.record(&letter).ok_or_else(unjudged)?.path)?;
+        Ok(Self { letter, file, _lock })
+    }
+
+    /// `settings` are changes to the declared profile, as `send --profile` takes them.
+    pub fn approve(mut self, actor: String, settings: Option<&str>, now: Time) -> Result<Ruled> {
+        let (message, record) = (&self.letter.message, &mut self.file.record);
+        if settings.is_some() && !record.result.work_started_at_utc.is_null() {
+            return Err(fail!("the work has begun, so its profile cannot be set").hint("approve it without --set"));
+        }
+        let declared = Profile::find(message.body()).ok().flatten().filter(|profile| profile.scope().is_ok());
+        let modify = |settings| {
+            let base = declared.map_or_else(|| Profile::from_settings(UNDECLARED, message.priority()), Ok);
+            base?.with(settings).map_err(|error| error.usage())
+        };
+        let profile = settings.map(modify).transpose()?;
+        let ruling = if profile.is_some() { Ruling::Modified } else { Ruling::Approved };
+        let is_repeat = record.result.human_outcome.approves() && !desk::is_paused(record) && profile.is_none();
+        if !is_repeat {
+            let modification = profile.as_ref().map(|profile| json!({ "task_profile": profile }));
+            Outcome { modification, ..outcome(record, ruling, actor, now) }.record(record)?;
+        }
+        if let Some(profile) = profile {
+            record.scope_envelope = profile.scope()?.into();
+        }
+        self.file.save()?;
+        let mut ruled = self.ruled(ruling);
+        ruled.scope = take::scope_of(&self.letter, &self.file.record);
+        ruled.warnings.extend(pending::shortfall(&self.letter, &self.file.record));
+        Ok(ruled)
+    }
+
+    pub fn decline(mut self, actor: String, reason: String, env: &Env, now: Time) -> Result<Ruled> {
+        let record = &mut self.file.record;
+        let has_run = record.has_run();
+        if has_run && !desk::is_paused(record) {
+            return Err(fail!("the task is under way")
+                .hint("its agent can end it with `oacp done --failed`")
+                .refused());
+        }
+        if desk::is_paused(record) || record.is_admitted() {
+            outcome(record, Ruling::Declined, actor, now).record(record)?;
+        }
+        let has_sender = self.letter.reply("", String::new(), false).is_ok();
+        let sent = has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason)).transpose()?;
+        let reply_message_id = sent.as_ref().map(|sent| sent.message_id.clone());
+        if has_run {
+            let serving = Serving::resolve(&self.letter.owner.name, None, None, env);
+            let ending = Ending { reply_message_id: reply_message_id.clone(), serving, ..Ending::default() };
+            Update { record, actuals: Actuals::default(), policy: None, now }.error(&ending)?;
+        }
+        self.file.save()?;
+        desk::clear(&self.letter.owner, &self.letter.id())?;
+        self.letter.archive()?;
+        let warnings = sent.map(|sent| sent.warnings).unwrap_or_default();
+        Ok(Ruled { reply_message_id, warnings, ..self.ruled(Ruling::Declined) })
+    }
+
+    fn ruled(&self, decision: Ruling) -> Ruled {
+        Ruled {
+            id: self.letter.id(),
+            project: self.letter.owner.project.name.clone(),
+            agent: self.letter.owner.name.clone(),
+            decision,
+            scope: None,
+            reply_message_id: None,
+            audit_path: self.file.path.clone(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// An answer is about one task, so a standing grant that it asks for is not given.
+fn outcome(record: &Record, ruling: Ruling, actor: String, now: Time) -> Outcome {
+    let at_checkpoint = record.result.awaits_answer();
+    let asks_for_grant = record.continuation_grant.as_ref().is_some_and(|grant| grant.request_present)
+        || record.task_profile["continuation_grants"].as_object().is_some_and(|grants| !grants.is_empty());
+    let answers_grant = asks_for_grant && !(at_checkpoint && record.result.human_outcome.recorded);
+    Outcome {
+        ruling,
+        actor,
+        decided_at: now.whole_seconds(),
+        grant: if answers_grant { GrantDecision::Denied } else { GrantDecision::NotRequested },
+        grant_scope: None,
+        modification: None,
+        replace: !at_checkpoint,
+    }
+}

@@ -1,0 +1,283 @@
+//! Picks the next message, admits it, and starts the work on it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{
+    desk::{self, Desk},
+    lease::Lease,
+    pending,
+};
+use crate::{
+    autonomy::{
+        admit::{self, Request},
+        audit::{
+            file::Locked,
+            record::{Field, Record, Stored},
+        },
+        decision::Verdict,
+        profile::Profile,
+        reason::Reason,
+        scope::Scope,
+    },
+    envelope::{
+        compile::{Enforcement, Existing, Task},
+        state,
+    },
+    error::{Error, ErrorKind, Result, fail},
+    mailbox::{
+        filter::{Filter, processing_order},
+        post::{Letter, Post, Shown, Sieve, Tray},
+    },
+    text::shell_word,
+    time::{Span, Time},
+    word::{Word, words},
+    workspace::{Agent, Env},
+    yaml,
+};
+
+/// Added to twice the declared minutes, for a lease's default length.
+const SLACK_MINUTES: u64 = 60;
+const NO_PROFILE: &str = "approved_without_task_profile";
+
+words! {
+    pub enum Decision { Accepted = "auto_accepted", Approved = "approved", NotRequired = "not_required", Paused = "paused" }
+}
+
+pub struct Wish<'a> {
+    /// One message, in place of the next that passes the filter.
+    pub typed: Option<&'a str>,
+    pub filter: Filter,
+    pub ttl: Option<Span>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Taken {
+    #[serde(flatten)]
+    pub message: Shown,
+    pub decision: Decision,
+    pub reason_codes: Vec<String>,
+    /// Why it is paused, in plain words.
+    pub reason: Option<String>,
+    /// What the task is held to. Null if nothing bounds it.
+    pub scope: Option<Scope>,
+    pub has_envelope: bool,
+    pub audit_path: Option<PathBuf>,
+    pub taken_until_utc: Option<Time>,
+    pub next: String,
+}
+
+impl Taken {
+    fn new(letter: &Letter, decision: Decision) -> Self {
+        let id = shell_word(&letter.id()).into_owned();
+        Self {
+            message: letter.shown(),
+            decision,
+            reason_codes: Vec::new(),
+            reason: None,
+            scope: None,
+            has_envelope: false,
+            audit_path: None,
+            taken_until_utc: None,
+            next: match decision {
+                Decision::Paused => format!("oacp approve {id}"),
+                Decision::NotRequired => format!("oacp done {id}"),
+                _ => format!("oacp done {id} --body TEXT --files-touched N"),
+            },
+        }
+    }
+
+    fn paused(letter: &Letter, Stored { path, record }: &Stored) -> Self {
+        let (reason_codes, reason) = pending::cause(letter, record);
+        Self {
+            reason_codes,
+            reason: Some(reason),
+            audit_path: Some(path.clone()),
+            ..Self::new(letter, Decision::Paused)
+        }
+    }
+}
+
+struct Taking<'a> {
+    desk: Desk,
+    wish: &'a Wish<'a>,
+    env: &'a Env,
+    now: Time,
+    warnings: &'a mut Vec<String>,
+}
+
+fn nothing(message: String) -> Error {
+    Error { kind: ErrorKind::Nothing, ..Error::new(message) }
+}
+
+pub fn take(agent: &Agent, wish: &Wish, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
+    let _lock = desk::lock(agent)?;
+    let now = Time::now();
+    for lease in
+        Lease::all(agent)?.iter().filter(|lease| !lease.is_live(now) || !agent.inbox().join(&lease.file).exists())
+    {
+        desk::hand_back(agent, lease, now)?;
+    }
+    let (desk, post) = (Desk::read(agent)?, Post::of_agent(agent, now));
+    let mut letters = post.letters(&[Tray::Inbox], &Sieve::OPEN)?;
+    let active = desk.active_task(&letters, now)?;
+    let mut taking = Taking { desk, wish, env, now, warnings };
+    if let Some(typed) = wish.typed {
+        return taking.attempt(&post.find(typed, Tray::RECEIVED)?, active.as_deref());
+    }
+    letters.retain(|letter| wish.filter.passes(&letter.summary(), letter.created()));
+    letters.sort_by_cached_key(|letter| processing_order(&letter.summary()));
+    let mut failure = None;
+    for letter in &letters {
+        match taking.attempt(letter, active.as_deref()) {
+            Ok(taken) => return Ok(taken),
+            Err(error) if error.kind == ErrorKind::Nothing => {}
+            // One message that cannot be judged does not block the rest.
+            Err(error) => {
+                taking.warnings.push(format!("{} was passed over: {error}", letter.id()));
+                failure = Some(error);
+            }
+        }
+    }
+    Err(failure.unwrap_or_else(|| match active {
+        Some(id) => busy(agent, &id),
+        None => nothing(format!("there is nothing for {} to take", agent.name)),
+    }))
+}
+
+fn busy(agent: &Agent, id: &str) -> Error {
+    nothing(format!("{} is still working on {id}", agent.name)).hint("end that with `oacp done` or `oacp release`")
+}
+
+impl Taking<'_> {
+    /// A pause is told once, unless the message is asked for by name.
+    fn attempt(&mut self, letter: &Letter, active: Option<&str>) -> Result<Taken> {
+        let not_now = |why: &str| Err(nothing(format!("{} {why}", letter.id())));
+        let by_name = self.wish.typed.is_some();
+        match self.desk.lease(letter, self.now) {
+            _ if letter.tray != Tray::Inbox => return not_now("is archived"),
+            _ if !letter.message.is_whole() => return not_now("lacks one of from, type, subject and body"),
+            _ if letter.message.is_expired(self.now) => return not_now("has expired"),
+            Some(Lease { set_aside: Some(why), .. }) if by_name => return Ok(set_aside(letter, why.clone())),
+            Some(_) => return not_now("is already taken"),
+            None if !desk::needs_gate(letter) => {
+                let taken_until_utc = Some(self.lease(letter, false, None)?.expires_at_utc);
+                return Ok(Taken { taken_until_utc, ..Taken::new(letter, Decision::NotRequired) });
+            }
+            None => {}
+        }
+        let known = self.desk.record(letter).cloned();
+        if let Some(Stored { record, .. }) = &known {
+            // A repository that was not ready may be by now, so that pause is judged again.
+            let may_pass = record.reason_codes == [Reason::WorkspaceCheck.as_str()] && !record.is_admitted();
+            match &known {
+                Some(stored) if desk::is_paused(record) && !may_pass && by_name => {
+                    return Ok(Taken::paused(letter, stored));
+                }
+                _ if desk::is_paused(record) && !may_pass => return not_now("waits for a person"),
+                _ if !desk::is_paused(record) && !record.is_admitted() => return not_now("was declined"),
+                _ => {}
+            }
+        }
+        if let Some(id) = active {
+            return Err(busy(&self.desk.agent, id));
+        }
+        // No task is active, so any envelope is of work that is over and waits at its checkpoint.
+        state::clear(&self.desk.agent)?;
+        if let Some(admitted) = known.as_ref().filter(|stored| stored.record.is_admitted()) {
+            return self.start(letter, &admitted.path);
+        }
+        let Desk { agent, config, .. } = &self.desk;
+        let request = Request {
+            path: &letter.path,
+            file: &letter.file,
+            config,
+            receiver: &agent.name,
+            agent: Some(agent),
+            audit_dir: Some(&agent.audit_dir()),
+            actuals: None,
+            checks_address: true,
+        };
+        let judged = admit::judge(&request, letter.message.clone(), self.env, self.now)?;
+        if let (Verdict::Accepted, Some(path)) = (judged.decision.decision, &judged.filed.audit_path) {
+            return self.start(letter, path);
+        }
+        let recorded = desk::latest_record(agent, &letter.id()).ok().flatten();
+        match recorded.filter(|stored| !stored.record.result.is_closed() && desk::is_paused(&stored.record)) {
+            Some(_) if known.is_some() && !by_name => not_now("waits for a person"),
+            Some(stored) => Ok(Taken::paused(letter, &stored)),
+            None => {
+                let detail = judged.decision.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+                let why = format!("{}{detail}", Reason::MessageReplayed.in_plain_words());
+                let mut lease = Lease::on(letter, false, self.now);
+                lease.set_aside = Some(why.clone());
+                lease.save(agent).map(|()| set_aside(letter, why))
+            }
+        }
+    }
+
+    fn lease(&self, letter: &Letter, is_task: bool, scope: Option<&Scope>) -> Result<Lease> {
+        let declared = scope.map_or(if is_task { 90 } else { 0 }, |scope| scope.estimated_minutes.min(100_000));
+        let ttl = self.wish.ttl.map_or_else(|| format!("{}m", 2 * declared + SLACK_MINUTES).parse(), Ok)?;
+        let lease = Lease::on(letter, is_task, self.now + ttl);
+        lease.save(&self.desk.agent).map(|()| lease)
+    }
+
+    /// The lease comes first, so that whatever a crash leaves behind is undone when it runs out.
+    fn start(&mut self, letter: &Letter, record: &Path) -> Result<Taken> {
+        let file = Locked::open(record)?;
+        let scope = scope_of(letter, &file.record);
+        let lease = self.lease(letter, true, scope.as_ref())?;
+        let taken = self.begin(letter, file, scope);
+        if taken.is_err() {
+            desk::hand_back(&self.desk.agent, &lease, self.now)?;
+        }
+        taken.map(|taken| Taken { taken_until_utc: Some(lease.expires_at_utc), ..taken })
+    }
+
+    fn begin(&mut self, letter: &Letter, mut file: Locked, scope: Option<Scope>) -> Result<Taken> {
+        let record = &mut file.record;
+        if !record.is_admitted() || record.result.is_closed() {
+            return Err(fail!("{} changed just now", file.path.display()).hint("run the command again"));
+        }
+        record.scope_envelope = Field::maybe(scope.clone());
+        let run = &mut record.result;
+        run.work_started_at_utc = run.work_started_at_utc.get().unwrap_or(self.now.whole_seconds()).into();
+        if let Some(auth) = letter.auth.as_ref().filter(|_| run.later.message_auth.is_null()) {
+            run.later.message_auth = yaml::value(auth);
+        }
+        if scope.is_none() {
+            run.later.envelope_enforcement_reason = Some(NO_PROFILE.into());
+        }
+        let decision = if record.was_auto_accepted() { Decision::Accepted } else { Decision::Approved };
+        let (reason_codes, path) = (record.reason_codes.clone(), file.path.clone());
+        file.save()?;
+        drop(file);
+        let compile = |scope: Scope| {
+            let Desk { agent, config, .. } = &self.desk;
+            let (message_id, message_sha256) = (letter.id(), letter.file.sha256());
+            let task = Task { agent, config, path: &letter.path, message_id, message_sha256, scope };
+            task.compile(Some(&path), Existing::Refuse, self.env, self.warnings, self.now)
+        };
+        let has_envelope = matches!(scope.clone().map(compile).transpose()?, Some(Enforcement::Envelope(_)));
+        Ok(Taken { reason_codes, scope, has_envelope, audit_path: Some(path), ..Taken::new(letter, decision) })
+    }
+}
+
+fn set_aside(letter: &Letter, why: String) -> Taken {
+    Taken {
+        reason_codes: vec![Reason::MessageReplayed.to_string()],
+        reason: Some(why),
+        next: format!("oacp archive {}", shell_word(&letter.path.to_string_lossy())),
+        ..Taken::new(letter, Decision::Paused)
+    }
+}
+
+/// What bounds an admitted task. A person who approved one with no profile, and set none, is its only bound.
+pub(super) fn scope_of(letter: &Letter, record: &Record) -> Option<Scope> {
+    let declared = || Profile::find(letter.message.body()).ok()??.scope().ok();
+    let was_set = !record.result.human_outcome.modification["task_profile"].is_null();
+    let recorded = record.scope_envelope.as_ref().filter(|_| record.was_auto_accepted() || was_set);
+    recorded.cloned().or_else(declared)
+}
