@@ -77,6 +77,24 @@ impl<'a> Args<'a> {
     }
 }
 
+/// Subcommands that are not taken for the value of an unknown flag.
+const PLAIN_VERBS: &str = "run run-script exec test build get describe logs plan show search help";
+
+/// `words` from each place where the subcommand may start. A flag that is not in `valued` may
+/// still take a value, so the word after it is read both ways.
+pub fn subcommands<'a, 'w>(mut words: &'w [&'a str], valued: &str) -> Vec<&'w [&'a str]> {
+    let mut starts = Vec::new();
+    loop {
+        let (flags, command) = words.split_at(words.len() - Args::leading(words, valued).operands.len());
+        let [verb, rest @ ..] = command else { return starts };
+        starts.push(command);
+        if among(verb, PLAIN_VERBS) || !flags.last().is_some_and(|flag| flag.starts_with('-') && !flag.contains('=')) {
+            return starts;
+        }
+        words = rest;
+    }
+}
+
 /// Whether `word` is in a list separated by spaces.
 pub fn among(word: &str, list: &str) -> bool {
     !word.is_empty() && list.split(' ').any(|item| item == word)

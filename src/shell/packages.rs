@@ -1,6 +1,6 @@
 //! Which commands of a package manager change what is installed or required.
 
-use super::args::{Args, among};
+use super::args::{Args, among, subcommands};
 
 /// Each row is a family of programs, the subcommands that install, and those that otherwise
 /// change dependencies.
@@ -23,8 +23,20 @@ const MANAGERS: &[(&str, &str, &str)] = &[
         "install",
         "remove purge upgrade dist-upgrade autoremove",
     ),
+    ("pod", "install", "update"),
+    ("flutter dart", "add get", "remove upgrade downgrade"),
+    ("dotnet", "install", "uninstall update"),
+    ("nix", "install add", "remove upgrade"),
     ("apk", "add", "del upgrade"),
     ("brew choco winget scoop nuget vcpkg conan cabal opam luarocks", "install reinstall", "uninstall remove upgrade"),
+];
+
+/// Programs that install by a flag: the flags that do, and those that make it a query.
+const BY_FLAG: &[(&str, &str, &str)] = &[
+    ("pacman", "S sync U", "s search i info"),
+    ("dpkg", "i install", ""),
+    ("rpm", "i install U upgrade", "q query"),
+    ("nix-env", "i install", "q query"),
 ];
 
 const VALUED: &str = "C cwd prefix filter F dir directory project workspace manifest-path python";
@@ -41,18 +53,30 @@ fn family(program: &str) -> &str {
 }
 
 pub fn knows(program: &str) -> bool {
-    among(program, "dotnet pacman") || MANAGERS.iter().any(|(programs, ..)| among(family(program), programs))
+    MANAGERS.iter().chain(BY_FLAG).any(|(programs, ..)| among(family(program), programs))
 }
 
 pub fn change(program: &str, words: &[&str]) -> Option<PackageChange> {
     // rustup's `cargo +nightly add`.
     let words = if words.first().is_some_and(|word| word.starts_with('+')) { &words[1..] } else { words };
-    let args = Args::parse(words, VALUED);
+    if let Some((_, installs, queries)) = BY_FLAG.iter().find(|(name, ..)| *name == family(program)) {
+        let args = Args::parse(words, "");
+        return (args.has(installs) && !args.has(queries)).then_some(PackageChange::Install);
+    }
+    // pnpm's `-w` takes no value.
+    let valued = if program == "npm" { &format!("w {VALUED}") } else { VALUED };
+    subcommands(words, valued).into_iter().find_map(|command| change_by_verb(program, &Args::parse(command, valued)))
+}
+
+fn change_by_verb(program: &str, args: &Args) -> Option<PackageChange> {
     let verb = match (family(program), args.operands.as_slice()) {
-        ("pacman", _) => {
-            return (args.has("S sync U") && !args.has("s search i info")).then_some(PackageChange::Install);
-        }
         ("dotnet", ["add", rest @ ..]) => return rest.contains(&"package").then_some(PackageChange::Install),
+        ("dotnet", ["package", "add", ..]) => return Some(PackageChange::Install),
+        ("dotnet", ["tool" | "workload", verb, ..])
+        | ("flutter" | "dart", ["pub", verb, ..])
+        | ("nix", ["profile", verb, ..])
+        | ("conda" | "mamba" | "micromamba", ["env", verb, ..]) => verb,
+        ("dotnet" | "flutter" | "dart" | "nix", _) => return None,
         ("go", ["mod", verb, ..]) => return among(verb, "tidy edit vendor").then_some(PackageChange::Other),
         ("yarn", ["workspace", _, verb, ..]) => verb,
         ("uv" | "yarn" | "composer" | "poetry" | "pixi", ["pip" | "tool" | "global" | "self", verb, ..]) => verb,

@@ -1,6 +1,8 @@
 //! Gate 3: finds risky words in a message, and decides for each whether something excuses it.
 
 mod commands;
+mod prose;
+mod reader;
 mod table;
 mod text;
 

@@ -95,11 +95,6 @@ pub static NEGATES_PUBLIC_REPO: Pattern = Pattern::plain(negation!(
         r"|\s+(?:touch(?:ing)?|edit(?:ing)?|updat(?:e|ing)|chang(?:e|ing)|modify(?:ing)?|us(?:e|ing))\s+)(?:the\s+)?$"
     )
 ));
-/// The same for an install that is written as a command.
-pub static NEGATES_COMMAND: Pattern = Pattern::plain(negation!(
-    "|skip|without",
-    r"\s*:?\s*(?:need\s+(?:to|for)\s+)?(?:(?:run|running|use|using|call|calling)\s+)?`?(?:sudo\s+)?$"
-));
 
 /// Wording that speaks of a thing without asking for it.
 pub static ABOUT_MERGE: Pattern = Pattern::plain(r"\bmerge(?:[- ]commit)?\s+(?:method|settings?|strategy|mode)\b");
@@ -107,16 +102,3 @@ pub static ABOUT_INSTALL: Pattern = Pattern::plain(concat!(
     r"\bwhat\s+(?:a\s+)?(?:pip\s+)?install\b[^.!?;\n\x01]{0,160}?\b(?:pulls?|installs?|includes?|requires?)\b[^.!?;\n\x01]{0,160}?\bdependenc(?:y|ies)\b",
     r"|\b(?:install/build|package\s+installs?)\b[^.!?;\n\x01]{0,80}?\bread\s+as\b[^.!?;\n\x01]{0,80}?\bdependenc(?:y|ies)\b"
 ));
-/// Stands before a command that is only asked about: "what `npm install` pulls in".
-pub static ABOUT_COMMAND: Pattern = Pattern::plain(r"\b(?:what|why|how)\s+(?:does\s+|an?\s+)?`?$");
-
-/// Hard stops in other words than the protocol's. Being prose, they yield to negation.
-pub static SAYS_FORCE_PUSH: Pattern = Pattern::new("force", "", r"force[- ]push(?:es|ing)?");
-pub static SAYS_PUSH_TO_MAIN: Pattern = Pattern::new(
-    "push",
-    "",
-    concat!(
-        r"push(?:es|ing)?\s+(?:(?:it|this|that|them|the|your|fix|change|changes|commit|commits|result|directly|straight|up)\s+){0,4}(?:to|onto|into)\s+",
-        r"(?:the\s+`?(?:main|master)`?\s+branch|`?(?:origin[/ ])?(?:main|master)\b)"
-    ),
-);

@@ -57,6 +57,10 @@ impl Pattern {
         found
     }
 
+    pub fn is_in(&self, text: &str) -> bool {
+        !self.find(text).is_empty()
+    }
+
     pub fn find_in(&self, text: &Text) -> Vec<Range<usize>> {
         self.find(if self.cased { &text.cased } else { &text.folded })
     }
@@ -113,8 +117,13 @@ impl Text {
         reaches_end(&NEGATION, self.clause_before(at)) || self.is_under_negating_heading(at)
     }
 
-    /// A heading governs the lines directly under it, up to a blank line or the next heading.
-    pub fn is_under_negating_heading(&self, at: usize) -> bool {
+    fn is_under_negating_heading(&self, at: usize) -> bool {
+        self.heading_above(at).is_some_and(|heading| reaches_end(&BLOCK_NEGATION, heading))
+    }
+
+    /// The last sentence of the heading that governs `at`. A heading governs the lines directly
+    /// under it, up to a blank line or the next heading.
+    pub fn heading_above(&self, at: usize) -> Option<&str> {
         let is_heading = |line: &str| {
             let title = line.trim_start_matches('#');
             line.ends_with(':')
@@ -125,9 +134,7 @@ impl Text {
         let after_fence = self.fences.iter().map(|fence| fence.end).filter(|end| *end <= line_start).max().unwrap_or(0);
         let mut above =
             self.folded[after_fence..line_start].lines().rev().map(str::trim).take_while(|line| !line.is_empty());
-        above.find(|line| is_heading(line)).is_some_and(|heading| {
-            reaches_end(&BLOCK_NEGATION, heading.rsplit(['.', '!', '?', ';']).next().unwrap_or_default())
-        })
+        above.find(|line| is_heading(line))?.rsplit(['.', '!', '?', ';']).next()
     }
 }
 
