@@ -65,7 +65,9 @@ impl Ui {
     /// For commands whose JSON callers expect a failure as JSON too.
     pub fn or_json_error<T>(&mut self, json: bool, result: Result<T, Error>) -> Result<T, Error> {
         result.inspect_err(|error| {
-            json.then(|| self.json(&serde_json::json!({ "error": error.message }))).unwrap_or_default()
+            if json {
+                self.json(&serde_json::json!({ "error": error.message }))
+            }
         })
     }
 

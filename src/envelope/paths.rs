@@ -51,11 +51,12 @@ impl Paths {
     pub fn is_secret(&self, path: &Path) -> bool {
         let name = name_of(path).to_lowercase();
         let parts: Vec<_> = path.iter().rev().filter_map(|part| part.to_str()).collect();
-        let configures_an_agent = match parts[..] {
-            ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..] | [_, "trust", _, "agents", ..] => true,
-            ["settings.json" | "settings.local.json", ".claude", ..] => true,
-            _ => false,
-        };
+        let configures_an_agent = matches!(
+            parts[..],
+            ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..]
+                | [_, "trust", _, "agents", ..]
+                | ["settings.json" | "settings.local.json", ".claude", ..]
+        );
         name == ".env"
             || name.starts_with(".env.")
             || name.contains("credentials")

@@ -232,10 +232,14 @@ impl Repo {
         Ok(self.written(&["HEAD", "--not", "--remotes=origin"])?.into_iter().filter_map(leak).collect())
     }
 
+    /// The newest commit that is both here and behind `tip`.
+    pub fn shared_with(&self, tip: &str) -> Option<String> {
+        self.git.run(["merge-base", "HEAD", tip]).ok()
+    }
+
     /// Git overwrites ignored files without a word, and in a home those are keys and policies.
     pub fn require_only_memory(&self, tip: &str) -> Result<()> {
-        let base = self.git.run(["merge-base", "HEAD", tip]).ok();
-        let touched = base.map_or_else(
+        let touched = self.shared_with(tip).map_or_else(
             || self.git.list(["ls-tree", "-r", "-z", "--name-only", tip]),
             |base| self.git.list(["diff", "--name-only", "-z", "--no-renames", &base, tip]),
         )?;
@@ -254,9 +258,9 @@ impl Repo {
         self.git.run(["merge", "--quiet", "--ff-only", tip]).map(drop)
     }
 
-    /// Replays the local commits on `tip` in a scratch tree, so that neither a conflict nor a
-    /// crash can leave the home half rebased. Returns the new head.
-    pub fn replay_on(&self, tip: &str, agent: &str) -> Result<String> {
+    /// Replays the local commits on `tip` of the remote's `branch` in a scratch tree, so that neither a
+    /// conflict nor a crash can leave the home half rebased. Returns the new head.
+    pub fn replay_on(&self, tip: &str, branch: &str, agent: &str) -> Result<String> {
         let scratch = store::scratch_beside(&self.tree.git_dir.join("rebase"))?;
         self.git.run(["worktree", "add", "--quiet", "--detach", &scratch.path().to_string_lossy(), "HEAD"])?;
         let there = self.as_committer(agent).in_folder(scratch.path());
@@ -266,8 +270,9 @@ impl Repo {
                     files if files.is_empty() => error,
                     files => fail!("both machines changed {}; the local text is as it was", text::list(files))
                         .hint(format!(
-                            "in {}, run `git pull --rebase`, settle the conflict, then `oacp memory sync`",
-                            self.home.root.display()
+                            "in {}, run `git rebase {}`, settle the conflict, then `oacp memory sync`",
+                            self.home.root.display(),
+                            text::shell_word(&format!("origin/{branch}"))
                         ))
                         .refused(),
                 }

@@ -97,15 +97,18 @@ fn commit(repo: &Repo, report: &mut Synced, author: Author) -> Result<Vec<String
     Ok(copies)
 }
 
-fn refuse_leaks(repo: &Repo, copies: &[String]) -> Result<()> {
+fn refuse_leaks(repo: &Repo, standing: &Standing, copies: &[String]) -> Result<()> {
     let leaks = [copies, &repo.leaks()?].concat();
     if leaks.is_empty() {
         return Ok(());
     }
     let hint = if copies.is_empty() {
-        "undo the unpushed commits with `git reset --soft @{upstream}` in the home, which keeps the files, and run this again"
+        let shared = standing.tip.as_ref().and_then(|tip| repo.shared_with(tip));
+        let undo =
+            shared.map_or_else(|| "git checkout --orphan fresh".into(), |base| format!("git reset --soft {base:.12}"));
+        format!("drop the unpushed commits with `{undo}` in the home, which keeps the files, and run this again")
     } else {
-        "remove the copy, and run this again"
+        "remove the copy, and run this again".into()
     };
     Err(fail!("nothing was pushed: {}", leaks.join("; ")).hint(hint).refused())
 }
@@ -122,7 +125,7 @@ pub fn push(home: &Home, author: Author) -> Result<Synced> {
             Ok(standing) => standing,
             Err(error) => return Ok(kept(error)),
         };
-        refuse_leaks(repo, &copies)?;
+        refuse_leaks(repo, &standing, &copies)?;
         Ok(if standing.ahead > 0 {
             repo.push(&standing.branch).map(|()| report.pushed = standing.ahead).err().and_then(kept)
         } else {
@@ -137,15 +140,15 @@ pub fn sync(home: &Home, author: Author, dry_run: bool) -> Result<Synced> {
         let copies = commit(repo, report, author)?;
         for attempt in (1..=ATTEMPTS).filter(|_| repo.has_remote()) {
             let mut standing = repo.fetch()?;
-            refuse_leaks(repo, &copies)?;
+            refuse_leaks(repo, &standing, &copies)?;
             report.pulled += standing.behind;
             if let Some(tip) = standing.tip.clone().filter(|_| standing.behind > 0) {
                 repo.require_only_memory(&tip)?;
                 match (standing.ahead, dry_run) {
                     (0, true) => {}
                     (0, false) => repo.fast_forward(&tip)?,
-                    (_, true) => drop(repo.replay_on(&tip, author.agent)?),
-                    (_, false) => repo.move_to(&repo.replay_on(&tip, author.agent)?)?,
+                    (_, true) => drop(repo.replay_on(&tip, &standing.branch, author.agent)?),
+                    (_, false) => repo.move_to(&repo.replay_on(&tip, &standing.branch, author.agent)?)?,
                 }
             }
             standing.ahead += u64::from(dry_run && !report.committed.is_empty());

@@ -174,7 +174,12 @@ impl Setup {
             ) + GUIDE,
         );
         self.plan.ensure(self.repo.join(PULL_HOOK), Change::Script(PULL_SCRIPT));
-        self.block("CLAUDE.md", "## Other agents\n\nOther agents send you messages and tasks through `oacp`. Run `oacp inbox` when a session starts, and use the\noacp skill to handle them.\n");
+        // Where one file links to the other, Codex reads this block too, and it has no skill to turn to.
+        if store::resolve(&self.repo.join("CLAUDE.md")) == store::resolve(&self.repo.join("AGENTS.md")) {
+            self.block("CLAUDE.md", &format!("#{GUIDE}"));
+        } else {
+            self.block("CLAUDE.md", "## Other agents\n\nOther agents send you messages and tasks through `oacp`. Run `oacp inbox` when a session starts, and use the\noacp skill to handle them.\n");
+        }
         let command = if env.which(HOOK_PROGRAM).is_some() { HOOK_PROGRAM } else { "oacp envelope hook" };
         self.edit(adapter::claude_settings(&self.repo), |old| {
             Settings::edit(old, |settings| {

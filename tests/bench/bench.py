@@ -25,6 +25,7 @@ WATCH = "watch --project demo --agent codex".split()
 TASK = "send demo --from claude --to codex --type task_request --subject Task --profile minutes=20,files=3 --body".split() + ["Fix the parser. Do not deploy."]
 GATE = "--config home/projects/demo/agents/codex/config.yaml --audit-dir home/projects/demo/agents/codex/audit/autonomy_decisions --message task.yaml".split()
 THEIR_GATE = [sys.executable, str(Path(oacp.__file__).with_name("_scripts") / "autonomy_gate.py")]
+CODEX = ["--project=demo", "--agent=codex"]
 SCENARIOS = []
 
 
@@ -39,7 +40,9 @@ class Home:
         self.run([OURS, "init", "demo"])
 
     def run(self, argv):
-        """Seconds from spawn to exit."""
+        """Seconds from spawn to exit. A function in place of a command times itself."""
+        if callable(argv):
+            return argv(self)
         streams = [(os.POSIX_SPAWN_OPEN, 0, self.stdin, os.O_RDONLY, 0), (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
         self.before_each()
         start = time.perf_counter()
@@ -51,7 +54,7 @@ class Home:
 
     def peak_mb(self, argv):
         """By GNU time, since a child of Python would be charged with Python's own memory."""
-        if not shutil.which("time") or sys.platform != "linux":
+        if callable(argv) or not shutil.which("time") or sys.platform != "linux":
             return "n/a"
         self.before_each()
         with open(self.stdin) as stdin:
@@ -94,9 +97,62 @@ class Home:
         self.run([OURS, *"trust bootstrap --project demo --mode enforce".split()])
 
 
-def scenario(name, goal, args, prepare=lambda home: None, theirs=None):
-    """`goal` is the least ratio wanted. Without one, oacp-cli is not run."""
-    SCENARIOS.append((name, goal, [OURS, *args], theirs or [THEIRS, *args], prepare))
+def new_task(home):
+    """Sends codex a task, and returns its file and id."""
+    home.run([OURS, *TASK])
+    path = next(home.codex.glob("inbox/*.yaml"))
+    return path, path.read_text().split()[1].strip('"')
+
+
+def our_loop(home):
+    _, task = new_task(home)
+    return home.run([OURS, "take", *CODEX]) + home.run([OURS, "done", task, "--body=Fixed", "--files-touched=1", *CODEX])
+
+
+def their_loop(home):
+    """List, gate, compile, reply, finalize and clear. Archiving has no command, and is not timed."""
+    path, task = new_task(home)
+    seconds = home.run([THEIRS, *INBOX]) + home.run([*THEIR_GATE, *GATE[:-1], str(path)])
+    record, now = str(next(home.codex.glob(f"audit/*/*{task}.yaml"))), time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    for args in (["envelope", "compile", str(path), "--receiver=codex", "--audit", record],
+                 [*"send demo --from codex --to claude --type notification --subject Re --body Fixed --in-reply-to".split(), task],
+                 ["autonomy", "finalize", record, "--final-state=done", f"--started-at={now}", "--actual-files-touched=1"],
+                 "envelope clear --project demo --receiver codex".split()):
+        seconds += home.run([THEIRS, *args])
+    path.rename(home.codex / "inbox/archive" / path.name)
+    return seconds
+
+
+def wake(home):
+    """From starting a send until a `wait` that was idle has printed the message."""
+    with subprocess.Popen([OURS, "wait", *CODEX], env=home.env, stdout=subprocess.PIPE) as waiter:
+        time.sleep(0.1)
+        start = time.perf_counter()
+        with subprocess.Popen([OURS, *SEND], env=home.env, stdout=subprocess.DEVNULL):
+            waiter.stdout.readline()
+            seconds = time.perf_counter() - start
+    next(home.codex.glob("inbox/*.yaml")).unlink()
+    return seconds
+
+
+def idle_cpu(home):
+    """Processor time of a whole `wait` that times out, start-up included."""
+    argv = [OURS, "wait", "--timeout=10s", *CODEX]
+    *_, usage = os.wait4(os.posix_spawn(OURS, argv, home.env, file_actions=[(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]), 0)
+    return usage.ru_utime + usage.ru_stime
+
+
+def threaded(home):
+    """10,000 messages, of which the ten that hold "needle" are one thread."""
+    home.fill(9990)
+    (home.codex / "inbox/root.yaml").write_text(next(home.codex.glob("inbox/*.yaml")).read_text().replace("id: msg-", "id: root-", 1).replace("Text", "needle"))
+    for _ in range(9):
+        home.run([OURS, "reply", "root-", "--body=needle", *CODEX])
+
+
+def scenario(name, goal, args, prepare=lambda home: None, theirs=None, within=None, runs=OUR_RUNS_PER_ROUND):
+    """`goal` is the least ratio wanted; without one, oacp-cli is not run. `within` is the most milliseconds."""
+    SCENARIOS.append((name, goal, args if callable(args) else [OURS, *args], theirs or goal and [THEIRS, *args], prepare, within, runs))
 
 
 scenario("send", 40, SEND)
@@ -107,11 +163,16 @@ scenario("inbox --json, 1,000 signed, under enforce", 20, INBOX, lambda home: (h
 for size, goal in [(1000, 120), (10_000, None)]:
     scenario(f"idle watch, {size:,} messages", goal, WATCH, lambda home, size=size: home.fill(size))
 for size, goal in [(100, 120), (10_000, None)]:
-    scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE)
+    scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE, within=None if goal else 1000)
 scenario("hook, under an envelope", 60, ["envelope", "hook"], Home.envelope, [THEIRS + "-envelope-hook"])
+scenario("take and done", 30, our_loop, Home.task, their_loop)
+scenario("wait, from a send's start to waking", None, wake, within=20)
+scenario("wait, processor time in 10 idle seconds", None, idle_cpu, runs=1)
+scenario("thread, 10,000 messages", None, ["thread", "root-", *CODEX], threaded, within=500, runs=3)
+scenario("search, 10,000 messages", None, ["search", "NEEDLE", "--project=demo"], threaded, within=500, runs=3)
 
 
-def measure(name, goal, ours, theirs, prepare):
+def measure(name, goal, ours, theirs, prepare, within, runs):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
         home = Home(root)
         prepare(home)
@@ -120,9 +181,12 @@ def measure(name, goal, ours, theirs, prepare):
         for _ in range(ROUNDS):
             if goal:
                 their_times.append(home.run(theirs))
-            our_times += [home.run(ours) for _ in range(OUR_RUNS_PER_ROUND)]
+            our_times += [home.run(ours) for _ in range(runs)]
         mine = statistics.median(our_times)
         cells, met = ["", "", "", ""], True
+        if within:
+            met = mine * 1000 <= within
+            cells[3] = f"{within} ms" + ("" if met else " MISSED")
         if goal:
             other = statistics.median(their_times)
             met = other / mine >= goal

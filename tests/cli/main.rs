@@ -1,10 +1,15 @@
 //! The binary as its users run it: shell lines in a fresh home.
 
 mod autonomy;
+mod conversations;
 mod doctor;
 mod envelope;
+mod events;
+mod memory;
 mod messaging;
+mod setup;
 mod signing;
+mod tasks;
 mod watch;
 mod workspace;
 mod world;

@@ -258,15 +258,23 @@ impl Scan {
         }
         note(notes, Basis::Fenced, "lexical_advisory_guardrails");
         note(notes, Basis::ReplyOnly, "lexical_advisory_reply_only");
+        for hit in self.hits[..self.standard].iter().filter(|hit| self.exempt && hit.is_only_discussed()) {
+            Note::add(notes, "side_effect_verb_demoted_for_profileless_type", hit.pattern);
+        }
+    }
+}
+
+impl Hit {
+    /// Whether a type of message that needs no profile excuses it.
+    fn is_only_discussed(&self) -> bool {
+        self.category == Class::SideEffect && self.demotion_basis != Basis::Fenced
     }
 }
 
 fn first_stop<'a>(mut hits: impl Iterator<Item = &'a Hit>, exempt: bool, notes: &mut Vec<Note>) -> Option<&'a Hit> {
     hits.find(|hit| {
         let code = match hit.demotion_basis {
-            basis if exempt && hit.category == Class::SideEffect && basis != Basis::Fenced => {
-                "side_effect_verb_demoted_for_profileless_type"
-            }
+            _ if exempt && hit.is_only_discussed() => return false,
             Basis::Negated => "lexical_advisory_negated",
             Basis::Reference => "lexical_advisory_reference_only",
             Basis::DeclaredFalse | Basis::DeclaredTrue | Basis::PolicyAllowed => "lexical_advisory_declared",

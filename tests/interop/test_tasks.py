@@ -1,0 +1,42 @@
+"""What the task loop writes, oacp-cli reads as its own."""
+
+from harness import OURS, THEIRS, Workspace
+
+CODEX = ["--project=demo", "--agent=codex"]
+
+
+class Tasks(Workspace):
+    def task(self, body):
+        return self.send(THEIRS, body=body, kind="task_request")["message_id"]
+
+    def assert_valid(self, replies):
+        records = list(self.agents.glob("codex/audit/autonomy_decisions/*.yaml"))
+        self.assertEqual(len(records), 1)
+        self.call(THEIRS, "autonomy", "finalize", records[0], "--validate")
+        self.assertEqual([row["subject"] for row in self.inbox(THEIRS, "claude")], replies)
+        self.assertEqual(self.inbox(THEIRS), [])
+
+    def test_a_task_with_no_profile_that_a_person_approved(self):
+        task = self.task("Tidy the docs")
+        self.call(OURS, "take", *CODEX, status=3)
+        self.call(OURS, "approve", task, "--actor=dana")
+        self.assertFalse(self.json(OURS, "take", *CODEX)["has_envelope"])
+        self.call(OURS, "done", task, "--files-touched=30", *CODEX)
+        self.assert_valid(["Re: s"])
+
+    def test_a_widened_task_whose_checkpoint_oacp_cli_answers(self):
+        task = self.task("Tidy the docs")
+        self.call(OURS, "take", *CODEX, status=3)
+        self.call(OURS, "approve", task, "--actor=dana", "--set=files=8")
+        record = self.json(OURS, "take", *CODEX)["audit_path"]
+        self.assertIn(task, self.call(THEIRS, "envelope", "show", "--project=demo", "--receiver=codex"))
+        self.call(OURS, "done", task, "--files-touched=9", *CODEX, status=3)
+        self.call(THEIRS, "autonomy", "outcome", record, "--decision=approved", "--actor=dana")
+        self.call(OURS, "done", task, *CODEX)
+        self.assert_valid(["Blocked: s", "Re: s"])
+
+    def test_a_declined_task(self):
+        task = self.task("Tidy the docs")
+        self.call(OURS, "take", *CODEX, status=3)
+        self.call(OURS, "decline", task, "--actor=dana", "--reason=Not now")
+        self.assert_valid(["Rejected: s"])
