@@ -109,7 +109,7 @@ fn close(
     now: Time,
 ) -> Result<()> {
     let record = &mut file.record;
-    if record.result.awaits_answer() && !report.failed {
+    if record.result.awaits_answer() {
         return Ok(());
     }
     let envelope = Envelope::read(&letter.owner)?.filter(|envelope| envelope.message_id == finished.id);

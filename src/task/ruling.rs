@@ -13,9 +13,9 @@ use crate::{
     autonomy::{
         audit::{
             file::Locked,
-            finalize::{Ending, Update},
+            finalize::{Cancellation, Ending, Update},
             outcome::Outcome,
-            record::{GrantDecision, Record},
+            record::{Canceller, GrantDecision, Record},
             serving::Serving,
         },
         checkpoint::Actuals,
@@ -133,12 +133,19 @@ impl Case {
             outcome(record, Ruling::Declined, actor, now).record(record)?;
         }
         let has_sender = self.letter.reply("", String::new(), false).is_ok();
-        let sent = has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason)).transpose()?;
+        let sent =
+            has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason.clone())).transpose()?;
         let reply_message_id = sent.as_ref().map(|sent| sent.message_id.clone());
         if has_run {
             let serving = Serving::resolve(&self.letter.owner.name, None, None, env);
             let ending = Ending { reply_message_id: reply_message_id.clone(), serving, ..Ending::default() };
-            Update { record, actuals: Actuals::default(), policy: None, now }.error(&ending)?;
+            let cancellation = Cancellation {
+                by: Canceller::Human,
+                at: now.whole_seconds(),
+                reason: Some(reason),
+                landed: Vec::new(),
+            };
+            Update { record, actuals: Actuals::default(), policy: None, now }.cancel(cancellation, &ending)?;
         }
         self.file.save()?;
         desk::clear(&self.letter.owner, &self.letter.id())?;

@@ -121,7 +121,7 @@ fn a_replay_or_a_stray_pauses_once_and_is_pending() {
 fn an_agent_cannot_approve_itself_or_end_its_envelope_unasked() {
     let world = office();
     let id = task(&world, "Fix it.");
-    let decisions = ["oacp approve x", "env oacp decline x --reason y", "sh -c 'oacp event approve x'"];
+    let decisions = ["oacp approve x", "env oacp decline x --reason y", "ls && oacp event approve x"];
     decisions.iter().for_each(|command| assert_eq!(hook(&world, "s", command), "ask", "{command}"));
     assert_eq!(hook(&world, "s", "oacp take"), "silent");
     world.ok(&format!("{CODEX} take"));
