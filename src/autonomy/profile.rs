@@ -1,6 +1,6 @@
 //! A task profile is the `task_profile:` block in which a sender declares a task's scope.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
 const KEY: &str = "task_profile";
 
 /// The block as written.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Profile(Map<String, Value>);
 
 fn indent_of(line: &str) -> usize {

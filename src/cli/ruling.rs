@@ -65,6 +65,7 @@ impl Approve {
         if !self.common.json {
             let bound = ruled.scope.as_ref().map(|scope| format!("its scope is {}", scope_in_words(scope)));
             let bound = bound.unwrap_or("it has no profile, so no envelope will bound it".into());
+            let bound = if ruled.at_checkpoint { "`oacp done` can now close it".into() } else { bound };
             say!(cx, "OK: approved {} for {}; {bound}", ruled.id, ruled.agent);
         }
         Ok(0)

@@ -133,7 +133,7 @@ impl<'a> Task<'a> {
         let enforcement_reason = adapter.why_unenforced();
         if matches!(adapter.state, AdapterState::Missing | AdapterState::Failed) {
             warnings.push(format!(
-                "nothing enforces this envelope ({}): {}; `oacp setup claude` mends that",
+                "nothing enforces this envelope ({}): {}; `oacp setup RUNTIME` mends that",
                 enforcement_reason.unwrap_or_default(),
                 adapter.detail
             ));

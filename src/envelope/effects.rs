@@ -86,6 +86,8 @@ pub enum Act {
     Finish(String),
     /// What only a person may do.
     Decide(String),
+    /// Records a person's answer, which an agent may be relaying.
+    Outcome,
     Attach {
         message: PathBuf,
         record: PathBuf,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     adapter::HOOK_EVENT,
     effects::{self, Act, Effect, Oacp, Target},
-    judge::{Judge, Verdict},
+    judge::{Judge, OUTCOME, Verdict},
     paths::{self, Paths},
     session,
     state::{self, Envelope},
@@ -218,6 +218,7 @@ impl Payload {
     fn self_approval(&self, effect: &Effect) -> Verdict {
         match effect {
             Effect::Oacp(Oacp { act: Act::Decide(name), .. }) => Verdict::Ask(format!("{name} is for a person to run")),
+            Effect::Oacp(Oacp { act: Act::Outcome, .. }) => Verdict::Ask(OUTCOME.into()),
             Effect::Perhaps(effect) => self.self_approval(effect),
             Effect::Opaque(_) => self.may_decide(),
             _ => Verdict::Silent,

@@ -28,6 +28,8 @@ pub enum Verdict {
 
 use Verdict::{Ask, Deny, Silent};
 
+pub const OUTCOME: &str = "oacp autonomy outcome records a person's decision";
+
 pub struct Judge<'a> {
     pub agent: &'a Agent,
     pub envelope: &'a Envelope,
@@ -212,6 +214,7 @@ impl Judge<'_> {
         match &call.act {
             Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
             Act::Decide(name) => Deny(format!("{name} is for a person to run")),
+            Act::Outcome => Ask(OUTCOME.into()),
             Act::Take => Ask("another task is under way".into()),
             Act::Finish(id) if !self.is_own_task(id) || !super::agent_may_finish(self.agent) => {
                 Ask(format!("it may end the envelope; {} allows that for the task's own id", super::MAY_FINISH))

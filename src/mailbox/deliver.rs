@@ -114,8 +114,13 @@ pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journa
 
     let mut attempt = || {
         // A full disk or an unwritable inbox shows here, before anyone has the message.
-        let copies = waiting.iter().map(|agent| stage(agent.inbox())).collect::<Result<Vec<_>>>()?;
-        let own_copy = stage(sender.outbox())?;
+        // Side by side, since most of a send is waiting for the disk.
+        let (copies, own_copy) = std::thread::scope(|scope| {
+            let own_copy = scope.spawn(|| stage(sender.outbox()));
+            let copies = waiting.iter().map(|agent| stage(agent.inbox())).collect::<Result<Vec<_>>>();
+            (copies, own_copy.join().expect("staging does not panic"))
+        });
+        let (copies, own_copy) = (copies?, own_copy?);
         if let Some(journal) = journal.as_mut().filter(|_| !is_retry) {
             journal.save(parcel, &[], false)?;
         }

@@ -91,7 +91,7 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Snapshot>> {
     if !metadata.is_file() {
         return Err(fail!("{} is not a regular file", path.display()));
     }
-    Ok(Some(Snapshot { bytes: bounded(file, metadata.len(), limit, path)?, metadata }))
+    Ok(Some(Snapshot { bytes: bounded(file.take(metadata.len()), metadata.len(), limit, path)?, metadata }))
 }
 
 fn bounded(source: impl Read, expected: u64, limit: u64, path: &Path) -> Result<Vec<u8>> {

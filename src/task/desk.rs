@@ -78,10 +78,14 @@ impl Desk {
         Ok(Self { agent: agent.clone(), config, leases, records, policy_sha256 })
     }
 
-    pub fn record(&self, letter: &Letter) -> Option<&Stored> {
+    /// The open record of the letter's id, though the bytes or the policy may have changed since.
+    pub fn newest(&self, letter: &Letter) -> Option<&Stored> {
         let id = Some(letter.id());
-        let newest = self.records.iter().rfind(|stored| stored.record.message_id == id);
-        newest.filter(|stored| speaks_for(&stored.record, letter, &self.policy_sha256))
+        self.records.iter().rfind(|stored| stored.record.message_id == id)
+    }
+
+    pub fn record(&self, letter: &Letter) -> Option<&Stored> {
+        self.newest(letter).filter(|stored| speaks_for(&stored.record, letter, &self.policy_sha256))
     }
 
     pub fn lease(&self, letter: &Letter, now: Time) -> Option<&Lease> {

@@ -69,7 +69,7 @@ pub fn done(agent: &Agent, typed: &str, report: Report, env: &Env) -> Result<Fin
             close(&letter, &mut file, &report, &mut finished, env, now)?;
         }
         let run = &file.record.result;
-        if run.awaits_answer() && !run.is_closed() {
+        if !run.is_closed() {
             return block(&letter, &file.record, finished);
         }
         finished.state = run.final_state.get().unwrap_or(finished.state);
@@ -90,7 +90,10 @@ fn admitted(letter: &Letter) -> Result<Locked> {
     let file = Locked::open(&stored.path)?;
     let policy = desk::policy_digest(&PolicyFile::of(&letter.owner, PolicyKind::Config).load());
     if !desk::speaks_for(&file.record, letter, &policy) {
-        refuse("or its receiver's policy has changed since it was judged", "`oacp release` it, and take it again")
+        refuse(
+            "or its receiver's policy has changed since it was judged",
+            "`oacp release` it, and `oacp take` runs the gate again",
+        )
     } else if !file.record.is_admitted() {
         refuse("was never admitted", "a person must `oacp approve` it, and then it can be taken")
     } else {
@@ -122,8 +125,14 @@ fn close(
     };
     record.scope_envelope = Field::maybe(take::scope_of(letter, record));
     let ending = Ending { serving: Serving::resolve(&letter.owner.name, None, None, env), ..Ending::default() };
+    let checkpoint = &record.result.threshold_checkpoint;
+    let has_grown = checkpoint.breached && files > checkpoint.actual_files_touched.get();
     let update = Update { record, actuals, policy: None, now };
-    let paused = if report.failed { update.error(&ending).map(|()| false) } else { update.done(&ending) }?;
+    let paused = match () {
+        () if report.failed => update.error(&ending).map(|()| false),
+        () if has_grown => update.done_again(&ending),
+        () => update.done(&ending),
+    }?;
     if !paused {
         let (opener, plain) = if report.failed { ("Failed", "This could not be done.") } else { ("Re", "Done.") };
         finished.replied(desk::tell_sender(letter, "done", opener, report.body.clone().unwrap_or(plain.into()))?);
@@ -136,7 +145,7 @@ fn close(
 fn block(letter: &Letter, record: &Record, mut finished: Finished) -> Result<Finished> {
     let excess = pending::excess(record);
     let body = format!("Blocked: autonomy threshold exceeded — {excess}\n\nThe task waits for a person's answer.");
-    let occasion = format!("blocked {}", record.result.earlier_pauses().len());
+    let occasion = format!("blocked {excess}");
     finished.replied(desk::tell_sender(letter, &occasion, "Blocked", body)?);
     let leases = super::lease::Lease::all(&letter.owner)?;
     leases.iter().filter(|lease| lease.covers(letter)).try_for_each(|lease| lease.remove(&letter.owner))?;

@@ -48,7 +48,7 @@ pub struct Item {
     pub reason: String,
     /// What approving it would allow.
     pub scope: Option<String>,
-    /// Set if its text needs more than its profile declares.
+    /// Set if it cannot be approved as it is, or if its text needs more than its profile declares.
     pub note: Option<String>,
     pub next: String,
 }
@@ -68,6 +68,15 @@ impl Item {
             path: Some(letter.path.to_string_lossy().into_owned()),
             ..Self::new(kind, &letter.owner.project, cause, next)
         }
+    }
+}
+
+/// The command that clears a replay out of the inbox.
+pub(super) fn dismissal(letter: &Letter) -> String {
+    let path = shell_word(&letter.path.to_string_lossy()).into_owned();
+    match letter.owner.archive().join(letter.name()).exists() {
+        true => format!("mv -n {path} {}/", shell_word(&letter.owner.dead_letter().to_string_lossy())),
+        false => format!("oacp archive {path} {}", letter.owner.flags()),
     }
 }
 
@@ -94,7 +103,10 @@ pub(super) fn cause(letter: &Letter, record: &Record) -> (Vec<String>, String) {
     let stray = (!letter.is_addressed_to_owner()).then_some("it is not addressed to this agent");
     let codes =
         record.reason_codes.iter().map(|code| Reason::parse(code).map_or(&**code, |reason| reason.in_plain_words()));
-    (record.reason_codes.clone(), stray.into_iter().chain(codes).collect::<Vec<_>>().join("; "))
+    (
+        record.reason_codes.clone(),
+        stray.into_iter().chain(codes).chain(record.detail.as_ref().map(String::as_str)).collect::<Vec<_>>().join("; "),
+    )
 }
 
 fn needs(hit: &Hit) -> Option<Flag> {
@@ -125,16 +137,26 @@ fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     let has_tasks = paused.count() > 0 || desk.leases.iter().any(|lease| lease.set_aside.is_some());
     for letter in &if has_tasks { post.letters(&[Tray::Inbox], &Sieve::OPEN)? } else { Vec::new() } {
         if let Some(why) = desk.lease(letter, now).and_then(|lease| lease.set_aside.clone()) {
-            let next = format!("oacp archive {}", shell_word(&letter.path.to_string_lossy()));
+            let next = dismissal(letter);
             items.push(Item::of_letter(Kind::Task, letter, (vec![Reason::MessageReplayed.to_string()], why), next));
         } else if let Some(record) =
-            desk.record(letter).map(|stored| &stored.record).filter(|record| desk::is_paused(record))
+            desk.newest(letter).map(|stored| &stored.record).filter(|record| desk::is_paused(record))
         {
             let kind = if record.result.awaits_answer() { Kind::Checkpoint } else { Kind::Task };
-            let next = format!("oacp approve {} {}", shell_word(&letter.id()), agent.flags());
+            let (id, flags) = (shell_word(&letter.id()).into_owned(), agent.flags());
+            let (obstacle, next) = match kind {
+                Kind::Task if letter.message.is_expired(now) => {
+                    (Some("it has expired"), format!("oacp decline {id} {flags} --reason Expired"))
+                }
+                _ if desk.record(letter).is_none() => (
+                    Some("the message or the policy has changed, so the gate must run again"),
+                    format!("oacp take {id} {flags}"),
+                ),
+                _ => (None, format!("oacp approve {id} {flags}")),
+            };
             items.push(Item {
                 scope: take::scope_of(letter, record).as_ref().map(scope_in_words),
-                note: shortfall(letter, record).filter(|_| kind == Kind::Task),
+                note: obstacle.map(Into::into).or_else(|| shortfall(letter, record).filter(|_| kind == Kind::Task)),
                 ..Item::of_letter(kind, letter, cause(letter, record), next)
             });
         }

@@ -42,16 +42,20 @@ pub struct Ruled {
     pub agent: AgentName,
     pub decision: Ruling,
     pub scope: Option<Scope>,
+    /// The answer was to work that outgrew that scope.
+    pub at_checkpoint: bool,
     pub reply_message_id: Option<String>,
     pub audit_path: PathBuf,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
-/// A task that the gate has judged as it is now, with its agent's lock.
+/// A task that the gate has judged, with its agent's lock.
 pub struct Case {
     letter: Letter,
     file: Locked,
+    /// The message and the policy are still those that were judged.
+    is_current: bool,
     _lock: Lock,
 }
 
@@ -72,7 +76,7 @@ impl Case {
         let id = letters[0].id();
         let mut judged = Vec::new();
         for letter in letters {
-            let is_paused = Desk::read(&letter.owner)?.record(&letter).map(|stored| desk::is_paused(&stored.record));
+            let is_paused = Desk::read(&letter.owner)?.newest(&letter).map(|stored| desk::is_paused(&stored.record));
             judged.extend(is_paused.map(|is_paused| (is_paused, letter)));
         }
         let any_paused = judged.iter().any(|(is_paused, _)| *is_paused);
@@ -82,24 +86,33 @@ impl Case {
             let choices = text::list(judged.iter().map(|(_, letter)| letter.owner.flags()));
             return Err(fail!("{id} waits at several agents").hint(format!("name one: {choices}")).usage());
         }
-        let unjudged = || {
-            fail!("the gate has not judged {id} as the message and the policy are now")
-                .hint("the agent's next `oacp take` runs the gate")
-                .refused()
-        };
+        let unjudged =
+            || fail!("the gate has not judged {id}").hint("the agent's next `oacp take` runs the gate").refused();
         let (_, letter) = judged.pop().ok_or_else(unjudged)?;
         let _lock = desk::lock(&letter.owner)?;
-        let file = Locked::open(&Desk::read(&letter.owner)?.record(&letter).ok_or_else(unjudged)?.path)?;
-        Ok(Self { letter, file, _lock })
+        let desk = Desk::read(&letter.owner)?;
+        let file = Locked::open(&desk.newest(&letter).ok_or_else(unjudged)?.path)?;
+        Ok(Self { is_current: desk.record(&letter).is_some(), letter, file, _lock })
     }
 
     /// `settings` are changes to the declared profile, as `send --profile` takes them.
     pub fn approve(mut self, actor: String, settings: Option<&str>, now: Time) -> Result<Ruled> {
         let (message, record) = (&self.letter.message, &mut self.file.record);
+        if !self.is_current {
+            let changed = fail!("the message or its receiver's policy has changed since the gate judged it");
+            return Err(changed.hint("the agent's next `oacp take` runs the gate again").refused());
+        }
+        if message.is_expired(now) && !record.has_run() {
+            return Err(fail!("the message has expired")
+                .hint("decline it, so that its sender can send it again")
+                .refused());
+        }
         if settings.is_some() && !record.result.work_started_at_utc.is_null() {
             return Err(fail!("the work has begun, so its profile cannot be set").hint("approve it without --set"));
         }
-        let declared = Profile::find(message.body()).ok().flatten().filter(|profile| profile.scope().is_ok());
+        let set_before = serde_json::from_value(record.result.human_outcome.modification["task_profile"].clone()).ok();
+        let declared = set_before
+            .or_else(|| Profile::find(message.body()).ok().flatten().filter(|profile| profile.scope().is_ok()));
         let modify = |settings| {
             let base = declared.map_or_else(|| Profile::from_settings(UNDECLARED, message.priority()), Ok);
             base?.with(settings).map_err(|error| error.usage())
@@ -117,6 +130,7 @@ impl Case {
         self.file.save()?;
         let mut ruled = self.ruled(ruling);
         ruled.scope = take::scope_of(&self.letter, &self.file.record);
+        ruled.at_checkpoint = self.file.record.result.threshold_checkpoint.breached;
         ruled.warnings.extend(pending::shortfall(&self.letter, &self.file.record));
         Ok(ruled)
     }
@@ -132,20 +146,22 @@ impl Case {
         if desk::is_paused(record) || record.is_admitted() {
             outcome(record, Ruling::Declined, actor, now).record(record)?;
         }
-        let has_sender = self.letter.reply("", String::new(), false).is_ok();
-        let sent =
-            has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason.clone())).transpose()?;
-        let reply_message_id = sent.as_ref().map(|sent| sent.message_id.clone());
         if has_run {
             let serving = Serving::resolve(&self.letter.owner.name, None, None, env);
-            let ending = Ending { reply_message_id: reply_message_id.clone(), serving, ..Ending::default() };
             let cancellation = Cancellation {
                 by: Canceller::Human,
                 at: now.whole_seconds(),
-                reason: Some(reason),
+                reason: Some(reason.clone()),
                 landed: Vec::new(),
             };
-            Update { record, actuals: Actuals::default(), policy: None, now }.cancel(cancellation, &ending)?;
+            Update { record, actuals: Actuals::default(), policy: None, now }
+                .cancel(cancellation, &Ending { serving, ..Ending::default() })?;
+        }
+        let has_sender = self.letter.reply("", String::new(), false).is_ok();
+        let sent = has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason)).transpose()?;
+        let reply_message_id = sent.as_ref().map(|sent| sent.message_id.clone());
+        if has_run {
+            self.file.record.result.later.reply_message_id = Some(reply_message_id.clone());
         }
         self.file.save()?;
         desk::clear(&self.letter.owner, &self.letter.id())?;
@@ -161,6 +177,7 @@ impl Case {
             agent: self.letter.owner.name.clone(),
             decision,
             scope: None,
+            at_checkpoint: false,
             reply_message_id: None,
             audit_path: self.file.path.clone(),
             warnings: Vec::new(),

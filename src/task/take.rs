@@ -203,8 +203,10 @@ impl Taking<'_> {
         if let (Verdict::Accepted, Some(path)) = (judged.decision.decision, &judged.filed.audit_path) {
             return self.start(letter, path);
         }
-        let recorded = desk::latest_record(agent, &letter.id()).ok().flatten();
-        match recorded.filter(|stored| !stored.record.result.is_closed() && desk::is_paused(&stored.record)) {
+        let recorded = desk::latest_record(agent, &letter.id())?;
+        let is_new =
+            |record: &Record| record.message_sha256 == Some(letter.file.sha256()) && !record.result.is_closed();
+        match recorded.filter(|stored| is_new(&stored.record) && desk::is_paused(&stored.record)) {
             Some(_) if known.is_some() && !by_name => not_now("waits for a person"),
             Some(stored) => Ok(Taken::paused(letter, &stored)),
             None => {
@@ -269,7 +271,7 @@ fn set_aside(letter: &Letter, why: String) -> Taken {
     Taken {
         reason_codes: vec![Reason::MessageReplayed.to_string()],
         reason: Some(why),
-        next: format!("oacp archive {}", shell_word(&letter.path.to_string_lossy())),
+        next: pending::dismissal(letter),
         ..Taken::new(letter, Decision::Paused)
     }
 }

@@ -5,6 +5,7 @@ Usage: bench.py [WORD]    runs the scenarios whose name holds WORD, or all of th
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -62,12 +63,19 @@ class Home:
         return f"{int(done.stderr.split()[-1]) / 1024:.0f}"
 
     def fill(self, count):
-        for _ in range(count):
+        """Unsigned mail is copied from one real send, since that is much quicker."""
+        signed = (self.root / "home/keys").exists()
+        for _ in range(count if signed else 1):
             self.run([OURS, *SEND])
+        for path in [] if signed else list(self.root.glob("home/projects/demo/agents/*/*box/*.yaml")):
+            text, unique = path.read_text(), path.stem[-12:]
+            for number in range(1, count):
+                path.with_name(path.name.replace(unique, f"{number:012}")).write_text(re.sub(r"(conv-.*-)\d+", rf"\g<1>{number}", text.replace(unique, f"{number:012}")))
 
     def task(self):
         """Sends codex a task that its policy accepts, and leaves it as task.yaml."""
         self.run([OURS, *"config set autonomy.default_mode auto_review --project demo --agent codex".split()])
+        self.run([OURS, *"agent add demo codex --runtime codex".split()])
         self.run([OURS, *TASK])
         next(self.codex.glob("inbox/*task_request*")).rename("task.yaml")
 
@@ -86,7 +94,7 @@ class Home:
 
     def envelope(self):
         """Claude works in this folder under an envelope, and is about to run a command that it allows."""
-        self.run([OURS, *"setup claude --project demo".split()])
+        self.run([OURS, *"setup claude --project demo --repo-dir .".split()])
         self.run([OURS, *"send demo --from codex --to claude --type task_request --subject Task --body Text --profile minutes=20,files=3".split()])
         self.run([OURS, "envelope", "compile", str(next(self.root.glob("home/projects/demo/agents/claude/inbox/*.yaml")))])
         call = {"session_id": "s", "cwd": str(self.root), "tool_name": "Bash", "tool_input": {"command": "git diff --stat | tail -n 20"}}
@@ -145,7 +153,7 @@ def idle_cpu(home):
 def threaded(home):
     """10,000 messages, of which the ten that hold "needle" are one thread."""
     home.fill(9990)
-    (home.codex / "inbox/root.yaml").write_text(next(home.codex.glob("inbox/*.yaml")).read_text().replace("id: msg-", "id: root-", 1).replace("Text", "needle"))
+    (home.codex / "inbox/root.yaml").write_text(next(home.codex.glob("inbox/*.yaml")).read_text().replace("id: msg-", "id: root-", 1).replace("Text", "needle").replace("-claude-", "-root-"))
     for _ in range(9):
         home.run([OURS, "reply", "root-", "--body=needle", *CODEX])
 

@@ -150,3 +150,33 @@ fn status_shows_who_works_on_what() {
     );
     assert_eq!(status["messages"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn an_answer_clears_only_the_pause_that_it_was_given_for() {
+    let world = office();
+    let id = task(&world, "Run rm -rf dist.");
+    world.ok(&format!("! {CODEX} take && oacp approve {id} && {CODEX} take"));
+    world.run(&format!("{CODEX} done {id} --files-touched 4")).exits(3);
+    world.run(&format!("oacp approve {id} && {CODEX} done {id} --files-touched 9")).exits(3).says("now 9");
+    world.ok(&format!("oacp approve {id} && {CODEX} done {id} && oacp autonomy finalize {RECORD} --validate"));
+    assert_eq!(subjects(&world, "claude"), ["Blocked: Task", "Blocked: Task", "Re: Task"]);
+}
+
+#[test]
+fn a_task_whose_policy_changed_stays_pending_and_can_be_declined() {
+    let world = office();
+    let id = task(&world, "Run rm -rf dist.");
+    world.ok(&format!("! {CODEX} take && {CODEX} config set autonomy.default_mode always_pause"));
+    world.run("oacp pending").exits(0).says("the gate must run again");
+    world.run(&format!("oacp approve {id}")).exits(3);
+    world.ok(&format!("oacp decline {id} --reason No"));
+}
+
+#[test]
+fn a_broken_record_holds_a_task_only_until_it_is_mended() {
+    let world = office();
+    task(&world, "Fix it.");
+    world.write(world.agents("codex/audit/autonomy_decisions/junk.yaml"), ": [");
+    world.run(&format!("{CODEX} take")).exits(1).says("junk.yaml");
+    world.ok(&format!("rm {RECORD} && {CODEX} take"));
+}

@@ -70,7 +70,10 @@ impl Run {
         let by_outcome = || {
             let decided = self.human_outcome.decided_at_utc.get().filter(|_| self.human_outcome.approves())?;
             let withdrawn = answer.decision == Some(Ruling::Declined) && answer.decided_at_utc >= Some(decided);
-            (!withdrawn).then_some((decided, Channel::Human, decided))
+            // Times are whole seconds, so an admission can share one with the pause that follows it.
+            let answers_it =
+                decided > paused_at_utc || self.human_outcome.pause_reason_codes == [checkpoint.cause().to_string()];
+            (answers_it && !withdrawn).then_some((decided, Channel::Human, decided))
         };
         let (cleared_paused_at_utc, channel, decided_at_utc) =
             by_answer().into_iter().chain(by_outcome()).find(|(cleared, ..)| *cleared >= paused_at_utc)?;

@@ -1,5 +1,7 @@
 //! Carries a record on from admission: checkpoints during the work, and the end of the task.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -15,7 +17,7 @@ use crate::{
         scope::Flag,
     },
     error::{Result, fail},
-    time::Time,
+    time::{Span, Time},
     yaml,
 };
 
@@ -108,6 +110,26 @@ impl Update<'_> {
             }
         }
         self.close(State::Done, end, ending).map(|()| false)
+    }
+
+    /// Like `done`, for work that has grown since its pause was cleared: that is a new checkpoint.
+    pub fn done_again(mut self, ending: &Ending) -> Result<bool> {
+        let run = &mut self.record.result;
+        let cleared_at = run.cleared_pause(self.now).map(|pause| pause.cleared_paused_at_utc);
+        // A new pause must be later than the answer to the last, or that answer would clear it.
+        let at =
+            cleared_at.map_or(Ok(self.now), |time| "1s".parse().map(|second: Span| self.now.max(time + second)))?;
+        std::thread::sleep((at.utc() - self.now.utc()).to_std().unwrap_or_default().min(Duration::from_secs(1)));
+        run.threshold_checkpoint.terminal_time = false;
+        self.now = at;
+        let paused =
+            Update { record: self.record, actuals: self.actuals.clone(), policy: self.policy, now: at }.checkpoint()?;
+        if !paused {
+            return self.done(ending);
+        }
+        let checkpoint = &mut self.record.result.threshold_checkpoint;
+        (checkpoint.terminal_time, checkpoint.completed_at_utc) = (true, at.whole_seconds().into());
+        self.verified().map(|_| true)
     }
 
     pub fn error(mut self, ending: &Ending) -> Result<()> {

@@ -88,6 +88,7 @@ pub struct Record {
     pub schema_version: Option<u64>,
     pub decision: Field<Verdict>,
     pub reason_codes: Vec<String>,
+    pub detail: Field<String>,
     pub scope_envelope: Field<Scope>,
     pub continuation_grant: Option<RecordedGrant>,
     pub result: Run,

@@ -46,6 +46,7 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         ("take", _) => Act::Take,
         ("done" | "release", id) => Act::Finish(id.into()),
         ("approve" | "decline", _) => Act::Decide(format!("oacp {}", word(0))),
+        ("autonomy", "outcome") => Act::Outcome,
         ("event", "approve" | "deny") => Act::Decide(format!("oacp event {}", word(1))),
         (group, action) if !is_known(group) || (group == "event" && !is_known(action)) => {
             Act::Decide("this oacp command".into())
