@@ -34,6 +34,7 @@ mod setup;
 mod task;
 
 mod cli;
+mod mcp;
 
 #[cfg(test)]
 mod testing;

@@ -108,14 +108,6 @@ fn read(file: &Path) -> Result<(Value, Event)> {
     Ok((raw, event))
 }
 
-fn row(proposal: &Proposal) -> Value {
-    let Proposal { id, status, project, proposed_at_utc, decision, published, event, .. } = proposal;
-    json!({
-        "id": id, "status": status, "project": project, "kind": event["kind"], "title": event["title"], "actor": event["actor"],
-        "proposed_at_utc": proposed_at_utc, "decision": decision, "published": published,
-    })
-}
-
 impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
         match self {
@@ -123,7 +115,7 @@ impl Command {
                 let (raw, event) = read(&file)?;
                 let proposal =
                     queue::propose(&route::project_for(&event, common.project.as_deref(), &cx.env)?, raw, cx.now)?;
-                cx.ui.report(common.json, &row(&proposal), |_| vec![proposal.id.clone()]);
+                cx.ui.report(common.json, &proposal.row(), |_| vec![proposal.id.clone()]);
             }
             Self::List { status, common } => return list(cx, status, &common),
             Self::Show { id, common } => show(cx, &queue::find(&common.projects(cx)?, &id)?, common.json)?,
@@ -149,7 +141,7 @@ fn list(cx: &mut Context, status: Option<Status>, common: &Common) -> Outcome {
     let mut proposals = queue::list(&common.projects(cx)?, &mut unreadable)?;
     proposals.retain(|proposal| status.is_none_or(|status| proposal.status == status));
     unreadable.iter().for_each(|error| cx.ui.error(error));
-    let rows: Vec<_> = proposals.iter().map(row).collect();
+    let rows: Vec<_> = proposals.iter().map(Proposal::row).collect();
     let cells = rows.iter().map(|row| {
         ["id", "status", "project", "kind", "title"].map(|key| row[key].as_str().unwrap_or_default().to_owned())
     });
@@ -166,7 +158,7 @@ fn list(cx: &mut Context, status: Option<Status>, common: &Common) -> Outcome {
 fn show(cx: &mut Context, proposal: &Proposal, json: bool) -> Result<()> {
     let (event, diff) = (proposal.event()?, proposal.diff(&cx.env.home()?)?);
     if json {
-        let mut report = row(proposal);
+        let mut report = proposal.row();
         (report["event"], report["diff"]) = (proposal.event.clone(), yaml::value(&diff));
         cx.ui.json(&report);
         return Ok(());
@@ -231,7 +223,7 @@ impl Decide {
             .published
             .as_ref()
             .map_or_else(|| "nothing was published".into(), |path| format!("it is in {}", path.display()));
-        cx.ui.report(self.common.json, &row(&proposal), |_| vec![format!("OK: {} is {status}; {place}", proposal.id)]);
+        cx.ui.report(self.common.json, &proposal.row(), |_| vec![format!("OK: {} is {status}; {place}", proposal.id)]);
         Ok(())
     }
 }

@@ -1,18 +1,12 @@
-use serde::Serialize;
-
 use super::{
-    Context, Outcome,
+    Context, Outcome, one_of,
     ui::{say, table},
 };
 use crate::{
-    error::Result,
-    mailbox::{
-        filter::processing_order,
-        list::{self, Listing, Row},
-    },
-    name::ProjectName,
+    mailbox::list::{self, Listing, Order, Row},
     text::count,
     trust::verify::AuthStatus,
+    word::Word,
 };
 
 #[derive(clap::Args)]
@@ -29,35 +23,18 @@ pub struct Args {
     #[command(flatten)]
     filters: super::mail::Filters,
     /// processing is the order of `take`: by priority, then work before news, then by name
-    #[arg(long, default_value = "name", value_parser = ["name", "processing"])]
-    order: String,
+    #[arg(long, default_value = "name", value_parser = one_of(Order::ALL))]
+    order: Order,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report {
-    project: ProjectName,
-    mode: &'static str,
-    agents: Vec<Listing>,
-}
-
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         let project = cx.env.project(self.project.as_deref())?;
-        let agents =
-            if self.all { project.agents()? } else { vec![cx.env.agent(Some(&project.name), self.agent.as_deref())?] };
-        let filter = self.filters.filter(cx.now)?;
-        let mut agents = agents.iter().map(|agent| list::inbox(agent, cx.now)).collect::<Result<Vec<_>>>()?;
-        for listing in &mut agents {
-            listing.messages.retain(|row| filter.passes(&row.summary, row.created));
-            listing.message_count = listing.messages.len();
-            if self.order == "processing" {
-                listing.messages.sort_by_cached_key(|row| processing_order(&row.summary));
-            }
-        }
-        let report = Report { project: project.name, mode: if self.all { "all" } else { "agent" }, agents };
+        let only = (!self.all).then(|| cx.env.agent(Some(&project.name), self.agent.as_deref())).transpose()?;
+        let report = list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now)?;
         if self.json {
             cx.ui.json(&report);
             return Ok(0);

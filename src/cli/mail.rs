@@ -8,6 +8,7 @@ use crate::{
         post::{Post, Shown},
     },
     message::Kind,
+    name::AgentName,
     text,
     time::Time,
     word::Word,
@@ -26,7 +27,7 @@ pub struct Sort {
 
 impl Sort {
     pub fn filter(self) -> Filter {
-        Filter { from: self.from, kind: self.kind, ..Filter::default() }
+        Filter::of(self.from, self.kind)
     }
 }
 
@@ -44,18 +45,18 @@ pub struct Filters {
 
 impl Filters {
     pub fn filter(self, now: Time) -> Result<Filter> {
-        let time = |typed: Option<String>, of_day: &str| {
-            let parse = |typed: String| format!("{typed}T{of_day}Z").parse().or_else(|_| Time::cutoff(&typed, now));
-            typed.map(parse).transpose()
-        };
-        Ok(Filter { since: time(self.since, "00:00:00")?, until: time(self.until, "23:59:59")?, ..self.sort.filter() })
+        self.sort.filter().between(self.since, self.until, now)
     }
 }
 
-/// A project's mail, as the inferred agent may see it, or as a person if there is none.
-pub fn post(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Post> {
+/// The agent whose view of the project's mail applies. A person has none.
+pub fn viewer(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Option<AgentName>> {
     let viewer = cx.env.agent_name(agent, Some(project));
-    Post::of_project(project, if agent.is_some() { Some(viewer?) } else { viewer.ok() }, cx.now)
+    if agent.is_some() { viewer.map(Some) } else { Ok(viewer.ok()) }
+}
+
+pub fn post(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Post> {
+    Post::of_project(project, viewer(cx, project, agent)?, cx.now)
 }
 
 /// The body is indented, so that it cannot pass for a line of ours.

@@ -1,6 +1,7 @@
 //! The command line: one file for each command, each with its flags and a short `run`.
 
 mod agent;
+mod announce;
 mod archive;
 mod autonomy;
 mod config;
@@ -126,6 +127,14 @@ enum Command {
     Config(config::Command),
     /// Connect a repository's agent runtime to a project
     Setup(setup::Args),
+    /// Serve an agent's mail and tasks as MCP tools, on standard input and output
+    #[command(after_help = "Example:\n  oacp mcp --project billing --agent codex")]
+    Mcp(Who),
+    /// Tell a runtime session of new mail; its hook payload is on standard input
+    Announce(announce::Args),
+    /// Print all that an agent needs to know
+    #[command(after_help = "Example:\n  oacp guide")]
+    Guide,
     /// Check a Codex session's start-up files, and report it as available
     SessionInit(session_init::Args),
     /// Archive memory files, and sync memory between machines with git
@@ -193,6 +202,16 @@ pub fn run() -> ExitCode {
         Command::AutonomyFinalize(args) => args.run(cx),
         Command::Envelope(command) => command.run(cx),
         Command::Setup(args) => args.run(cx),
+        Command::Mcp(who) => who
+            .resolve(&cx.env)
+            .map_err(Into::into)
+            .and_then(|agent| crate::mcp::serve(agent, cx.env.clone()))
+            .map(|()| 0),
+        Command::Announce(args) => args.run(cx),
+        Command::Guide => {
+            cx.ui.raw(crate::setup::GUIDE);
+            Ok(0)
+        }
         Command::SessionInit(args) => args.run(cx),
         Command::Memory(command) => command.run(cx),
         Command::OrgMemory(command) => command.run(cx),

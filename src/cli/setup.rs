@@ -24,6 +24,15 @@ pub struct Args {
     /// The repository [default: the git repository around this folder]
     #[arg(long, value_name = "DIR")]
     repo_dir: Option<PathBuf>,
+    /// Also register `oacp mcp` as an MCP server
+    #[arg(long)]
+    mcp: bool,
+    /// Also register the hooks that announce new mail, for Claude Code and Codex
+    #[arg(long)]
+    announce: bool,
+    /// Take out what --mcp or --announce adds (both, if neither is given), and change nothing else
+    #[arg(long)]
+    remove: bool,
     /// Print the plan and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -41,7 +50,17 @@ impl Args {
         let project = cx.env.find_project(self.project.as_deref())?.map(Project::existing).transpose()?;
         let agent =
             project.map(|project| agent_for(&project, self.runtime, self.agent.as_deref(), &cx.env)).transpose()?;
-        let setup = Setup::plan(self.runtime, &cx.env.cwd, agent, &cx.env, cx.now);
+        let mut setup = match self.remove {
+            true => Setup::empty(&cx.env.cwd, None),
+            false => Setup::plan(self.runtime, &cx.env.cwd, agent, &cx.env, cx.now),
+        };
+        let removes_both = self.remove && !self.mcp && !self.announce;
+        if self.mcp || removes_both {
+            setup.mcp(self.runtime, !self.remove);
+        }
+        if (self.announce || removes_both) && !setup.announce(self.runtime, !self.remove) && !self.remove {
+            cx.ui.warn(format!("oacp has no hooks for {}, so its mail is not announced", self.runtime));
+        }
         if !self.dry_run {
             setup.apply()?;
         }
@@ -55,12 +74,13 @@ impl Args {
         }
         setup.problems.iter().for_each(|problem| cx.ui.error(problem));
         match &setup.agent {
+_ if self.remove => {}
             None => cx.ui.warn("no project was named, so this repository is linked to none and nothing is enforced; run it again with --project"),
             Some(_) if self.dry_run || !setup.problems.is_empty() => {}
             Some(agent) => say!(cx, "OK: {} works here as '{}' in project '{}'", self.runtime, agent.name, agent.project.name),
         }
-        if self.runtime == Runtime::Codex && !setup.plan.actions.is_empty() {
-            say!(cx, "Approve the start-up hook in Codex with /hooks.");
+        if self.runtime == Runtime::Codex && !self.remove && !setup.plan.actions.is_empty() {
+            say!(cx, "Approve the hooks in Codex with /hooks.");
         }
         Ok((!setup.problems.is_empty()).into())
     }

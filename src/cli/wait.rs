@@ -1,10 +1,6 @@
 use super::{Context, Outcome, Who, mail};
 use crate::{
-    mailbox::{
-        filter::Filter,
-        post::{Post, Tray},
-        wait,
-    },
+    mailbox::{filter::Filter, wait},
     time::Span,
 };
 
@@ -29,12 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         let agent = self.who.resolve(&cx.env)?;
-        let whole_id = |typed: String| match Post::of_agent(&agent, cx.now).find(&typed, Tray::EVERY) {
-            Ok(letter) => Ok(letter.id()),
-            // The agent may have no copy of the message that is answered.
-            Err(_) if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
-            Err(error) => Err(error),
-        };
+        let whole_id = |typed| wait::whole_id(&agent, typed, cx.now);
         let filter = Filter { reply_to: self.reply_to.map(whole_id).transpose()?, ..self.sort.filter() };
         let message = wait::wait(&agent, &filter, self.timeout)?.shown();
         if self.json {

@@ -34,6 +34,6 @@ pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Age
 /// The receiver's setting that lets an agent run `done` and `release` on its own enveloped task.
 pub const MAY_FINISH: &str = "envelope.agent_may_finish";
 
-fn agent_may_finish(agent: &Agent) -> bool {
+pub fn agent_may_finish(agent: &Agent) -> bool {
     crate::trust::policy::config_of(agent).is_ok_and(|config| config.get(MAY_FINISH) == Some(true.into()))
 }

@@ -2,6 +2,7 @@
 
 use super::list::Summary;
 use crate::{
+    error::Result,
     message::{Kind, Priority},
     time::Time,
     word::Word,
@@ -17,6 +18,19 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn of(from: Option<String>, kind: Option<Kind>) -> Self {
+        Self { from, kind, ..Self::default() }
+    }
+
+    /// Each bound is a span back from now, a time, or a date, which counts whole.
+    pub fn between(self, since: Option<String>, until: Option<String>, now: Time) -> Result<Self> {
+        let time = |typed: Option<String>, of_day: &str| {
+            let parse = |typed: String| format!("{typed}T{of_day}Z").parse().or_else(|_| Time::cutoff(&typed, now));
+            typed.map(parse).transpose()
+        };
+        Ok(Self { since: time(since, "00:00:00")?, until: time(until, "23:59:59")?, ..self })
+    }
+
     pub fn passes(&self, summary: &Summary, created: Time) -> bool {
         self.from.as_ref().is_none_or(|from| *from == summary.from)
             && self.kind.is_none_or(|kind| kind.as_str() == summary.kind)

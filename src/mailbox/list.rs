@@ -4,14 +4,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::{Filter, processing_order};
 use super::intake::{Arrival, Intake, Received, message_files};
 use crate::{
     error::Result,
     message::Message,
-    name::AgentName,
+    name::{AgentName, ProjectName},
     time::Time,
     trust::verify::AuthStatus,
-    workspace::{Agent, config::VerifyMode},
+    word::words,
+    workspace::{Agent, Project, config::VerifyMode},
 };
 
 /// Stands for a field that is missing, or that may not be shown.
@@ -136,4 +138,32 @@ pub fn inbox(agent: &Agent, now: Time) -> Result<Listing> {
         messages,
         policy_error: intake.policy_error.map(|error| error.message),
     })
+}
+
+words! {
+    #[derive(Default, schemars::JsonSchema)]
+    #[schemars(inline)]
+    pub enum Order { #[default] Name = "name", Processing = "processing" }
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub project: ProjectName,
+    mode: &'static str,
+    pub agents: Vec<Listing>,
+}
+
+/// The inbox of one agent, or with none those of all.
+pub fn report(project: &Project, only: Option<Agent>, filter: &Filter, order: Order, now: Time) -> Result<Report> {
+    let mode = if only.is_some() { "agent" } else { "all" };
+    let agents = only.map_or_else(|| project.agents(), |agent| Ok(vec![agent]))?;
+    let mut agents = agents.iter().map(|agent| inbox(agent, now)).collect::<Result<Vec<_>>>()?;
+    for listing in &mut agents {
+        listing.messages.retain(|row| filter.passes(&row.summary, row.created));
+        listing.message_count = listing.messages.len();
+        if order == Order::Processing {
+            listing.messages.sort_by_cached_key(|row| processing_order(&row.summary));
+        }
+    }
+    Ok(Report { project: project.name.clone(), mode, agents })
 }

@@ -1,5 +1,6 @@
 //! Mail: sending it, and every way of reading it.
 
+pub mod announce;
 mod answer;
 pub mod check;
 pub mod cursor;

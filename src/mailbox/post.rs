@@ -12,7 +12,7 @@ use super::{
     list::Summary,
 };
 use crate::{
-    error::{Result, fail},
+    error::{ErrorKind, Result, fail},
     message::Message,
     name::AgentName,
     store::{self, Listed, Snapshot},
@@ -200,7 +200,7 @@ impl Post {
             return self.at(Path::new(typed), trays);
         }
         // A file's name nearly always starts with the time in its id, so those files go first.
-        let stamp = typed.split('-').nth(1).unwrap_or(typed).as_bytes();
+        let stamp = typed.split('-').nth(1).filter(|stamp| stamp.len() >= 12).unwrap_or(typed).as_bytes();
         let likely = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stamp));
         let sieve = if typed.starts_with("unnamed-") { Sieve::OPEN } else { Sieve::any_of([typed]) };
         let exact = self.scan(trays, likely, &Sieve::OPEN)?.into_iter().find(|letter| letter.id() == typed);
@@ -224,6 +224,15 @@ impl Post {
         }
         let owners = text::list(self.intakes.iter().map(|(agent, _)| &agent.name));
         Err(fail!("{} is not a message in the {} of {owners}", path.display(), text::list(trays)))
+    }
+}
+
+/// The viewer's own copy of a message, or else any in the project.
+pub fn read(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time) -> Result<Letter> {
+    match viewer.clone().map(|name| Post::of_agent(&project.agent(name), now).find(typed, Tray::EVERY)) {
+        Some(Ok(letter)) => Ok(letter),
+        Some(Err(held)) if held.kind == ErrorKind::Refused => Err(held),
+        _ => Post::of_project(project, viewer, now)?.find(typed, Tray::EVERY),
     }
 }
 

@@ -89,3 +89,11 @@ pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<Letter> {
         }
     }
 }
+
+/// The id of the message whose reply is awaited. The agent may have no copy of that message.
+pub fn whole_id(agent: &Agent, typed: String, now: Time) -> Result<String> {
+    match Post::of_agent(agent, now).find(&typed, Tray::EVERY) {
+        Err(_) if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
+        found => found.map(|letter| letter.id()),
+    }
+}

@@ -18,6 +18,8 @@ use crate::{
 };
 
 words! {
+    #[derive(schemars::JsonSchema)]
+    #[schemars(inline)]
     pub enum Kind {
         TaskRequest = "task_request", Question = "question", Notification = "notification", FollowUp = "follow_up",
         Handoff = "handoff", HandoffComplete = "handoff_complete", ReviewRequest = "review_request",
@@ -39,6 +41,8 @@ impl Kind {
 }
 
 words! {
+    #[derive(schemars::JsonSchema)]
+    #[schemars(inline)]
     pub enum Priority { P0 = "P0", P1 = "P1", P2 = "P2", P3 = "P3" }
 }
 

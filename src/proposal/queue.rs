@@ -126,6 +126,15 @@ pub fn find(projects: &[Project], part: &str) -> Result<Proposal> {
 }
 
 impl Proposal {
+    /// What a listing shows of it.
+    pub fn row(&self) -> Value {
+        let Proposal { id, status, project, proposed_at_utc, decision, published, event, .. } = self;
+        serde_json::json!({
+            "id": id, "status": status, "project": project, "kind": event["kind"], "title": event["title"], "actor": event["actor"],
+            "proposed_at_utc": proposed_at_utc, "decision": decision, "published": published,
+        })
+    }
+
     pub fn event(&self) -> Result<Event> {
         Event::parse(&self.event)
     }

@@ -1,4 +1,4 @@
-//! The `hooks` block of a runtime's JSON settings, which is the user's to keep as it is.
+//! The `hooks` and `mcpServers` blocks of a runtime's JSON settings, which are the user's to keep.
 
 use serde_json::{Value, json};
 
@@ -24,6 +24,21 @@ impl Settings {
         } else {
             String::from_utf8_lossy(&crate::store::json(&settings.value)).into_owned()
         })
+    }
+
+    /// Sets an MCP server's arguments, or with none removes it. Its other keys are kept.
+    pub fn server(&mut self, name: &str, args: Option<Vec<String>>) -> Result<()> {
+        let Some(args) = args else {
+            self.value.get_mut("mcpServers").and_then(Value::as_object_mut).map(|servers| servers.shift_remove(name));
+            return Ok(());
+        };
+        let servers =
+            self.value.as_object_mut().and_then(|top| top.entry("mcpServers").or_insert(json!({})).as_object_mut());
+        let server = servers.and_then(|servers| servers.entry(name).or_insert(json!({})).as_object_mut());
+        let server = server.ok_or_else(|| fail!("mcpServers and its entries must be objects"))?;
+        server.entry("command").or_insert("oacp".into());
+        server.insert("args".into(), args.into());
+        Ok(())
     }
 
     fn groups(&mut self, event: &str) -> Result<&mut Vec<Value>> {
@@ -53,8 +68,8 @@ impl Settings {
         Ok(())
     }
 
-    /// Removes the handlers whose command is exactly `command`, and any group that they leave empty.
-    pub fn unregister(&mut self, event: &str, command: &str) {
+    /// Removes the handlers whose command `is_ours`, and any group that they leave empty.
+    pub fn unregister(&mut self, event: &str, is_ours: impl Fn(&str) -> bool) {
         let Some(groups) = self.value.pointer_mut(&format!("/hooks/{event}")).and_then(Value::as_array_mut) else {
             return;
         };
@@ -64,7 +79,7 @@ impl Settings {
             else {
                 return true;
             };
-            handlers.retain(|handler| handler["command"] != command);
+            handlers.retain(|handler| !handler["command"].as_str().is_some_and(&is_ours));
             !handlers.is_empty()
         });
     }

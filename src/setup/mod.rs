@@ -1,5 +1,6 @@
 //! Changing how a receiver, and the runtime behind it, is set up.
 
+mod extras;
 mod hooks;
 pub mod runtime;
 pub mod session;

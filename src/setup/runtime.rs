@@ -33,7 +33,7 @@ pub struct Setup {
     /// Files that were left alone because they could not be understood.
     pub problems: Vec<String>,
     pub agent: Option<Agent>,
-    repo: PathBuf,
+    pub(super) repo: PathBuf,
 }
 
 /// The agent named; else the one whose card names the runtime; else the runtime's namesake.
@@ -52,9 +52,12 @@ pub fn agent_for(project: &Project, runtime: Runtime, named: Option<&str>, env: 
 }
 
 impl Setup {
+    pub fn empty(repo: &Path, agent: Option<Agent>) -> Self {
+        Self { plan: Plan::default(), problems: Vec::new(), agent, repo: repo.to_owned() }
+    }
+
     pub fn plan(runtime: Runtime, repo: &Path, agent: Option<Agent>, env: &Env, now: Time) -> Self {
-        let mut setup =
-            Self { plan: Plan::default(), problems: Vec::new(), agent: agent.clone(), repo: repo.to_owned() };
+        let mut setup = Self::empty(repo, agent.clone());
         if let Some(agent) = &agent {
             setup.link(&agent.project, now);
             setup.card(agent, runtime, now);
@@ -78,7 +81,7 @@ impl Setup {
         self.agent.iter().try_for_each(|agent| registry::register_member(agent).map(drop))
     }
 
-    fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) {
+    pub(super) fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) {
         self.problems.extend(self.plan.edit(path, edit).err().map(|error| format!("{error}; it was left as it is")));
     }
 
@@ -193,7 +196,7 @@ impl Setup {
                     runs,
                 )?;
                 // Older set-ups pushed at the end of every session. Wrap-up does that now.
-                settings.unregister("SessionEnd", ".claude/hooks/oacp-memory-push.sh");
+                settings.unregister("SessionEnd", |old| old == ".claude/hooks/oacp-memory-push.sh");
                 settings.register(
                     "SessionStart",
                     "startup",

@@ -22,12 +22,22 @@ impl Lock {
     }
 
     pub fn file(path: &Path) -> Result<Self> {
+        Self::hold(Ok(Self::open(path)?), path)
+    }
+
+    /// `None` if another process holds it.
+    pub fn if_free(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        Ok(fs2::FileExt::try_lock_exclusive(&file).is_ok().then_some(Self(file)))
+    }
+
+    fn open(path: &Path) -> Result<File> {
         let open = || File::options().read(true).write(true).create(true).truncate(false).open(path);
         let file = match open() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder_of(path)).map(|()| open())?,
             opened => opened,
         };
-        Self::hold(file, path)
+        file.cannot("lock", path)
     }
 
     pub fn folder(path: &Path) -> Result<Self> {

@@ -58,6 +58,13 @@ impl Plan {
 
     /// Adds the change that `edit` makes to a file's text, if it makes one. No file is empty text.
     pub fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+        // A second edit of a file builds on the first.
+        if let Some(Action { change: Change::File(bytes) | Change::Update(bytes), .. }) =
+            self.actions.iter_mut().find(|action| action.path == path)
+        {
+            *bytes = crate::text::decode(bytes).and_then(edit).map_err(|error| error.in_file(&path))?.into();
+            return Ok(());
+        }
         let file = super::read(&path)?;
         let old = file
             .as_ref()

@@ -112,6 +112,13 @@ impl Desk {
     }
 }
 
+pub fn is_taken(agent: &Agent, message_id: &str, now: Time) -> Result<bool> {
+    let holds = |lease: &Lease| {
+        lease.message_id == message_id && lease.is_live(now) && agent.inbox().join(&lease.file).exists()
+    };
+    Ok(Lease::all(agent)?.iter().any(holds))
+}
+
 /// Removes the envelope and the leases of one message, and of no other.
 pub fn clear(agent: &Agent, message_id: &str) -> Result<()> {
     if Envelope::read(agent)?.is_some_and(|envelope| envelope.message_id == message_id) {

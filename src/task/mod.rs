@@ -9,4 +9,4 @@ pub mod pending;
 pub mod ruling;
 pub mod take;
 
-pub use desk::{archive, release};
+pub use desk::{archive, is_taken, release};

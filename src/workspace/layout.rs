@@ -153,6 +153,8 @@ impl Agent {
         sends_dir: "state/sends",
         /// One lease for each message that this agent has taken.
         leases_dir: "state/taken",
+        /// What each runtime session has been told.
+        announced_dir: "state/announced",
     }
 
     pub fn folders(&self) -> [PathBuf; 5] {

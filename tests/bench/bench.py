@@ -101,6 +101,12 @@ class Home:
         self.stdin = "payload.json"
         Path(self.stdin).write_text(json.dumps(call))
 
+    def announced(self):
+        self.fill(20)
+        self.stdin = "payload.json"
+        Path(self.stdin).write_text(json.dumps({"session_id": "s", "cwd": str(self.root), "hook_event_name": "PostToolUse"}))
+        self.run([OURS, "announce", *CODEX])
+
     def enforce(self):
         self.run([OURS, *"trust bootstrap --project demo --mode enforce".split()])
 
@@ -173,6 +179,7 @@ for size, goal in [(1000, 120), (10_000, None)]:
 for size, goal in [(100, 120), (10_000, None)]:
     scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE, within=None if goal else 1000)
 scenario("hook, under an envelope", 60, ["envelope", "hook"], Home.envelope, [THEIRS + "-envelope-hook"])
+scenario("announce, 20 messages and none new", 1 / 1.5, ["announce", *CODEX], Home.announced, [OURS, "--version"])
 scenario("take and done", 30, our_loop, Home.task, their_loop)
 scenario("wait, from a send's start to waking", None, wake, within=20)
 scenario("wait, processor time in 10 idle seconds", None, idle_cpu, runs=1)
@@ -188,7 +195,7 @@ def measure(name, goal, ours, theirs, prepare, within, runs):
         our_times, their_times = [], []
         for _ in range(ROUNDS):
             if goal:
-                their_times.append(home.run(theirs))
+                their_times += [home.run(theirs) for _ in range(runs if goal < 1 else 1)]
             our_times += [home.run(ours) for _ in range(runs)]
         mine = statistics.median(our_times)
         cells, met = ["", "", "", ""], True
@@ -199,6 +206,8 @@ def measure(name, goal, ours, theirs, prepare, within, runs):
             other = statistics.median(their_times)
             met = other / mine >= goal
             cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
+            if goal < 1:  # Against another command of ours.
+                cells = ["", "", f"{mine / other:.2f}× `{theirs[-1]}`", f"at most {1 / goal:.1f}×" + ("" if met else " MISSED")]
         print("|", " | ".join([name, f"{mine * 1000:.1f}", home.peak_mb(ours), *cells]), "|", flush=True)
         return met
 

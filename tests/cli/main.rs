@@ -1,5 +1,6 @@
 //! The binary as its users run it: shell lines in a fresh home.
 
+mod announce;
 mod autonomy;
 mod conversations;
 mod doctor;

@@ -11,7 +11,7 @@ use crate::{
 
 /// They only read, or send mail, which is how a blocked task asks for help.
 const HARMLESS: [(&str, &str); 8] = [
-    ("send inbox watch validate doctor help read reply thread search wait pending status", ""),
+    ("send inbox watch validate doctor help read reply thread search wait pending status guide", ""),
     ("event", "list show schema"),
     ("agent", "list show"),
     ("key", "list"),
