@@ -103,14 +103,15 @@ impl Git {
     /// Like [`Git::run`], with `input` on standard input.
     pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<String> {
         let mut command = Command::new("git");
-        command
+        REDIRECTING
+            .iter()
+            .fold(&mut command, |command, name| command.env_remove(name))
             .arg("-C")
             .arg(&self.folder)
             .args(args)
             .envs(NO_PROMPTS)
             .envs(self.variables.iter().cloned())
             .process_group(0);
-        REDIRECTING.iter().fold(&mut command, |command, name| command.env_remove(name));
         let cannot_run = |error| fail!("cannot run git: {error}").hint("install git");
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;

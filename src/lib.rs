@@ -21,6 +21,7 @@ mod workspace;
 mod signing;
 mod trust;
 
+mod claim;
 mod mailbox;
 mod memory;
 
@@ -36,6 +37,8 @@ mod task;
 mod cli;
 mod mcp;
 
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 #[cfg(test)]
 mod testing;
 

@@ -59,6 +59,11 @@ pub struct Actuals {
 }
 
 impl Actuals {
+    /// Recording a person's answer is governance.
+    pub fn relays_a_person(&self) -> bool {
+        self.reauthorization.as_ref().is_some_and(|answers| answers.receiver_human.is_some())
+    }
+
     /// `None` for a file that reports nothing.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let parse = |text: &str| match yaml::parse(text.as_bytes())?.to_value() {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Context, Outcome, Who};
-use crate::{setup::settings, yaml};
+use crate::{claim::chief, setup::settings, yaml};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -47,6 +47,7 @@ impl Command {
             }
             Self::Set { key, value, receiver, json } => {
                 let receiver = receiver.resolve(&cx.env)?;
+                let _fence = chief::fence(&receiver.project, &cx.env)?;
                 let (value, signed) = settings::set(&receiver, &key, &value, cx.now)?;
                 let report = json!({ "key": key, "value": value, "path": receiver.config_file(), "signed": signed });
                 cx.ui.report(json, &report, |_| {

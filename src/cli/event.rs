@@ -7,6 +7,7 @@ use super::{
     ui::{say, table},
 };
 use crate::{
+    claim::chief,
     error::{Result, fail},
     proposal::{
         event::Event,
@@ -211,13 +212,9 @@ fn show(cx: &mut Context, proposal: &Proposal, json: bool) -> Result<()> {
 impl Decide {
     fn run(self, cx: &mut Context, status: Status, reason: Option<&str>) -> Result<()> {
         let actor = cx.env.actor(self.actor.as_deref())?;
-        let (proposal, untold) = queue::find(&self.common.projects(cx)?, &self.id)?.decide(
-            &cx.env.home()?,
-            status,
-            &actor,
-            reason,
-            cx.now,
-        )?;
+        let (home, proposal) = (cx.env.home()?, queue::find(&self.common.projects(cx)?, &self.id)?);
+        let _fence = chief::fence(&home.project(proposal.project.clone()).existing()?, &cx.env)?;
+        let (proposal, untold) = proposal.decide(&home, status, &actor, reason, cx.now)?;
         untold.iter().for_each(|warning| cx.ui.warn(warning));
         let place = proposal
             .published

@@ -4,11 +4,15 @@ mod agent;
 mod announce;
 mod archive;
 mod autonomy;
+mod backup;
+mod chief;
+mod claim;
 mod config;
 mod doctor;
 mod done;
 mod envelope;
 mod event;
+mod help;
 mod inbox;
 mod init;
 mod key;
@@ -48,7 +52,9 @@ use crate::{time::Time, word::Word, workspace::Env};
 /// Lets AI coding agents coordinate through plain files.
 #[derive(Parser)]
 #[command(name = "oacp", version, infer_long_args = true, args_override_self = true, max_term_width = 110)]
-#[command(after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.")]
+#[command(
+    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.\n\nExample:\n  oacp init billing\n  oacp send billing --from claude --to codex --type question --subject Schema --body 'Which version?'\n  oacp inbox billing --agent codex"
+)]
 struct Cli {
     /// The home folder [default: $OACP_HOME, the .oacp marker's, or ~/oacp]
     #[arg(long, global = true, value_name = "DIR", display_order = 900)]
@@ -64,7 +70,7 @@ enum Command {
     /// Create a project
     Init(init::Args),
     /// Add agents to projects, and manage their global profiles
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp agent add billing alice --runtime claude")]
     Agent(agent::Command),
     /// Add an agent to a project (the same as `agent add`)
     AddAgent(agent::Add),
@@ -100,18 +106,24 @@ enum Command {
     Decline(ruling::Decline),
     /// Show each agent's state and backlog, and the latest mail
     Status(status::Args),
+    /// Claim files, so that no two agents work on one
+    #[command(subcommand, after_help = "Example:\n  oacp claim add src/parser/ --intent 'Split the lexer'")]
+    Claim(claim::Command),
+    /// Let one session at a time govern a project
+    #[command(subcommand, after_help = "Example:\n  oacp chief acquire --session-id morning")]
+    Chief(chief::Command),
     /// Check message files against the protocol
     Validate(validate::Args),
     /// Make and list signing keys
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp key gen --agent claude")]
     Key(key::Command),
     /// Decide whose signatures a receiver believes
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp trust bootstrap --project billing --mode enforce")]
     Trust(trust::Command),
     /// Check a message's signature against a receiver's pins
     Verify(verify::Args),
     /// Run the admission gate, and keep its audit records
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp autonomy gate task.yaml --explain")]
     Autonomy(autonomy::Command),
     /// The same as `autonomy outcome`
     #[command(hide = true)]
@@ -120,10 +132,10 @@ enum Command {
     #[command(hide = true)]
     AutonomyFinalize(Box<autonomy::finalize::Args>),
     /// Bound a task at run time, with the tool-call hook
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp envelope show --project billing")]
     Envelope(envelope::Command),
     /// Read or change one setting of a receiver
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp config set autonomy.default_mode auto_review --agent codex")]
     Config(config::Command),
     /// Connect a repository's agent runtime to a project
     Setup(setup::Args),
@@ -138,20 +150,27 @@ enum Command {
     /// Check a Codex session's start-up files, and report it as available
     SessionInit(session_init::Args),
     /// Archive memory files, and sync memory between machines with git
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp memory sync")]
     Memory(memory::Command),
     /// Create the memory that all projects share
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp org-memory init")]
     OrgMemory(org_memory::Command),
     /// Write an event into org memory
     WriteEvent(org_memory::WriteEvent),
     /// Propose what should become shared memory, and decide on proposals
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  oacp event list --status pending")]
     Event(event::Command),
     /// Remove old sent, archived and dead mail
     Retention(retention::Args),
+    /// Write, check and restore backups
+    #[command(subcommand, after_help = "Example:\n  oacp backup create home.tar")]
+    Backup(backup::Command),
     /// Check the home and a project, and repair what is safe to
     Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions(help::Completions),
+    /// Write the man pages into a folder
+    ManPages(help::ManPages),
 }
 
 /// What every command runs with.
@@ -170,7 +189,8 @@ pub fn run() -> ExitCode {
     let cli = if is_hook {
         Cli { oacp_dir: None, command: Command::Envelope(envelope::Command::Hook) }
     } else {
-        Cli::parse()
+        // Help and usage errors come from a second parse, so that only they pay for the grouped help.
+        Cli::try_parse().unwrap_or_else(|error| help::command().try_get_matches().err().unwrap_or(error).exit())
     };
     let cx = &mut Context { env: Env::capture(cli.oacp_dir), now: Time::now(), ui: Ui::new() };
     let outcome = match cli.command {
@@ -193,6 +213,9 @@ pub fn run() -> ExitCode {
         Command::Approve(args) => args.run(cx),
         Command::Decline(args) => args.run(cx),
         Command::Status(args) => args.run(cx),
+        Command::Claim(command) => command.run(cx),
+        Command::Chief(command) => command.run(cx),
+        Command::Backup(command) => command.run(cx),
         Command::Validate(args) => args.run(cx),
         Command::Key(command) => command.run(cx),
         Command::Trust(command) => command.run(cx),
@@ -220,6 +243,8 @@ pub fn run() -> ExitCode {
         Command::Retention(args) => args.run(cx),
         Command::Config(command) => command.run(cx),
         Command::Doctor(args) => args.run(cx),
+        Command::Completions(args) => args.run(cx),
+        Command::ManPages(args) => args.run(cx),
     };
     cx.ui.finish(outcome)
 }
@@ -246,5 +271,18 @@ impl Who {
     }
 }
 
-#[cfg(test)]
-mod reference;
+#[derive(clap::Args)]
+struct InProject {
+    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
+    #[arg(long)]
+    project: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl InProject {
+    fn resolve(&self, env: &Env) -> crate::error::Result<crate::workspace::Project> {
+        env.project(self.project.as_deref())
+    }
+}

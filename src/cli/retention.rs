@@ -1,5 +1,5 @@
 use super::{Context, Outcome};
-use crate::{memory::retention, text};
+use crate::{claim::chief, memory::retention, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp retention billing --dry-run")]
@@ -16,10 +16,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let pruned = cx
-            .env
-            .project(self.project.as_deref())
-            .and_then(|project| retention::prune(&project, self.dry_run, cx.now));
+        let pruned = cx.env.project(self.project.as_deref()).and_then(|project| {
+            let _fence = (!self.dry_run).then(|| chief::fence(&project, &cx.env)).transpose()?;
+            retention::prune(&project, self.dry_run, cx.now)
+        });
         let report = cx.ui.or_json_error(self.json, pruned)?;
         cx.ui.report(self.json, &report, |report| {
             let each = report.actions.iter().map(|action| {

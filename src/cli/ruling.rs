@@ -50,7 +50,8 @@ impl Common {
             agents.extend(project.agents()?);
         }
         agents.retain(|agent| self.agent.as_ref().is_none_or(|name| **name == *agent.name));
-        let ruled = rule(Case::find(&agents, &self.id, cx.now)?, actor, cx)?;
+        let ruled = Case::find(&agents, &self.id, &cx.env, cx.now).and_then(|case| rule(case, actor, cx));
+        let ruled = cx.ui.or_json_error(self.json, ruled)?;
         ruled.warnings.iter().for_each(|warning| cx.ui.warn(warning));
         if self.json {
             cx.ui.json(&ruled);

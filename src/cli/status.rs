@@ -29,7 +29,10 @@ impl Args {
         }
         let agents = project.agents()?;
         let bell = Bell::on(
-            agents.iter().flat_map(|agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root.clone()]),
+            agents
+                .iter()
+                .flat_map(|agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root.clone()])
+                .chain([project.state_dir()]),
         );
         let mut shown = None;
         loop {
@@ -67,6 +70,13 @@ fn lines(fleet: &Fleet) -> Vec<String> {
     };
     let mut lines = vec![format!("Project {}", fleet.project), String::new()];
     lines.extend(table(["Agent", "Runtime", "State", "Task", "Backlog", "Paused"], fleet.agents.iter().map(member)));
+    if !fleet.claims.is_empty() {
+        lines.push(String::new());
+        lines.extend(super::claim::lines(&fleet.claims));
+    }
+    let lease = fleet.chief.iter().map(|lease| format!("Lease: {}", super::chief::headline(lease)));
+    let warnings = fleet.warnings.iter().map(|warning| format!("WARNING: {warning}"));
+    lines.extend(lease.chain(warnings).flat_map(|line| [String::new(), line]));
     if !fleet.messages.is_empty() {
         lines.push(String::new());
         lines.extend(table(["Time", "From", "To", "Type", "Subject"], fleet.messages.iter().map(recent)));

@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::{Context, Outcome, Who, key, one_of};
 use crate::{
+    claim::chief::{self, Fence},
     error::{Error, Result},
     mailbox::list,
     signing::jws::PolicyKind,
+    store,
     text::{self, count},
     trust::{
         bootstrap::bootstrap,
@@ -154,9 +156,14 @@ fn project(cx: &Context, named: &Option<String>) -> Result<Project> {
     cx.env.project(named.as_deref()).map_err(Error::usage)
 }
 
+fn governed(cx: &Context, named: &Option<String>) -> Result<(Project, Fence)> {
+    let project = project(cx, named)?;
+    chief::fence(&project, &cx.env).map(|fence| (project, fence))
+}
+
 impl Bootstrap {
     fn run(self, cx: &mut Context) -> Outcome {
-        let project = project(cx, &self.project)?;
+        let (project, _fence) = governed(cx, &self.project)?;
         let mut report = bootstrap(&project, self.mode, cx.now)?;
         for agent in project.agents()? {
             let unverified = list::inbox(&agent, cx.now)?
@@ -195,7 +202,7 @@ impl Bootstrap {
 
 impl Import {
     fn run(self, cx: &mut Context) -> Outcome {
-        let project = project(cx, &self.receiver.project)?;
+        let (project, _fence) = governed(cx, &self.receiver.project)?;
         let receiver = (!self.catalog_only).then(|| self.receiver.resolve(&cx.env)).transpose()?;
         cx.ui.report(
             self.json,
@@ -242,7 +249,7 @@ impl List {
 
 impl Revoke {
     fn run(self, cx: &mut Context) -> Outcome {
-        let project = project(cx, &self.receiver.project)?;
+        let (project, _fence) = governed(cx, &self.receiver.project)?;
         let receivers: Vec<Agent> =
             if self.all_receivers { project.agents()? } else { vec![self.receiver.resolve(&cx.env)?] };
         cx.ui.report(self.json, &change::revoke(&project, self.kid.parse()?, &receivers, cx.now)?, |done| {
@@ -255,7 +262,7 @@ impl Revoke {
 
 impl PinScript {
     fn run(self, cx: &mut Context) -> Outcome {
-        let receivers = if self.all_projects {
+        let receivers: Vec<_> = if self.all_projects {
             let name = cx.env.agent_name(self.receiver.agent.as_deref(), None)?;
             cx.env
                 .home()?
@@ -268,6 +275,11 @@ impl PinScript {
             project(cx, &self.receiver.project)?;
             vec![self.receiver.resolve(&cx.env)?]
         };
+        // Two names for one folder would wait for each other's lock.
+        let mut seen = std::collections::HashSet::new();
+        let projects =
+            receivers.iter().map(|agent| &agent.project).filter(|project| seen.insert(store::resolve(&project.root)));
+        let _fences = projects.map(|project| chief::fence(project, &cx.env)).collect::<Result<Vec<_>>>()?;
         let (script, kid) =
             (Script::review(&self.script, self.env, &cx.env)?, self.kid.map(|kid| kid.parse()).transpose()?);
         cx.ui.report(self.json, &scripts::pin(&receivers, &script, kid.as_ref(), &cx.env, cx.now)?, |pins| {
@@ -289,7 +301,7 @@ impl PinScript {
 
 impl SignPolicy {
     fn run(self, cx: &mut Context) -> Outcome {
-        project(cx, &self.receiver.project)?;
+        let _governed = governed(cx, &self.receiver.project)?;
         let kid = self.kid.map(|kid| kid.parse()).transpose()?;
         cx.ui.report(
             self.json,

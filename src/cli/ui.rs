@@ -101,9 +101,8 @@ impl Ui {
             Err(error) => {
                 self.error(format!("{error:#}"));
                 let ours = error.downcast_ref::<Error>();
-                if let Some(hint) = ours.and_then(|error| error.hint.as_ref()) {
-                    note(Style::new(), "  hint:", hint);
-                }
+                let hint = ours.and_then(|error| error.hint.clone()).unwrap_or_else(super::help::general_hint);
+                note(Style::new(), "  hint:", hint);
                 ours.map_or(1, |error| error.kind as u8).into()
             }
         }

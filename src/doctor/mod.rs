@@ -94,6 +94,7 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         exam.category("Schemas", |exam| project::schemas(exam, project, &agents));
         exam.category("Autonomy", |exam| agents.iter().try_for_each(|agent| policy::receiver(exam, agent)));
         exam.category("Enforcement", |exam| agents.iter().try_for_each(|agent| enforcement::chain(exam, agent, env)));
+        exam.category("Claims", |exam| project::ownership(exam, project));
         exam.category("Agent Status", |exam| agents.iter().try_for_each(|agent| project::status(exam, agent)));
         exam.category("Trust Root", |exam| trust::roots(exam, project, &agents));
     }

@@ -4,6 +4,7 @@ use walkdir::WalkDir;
 
 use super::{Exam, Severity};
 use crate::{
+    claim::{chief, ledger},
     error::Result,
     store::{self, Access, Plan},
     text::{self, count},
@@ -69,6 +70,21 @@ fn manifest(exam: &mut Exam, project: &Project) {
             }
         }
     }
+}
+
+/// Says nothing of a project that has neither claims nor a Chief.
+pub fn ownership(exam: &mut Exam, project: &Project) -> Result<()> {
+    match ledger::list(project, exam.now) {
+        Ok(claims) if claims.is_empty() => {}
+        Ok(claims) => exam.ok("claims", count(claims.len(), "live claim")),
+        Err(error) => exam.failed("claims", error, ""),
+    }
+    match chief::status(project, exam.now) {
+        Ok(lease) if lease.epoch == 0 => {}
+        Ok(lease) => exam.ok("chief", format!("the Chief lease is {}, in epoch {}", lease.state, lease.epoch)),
+        Err(error) => exam.failed("chief", error, ""),
+    }
+    Ok(())
 }
 
 pub fn schemas(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<()> {

@@ -20,6 +20,11 @@ pub enum Effect {
     Write(Target),
     /// Removes, moves or changes the mode of a file, or of all that is under a folder.
     Alter(Target),
+    /// Puts back what git has for a file or folder.
+    Revert(Target),
+    /// Changes the files that only the shell can make of this word, and the word as a path, if
+    /// the working folder is known.
+    Unnamed(String, Option<PathBuf>),
     /// Copies from a file, or links to it.
     Source(Target),
     Dependencies(String),
@@ -108,19 +113,33 @@ pub struct Place {
     pub git_changed: bool,
 }
 
+pub fn depends_on_shell(word: &str) -> String {
+    format!("which file {word} is depends on the shell")
+}
+
+impl Effect {
+    /// What it does cannot be told in full.
+    pub fn is_unclear(&self) -> bool {
+        matches!(self, Self::Opaque(_) | Self::Unnamed(..))
+    }
+}
+
 impl Place {
     pub fn path(&self, word: &str) -> Option<PathBuf> {
         let folder = if word.starts_with('/') { Some(Path::new("/")) } else { self.folder.as_deref() };
         Some(folder?.join(word)).filter(|_| is_known(word))
     }
 
-    /// `effect` on the file that `word` names, or an opaque one if only the shell knows which.
+    /// `effect` on the file that `word` names, or what can be told if only the shell knows which.
     pub fn on(&self, effect: fn(Target) -> Effect, word: &str) -> Effect {
         match self.path(word) {
             Some(path) => {
                 effect(Target { path, or_else: self.earlier.iter().map(|folder| folder.join(word)).collect() })
             }
-            None => Effect::Opaque(format!("which file {word} is depends on the shell")),
+            None => match effect(Target { path: word.into(), or_else: Vec::new() }) {
+                Effect::Source(_) => Effect::Opaque(depends_on_shell(word)),
+                _ => Effect::Unnamed(word.into(), self.folder.as_ref().map(|folder| folder.join(word))),
+            },
         }
     }
 

@@ -1,5 +1,5 @@
 //! The PreToolUse hook. A hook that crashes or hangs lets the call through, so under an
-//! envelope every failure becomes `ask`.
+//! envelope or another agent's claim every failure becomes `ask`.
 
 use std::{
     path::{Path, PathBuf},
@@ -17,13 +17,15 @@ use super::{
     paths::{self, Paths},
     session,
     state::{self, Envelope},
+    trespass,
 };
 use crate::{
+    claim::ledger::Others,
     error::{Result, fail},
     shell::script::{Known, Script, Shape, UNKNOWN},
     store, text,
     time::Time,
-    workspace::{Agent, Env},
+    workspace::{Agent, Env, Project},
 };
 
 /// Well inside the 15 seconds that set-up registers.
@@ -74,16 +76,19 @@ pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> 
     let envelope = agent.as_ref().and_then(|agent| Envelope::read(agent).transpose());
     let (tool, session_id) =
         payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
+    let others = agent.as_ref().map_or(Ok(Others(Vec::new())), |agent| claims_against(agent, &env, now));
     let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
-        let payload = payload.ok().filter(|payload| payload.command().contains("oacp"))?;
-        let in_doubt = payload.may_decide();
-        return reply(
-            within_deadline(move || unbounded(&payload, agent.as_ref(), &env, now)).unwrap_or(in_doubt),
-            None,
-        );
+        let has_claims = others.as_ref().map_or(true, |others| !others.0.is_empty());
+        let in_doubt = match &payload {
+            _ if has_claims => None,
+            Ok(payload) if payload.command().contains("oacp") => Some(payload.may_decide()),
+            _ => return None,
+        };
+        let verdict = within_deadline(move || unbounded(&payload?, agent.as_ref(), &others, &env, now));
+        return reply(verdict.unwrap_or_else(|error| in_doubt.unwrap_or(Verdict::Ask(error.message))), None);
     };
     let (task, ledger) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
-    let verdict = within_deadline(move || bounded(&payload?, envelope?, &agent, &env))
+    let verdict = within_deadline(move || bounded(&payload?, envelope, &agent, &others, &env))
         .unwrap_or_else(|error| Verdict::Ask(error.message));
     let answer = reply(verdict, task.as_deref())?;
     let [decision, reason] =
@@ -100,6 +105,18 @@ fn guarded(env: &Env) -> Result<Option<Agent>> {
     let marked = env.marked_project().filter(|marked| *marked != project && !usual.envelope_file().exists());
     let marked = marked.map(|project| super::receiver(env, &project, None)).transpose()?;
     Ok(Some(marked.filter(|agent| agent.envelope_file().exists()).unwrap_or(usual)))
+}
+
+/// Likewise, claims under either one apply.
+fn claims_against(agent: &Agent, env: &Env, now: Time) -> Result<Others> {
+    let mut others = Others::of(&agent.project, Some(&agent.name), now)?;
+    let is_other = |project: &Project| {
+        project.claims_file().exists() && store::resolve(&project.root) != store::resolve(&agent.project.root)
+    };
+    for project in [env.find_project(None)?, env.marked_project()].into_iter().flatten().filter(is_other) {
+        others.0.extend(Others::of(&project, Some(&super::receiver(env, &project, None)?.name), now)?.0);
+    }
+    Ok(others)
 }
 
 pub(super) fn within_deadline<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
@@ -178,9 +195,15 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
     }
 }
 
-/// With no envelope there is nothing to enforce, but one may be about to be compiled, and an
-/// agent still does not approve itself.
-fn unbounded(payload: &Payload, agent: Option<&Agent>, env: &Env, now: Time) -> Result<Verdict> {
+/// With no envelope, claims still hold and an agent still does not approve itself. An envelope
+/// may also be about to be compiled.
+fn unbounded(
+    payload: &Payload,
+    agent: Option<&Agent>,
+    others: &Result<Others>,
+    env: &Env,
+    now: Time,
+) -> Result<Verdict> {
     let effects = payload.effects(env)?.0;
     for effect in &effects {
         let (Effect::Oacp(Oacp { act, receiver, project, .. }), Some(agent), Some(session_id)) =
@@ -197,7 +220,8 @@ fn unbounded(payload: &Payload, agent: Option<&Agent>, env: &Env, now: Time) -> 
             project.agent(receiver.as_ref().map_or(Ok(agent.name.clone()), |name| name.parse())?).existing()?;
         session::announce(&receiver, session_id, message, now)?;
     }
-    Ok(effects.iter().map(|effect| payload.self_approval(effect)).max().unwrap_or(Verdict::Silent))
+    let claimed = trespass::verdict(others, &effects, payload.command());
+    Ok(effects.iter().map(|effect| payload.self_approval(effect)).fold(claimed, Ord::max))
 }
 
 impl Payload {
@@ -220,7 +244,7 @@ impl Payload {
             Effect::Oacp(Oacp { act: Act::Decide(name), .. }) => Verdict::Ask(format!("{name} is for a person to run")),
             Effect::Oacp(Oacp { act: Act::Outcome, .. }) => Verdict::Ask(OUTCOME.into()),
             Effect::Perhaps(effect) => self.self_approval(effect),
-            Effect::Opaque(_) => self.may_decide(),
+            _ if effect.is_unclear() => self.may_decide(),
             _ => Verdict::Silent,
         }
     }
@@ -230,13 +254,24 @@ impl Payload {
     }
 }
 
-fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) -> Result<Verdict> {
+fn bounded(
+    payload: &Payload,
+    envelope: Result<Envelope>,
+    agent: &Agent,
+    others: &Result<Others>,
+    env: &Env,
+) -> Result<Verdict> {
     let (effects, spares_dependencies) = payload.effects(env)?;
+    let claimed = trespass::verdict(others, &effects, payload.command());
+    if matches!(claimed, Verdict::Deny(_)) {
+        return Ok(claimed);
+    }
+    let mut envelope = envelope?;
     if effects.is_empty() {
         return Ok(Verdict::Silent);
     }
     let paths = &Paths::of(agent);
-    let worst = |verdicts: &mut dyn Iterator<Item = Verdict>| verdicts.max().unwrap_or(Verdict::Silent);
+    let worst = |verdicts: &mut dyn Iterator<Item = Verdict>| verdicts.fold(claimed.clone(), Ord::max);
     // A caller with no session id cannot be shown to be another session, so it is bound.
     if envelope.session_id.as_deref().zip(payload.session()).is_some_and(|(bound, caller)| bound != caller) {
         let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies };
@@ -244,7 +279,7 @@ fn bounded(payload: &Payload, mut envelope: Envelope, agent: &Agent, env: &Env) 
         let names_it = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"]
             .iter()
             .any(|name| command.contains(name));
-        let doubt = (names_it && effects.iter().any(|effect| matches!(effect, Effect::Opaque(_))))
+        let doubt = (names_it && effects.iter().any(Effect::is_unclear))
             .then(|| Verdict::Ask("it may change another session's envelope".into()));
         return Ok(worst(
             &mut effects

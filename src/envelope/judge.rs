@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    effects::{Act, Effect, GitHub, Oacp, Push, Target},
+    effects::{Act, Effect, GitHub, Oacp, Push, Target, depends_on_shell},
     paths::{self, Paths},
     state::Envelope,
 };
@@ -74,6 +74,8 @@ impl Judge<'_> {
     pub fn effect(&self, effect: &Effect) -> Verdict {
         match effect {
             Effect::Opaque(why) => Ask(why.clone()),
+            Effect::Unnamed(word, _) => Ask(depends_on_shell(word)),
+            Effect::Revert(_) => Silent,
             Effect::Destructive(what) => self.needs(Flag::Destructive, what),
             Effect::Write(target) | Effect::Alter(target) => {
                 authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target))

@@ -3,7 +3,7 @@
 
 pub mod adapter;
 pub mod compile;
-mod effects;
+pub mod effects;
 pub mod hook;
 mod judge;
 mod paths;
@@ -12,6 +12,7 @@ mod session;
 pub mod state;
 #[cfg(test)]
 mod tests;
+mod trespass;
 
 use crate::{
     error::Result,

@@ -116,9 +116,10 @@ pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journa
         // A full disk or an unwritable inbox shows here, before anyone has the message.
         // Side by side, since most of a send is waiting for the disk.
         let (copies, own_copy) = std::thread::scope(|scope| {
-            let own_copy = scope.spawn(|| stage(sender.outbox()));
+            let own_copy = std::thread::Builder::new().spawn_scoped(scope, || stage(sender.outbox()));
             let copies = waiting.iter().map(|agent| stage(agent.inbox())).collect::<Result<Vec<_>>>();
-            (copies, own_copy.join().expect("staging does not panic"))
+            let joined = own_copy.map(|thread| thread.join().expect("staging does not panic"));
+            (copies, joined.unwrap_or_else(|_| stage(sender.outbox())))
         });
         let (copies, own_copy) = (copies?, own_copy?);
         if let Some(journal) = journal.as_mut().filter(|_| !is_retry) {

@@ -9,6 +9,10 @@ use serde_json::{Map, Value, json};
 use super::Seat;
 use crate::{
     autonomy::profile::{self, Profile},
+    claim::{
+        ledger::{self, Others, Request},
+        scope::Scopes,
+    },
     envelope::{self, state::Envelope},
     error::{Result, fail},
     mailbox::{
@@ -51,7 +55,7 @@ trait Call: DeserializeOwned + JsonSchema + 'static {
     }
 }
 
-pub fn all() -> [Tool; 13] {
+pub fn all() -> [Tool; 18] {
     [
         Send::tool("send", false),
         Inbox::tool("inbox", true),
@@ -66,6 +70,11 @@ pub fn all() -> [Tool; 13] {
         Done::tool("done", false),
         Status::tool("status", true),
         Propose::tool("propose_event", false),
+        ClaimAdd::tool("claim_add", false),
+        ClaimList::tool("claim_list", true),
+        ClaimCheck::tool("claim_check", true),
+        ClaimRenew::tool("claim_renew", false),
+        ClaimRelease::tool("claim_release", false),
     ]
 }
 
@@ -192,6 +201,30 @@ arguments! {
         #[schemars(with = "Event")]
         event: Map<String, Value>,
     }
+
+    /// Claim files before you change them. It fails, and claims nothing, if another agent holds one.
+    struct ClaimAdd {
+        /// Paths (a folder means its tree), or URIs such as repo:file:PATH and contract:NAME
+        scopes: Vec<String>,
+        /// What you will do there
+        intent: String,
+        /// The message whose `done` or `release` frees the claim
+        task: Option<String>,
+        /// How long it lasts; 2h by default
+        ttl: Option<String>,
+    }
+
+    /// List the live claims of all agents.
+    struct ClaimList {}
+
+    /// Tell whether another agent holds one of these scopes.
+    struct ClaimCheck { scopes: Vec<String> }
+
+    /// Make a live claim of yours last longer.
+    struct ClaimRenew { id: String, ttl: Option<String> }
+
+    /// Give up a claim of yours.
+    struct ClaimRelease { id: String }
 }
 
 impl Number {
@@ -330,11 +363,8 @@ impl Call for Take {
         let ttl = self.ttl.map(|span| span.parse()).transpose()?;
         let wish = take::Wish { typed: self.id.as_deref(), filter: Filter::of(self.from, self.r#type), ttl };
         let mut warnings = Vec::new();
-        let mut taken = yaml::value(&take::take(&seat.agent, &wish, &seat.env, &mut warnings)?);
-        if !warnings.is_empty() {
-            taken["warnings"] = warnings.into();
-        }
-        Ok(taken)
+        let taken = take::take(&seat.agent, &wish, &seat.env, &mut warnings)?;
+        Ok(with_warnings(&taken, warnings))
     }
 }
 
@@ -363,4 +393,48 @@ impl Call for Propose {
     fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
         Ok(queue::propose(&agent.project, self.event.into(), now)?.row())
     }
+}
+
+impl Call for ClaimAdd {
+    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<impl Serialize> {
+        let (task, doubt) = self.task.map(|typed| task::id_for_claim(agent, typed, now)).transpose()?.unzip();
+        let wanted = Scopes::parse(&self.scopes, &agent.project, env)?;
+        let ttl = self.ttl.as_deref().unwrap_or(ledger::DEFAULT_TTL).parse()?;
+        let claim = ledger::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
+        Ok(with_warnings(&claim, doubt.into_iter().flatten().collect()))
+    }
+}
+
+impl Call for ClaimList {
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+        Ok(json!({ "claims": ledger::list(&agent.project, now)? }))
+    }
+}
+
+impl Call for ClaimCheck {
+    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<impl Serialize> {
+        let wanted = Scopes::parse(&self.scopes, &agent.project, env)?;
+        let conflicts = Others::of(&agent.project, Some(&agent.name), now)?.conflicts(&wanted);
+        Ok(json!({ "free": conflicts.is_empty(), "conflicts": conflicts }))
+    }
+}
+
+impl Call for ClaimRenew {
+    fn call(self, seat: &Seat, _: Time) -> Result<impl Serialize> {
+        ledger::renew(&seat.agent, &self.id, self.ttl.map(|span| span.parse()).transpose()?)
+    }
+}
+
+impl Call for ClaimRelease {
+    fn call(self, seat: &Seat, _: Time) -> Result<impl Serialize> {
+        ledger::release(&seat.agent, &self.id)
+    }
+}
+
+fn with_warnings(report: &impl Serialize, warnings: Vec<String>) -> Value {
+    let mut report = yaml::value(report);
+    if !warnings.is_empty() {
+        report["warnings"] = warnings.into();
+    }
+    report
 }

@@ -2,6 +2,7 @@
 //! organization. Git carries it between machines.
 
 pub mod archive;
+pub mod backup;
 pub mod boundary;
 pub mod org;
 pub mod repo;

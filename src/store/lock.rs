@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::write::{create_dirs, folder_of};
+use super::write::{Access, create, create_dirs, folder_of};
 use crate::error::{IoContext, Result};
 
 #[must_use]
@@ -61,13 +61,16 @@ struct Stored {
 
 impl Counter {
     pub fn next(&self, floor: u64) -> Result<u64> {
+        let line = |last: u64| format!("{:63}\n", format!(r#"{{"version": 1, "last": {last}}}"#));
+        if !self.0.exists() {
+            create(&self.0, line(0).as_bytes(), Access::Shared)?;
+        }
         let Lock(file) = Lock::file(&self.0)?;
         let mut bytes = [b' '; 64];
         file.read_at(&mut bytes, 0).cannot("read", &self.0)?;
         let next =
             serde_json::from_slice(&bytes).map_or(floor, |stored: Stored| floor.max(stored.last.saturating_add(1)));
-        let line = format!("{:63}\n", format!(r#"{{"version": 1, "last": {next}}}"#));
-        file.write_all_at(line.as_bytes(), 0).cannot("write", &self.0)?;
+        file.write_all_at(line(next).as_bytes(), 0).cannot("write", &self.0)?;
         Ok(next)
     }
 }

@@ -12,6 +12,6 @@ pub use read::{
     require, resolve, sha256,
 };
 pub use write::{
-    Access, Staged, append_line, create, create_dirs, create_private_dirs, is_abandoned, json, move_new, remove,
-    remove_unchanged, replace, scratch_beside, write_output,
+    Access, Staged, append_line, create, create_dirs, create_link, create_private_dirs, is_abandoned, is_temporary,
+    json, move_new, remove, remove_unchanged, rename_unsynced, replace, scratch_beside, write_output,
 };

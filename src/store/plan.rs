@@ -2,11 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{
-    Access, create, create_dirs,
-    write::{folder_of, sync_folder_of},
-};
-use crate::error::{IoContext, Result};
+use super::{Access, create, create_dirs};
+use crate::error::Result;
 
 #[derive(Debug, Clone)]
 pub enum Change {
@@ -89,10 +86,8 @@ impl Plan {
 }
 
 fn link(target: &Path, path: &Path) -> Result<()> {
-    create_dirs(folder_of(path))?;
     if path.is_symlink() {
         super::remove(path)?;
     }
-    std::os::unix::fs::symlink(target, path).cannot("create the link", path)?;
-    sync_folder_of(path)
+    super::create_link(target, path)
 }

@@ -14,6 +14,7 @@ use crate::error::{IoContext, Result};
 
 /// Followed by the writer's process id and a random part. No reader takes such a file for YAML.
 const STAGED_PREFIX: &str = ".oacp-tmp-";
+const SCRATCH_PREFIX: &str = ".oacp-scratch-";
 
 /// Who may use a new file, before the umask.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,11 @@ pub struct Staged {
 
 impl Staged {
     pub fn new(target: &Path, bytes: &[u8], access: Access) -> Result<Self> {
+        Self::filled(target, access, |file| file.write_all(bytes).cannot("write", target))
+    }
+
+    /// For content that is too large to hold in memory.
+    pub fn filled(target: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<Self> {
         let folder = folder_of(target);
         let stage = || {
             tempfile::Builder::new()
@@ -45,7 +51,8 @@ impl Staged {
         .cannot("write in", folder)?;
         // The lock only tells `is_abandoned` that a writer in another PID namespace is alive.
         let _ = fs2::FileExt::try_lock_exclusive(file.as_file());
-        file.as_file_mut().write_all(bytes).and_then(|()| file.as_file().sync_all()).cannot("write", target)?;
+        fill(file.as_file_mut())?;
+        file.as_file().sync_all().cannot("write", target)?;
         Ok(Self { file, target: target.to_owned() })
     }
 
@@ -125,10 +132,26 @@ pub fn move_new(from: &Path, to: &Path) -> Result<bool> {
     }
 }
 
+/// Renames a file over any other. A power cut may undo it.
+pub fn rename_unsynced(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).cannot("move", from)
+}
+
+pub fn create_link(target: &Path, path: &Path) -> Result<()> {
+    create_dirs(folder_of(path))?;
+    std::os::unix::fs::symlink(target, path).cannot("create the link", path)?;
+    sync_folder_of(path)
+}
+
+/// True for the name of a staged file or a scratch folder.
+pub fn is_temporary(name: &str) -> bool {
+    name.starts_with(STAGED_PREFIX) || name.starts_with(SCRATCH_PREFIX)
+}
+
 /// A folder beside `path` that is removed when it is dropped.
 pub fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
     create_dirs(folder_of(path))?;
-    tempfile::Builder::new().prefix(".oacp-scratch-").tempdir_in(folder_of(path)).cannot("write in", folder_of(path))
+    tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(folder_of(path)).cannot("write in", folder_of(path))
 }
 
 /// Removes a file without syncing its folder, unless it has changed since `stamp` was taken.
@@ -177,7 +200,7 @@ pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-pub(super) fn sync_folder_of(path: &Path) -> Result<()> {
+fn sync_folder_of(path: &Path) -> Result<()> {
     let folder = folder_of(path);
     File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
 }

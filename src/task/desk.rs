@@ -10,6 +10,7 @@ use crate::{
         },
         policy,
     },
+    claim::ledger,
     envelope::state::{self, Envelope},
     error::{Result, fail},
     mailbox::{
@@ -33,8 +34,10 @@ pub struct Desk {
     policy_sha256: Option<String>,
 }
 
+/// Also undoes any `take` that died part of the way.
 pub fn lock(agent: &Agent) -> Result<Lock> {
-    Lock::folder(&agent.leases_dir())
+    let lock = Lock::folder(&agent.leases_dir())?;
+    Lease::starting(agent)?.iter().try_for_each(|lease| hand_back(agent, lease, Time::now())).map(|()| lock)
 }
 
 /// Mail that starts work, and mail of which that cannot be told or that is meant for another.
@@ -119,19 +122,35 @@ pub fn is_taken(agent: &Agent, message_id: &str, now: Time) -> Result<bool> {
     Ok(Lease::all(agent)?.iter().any(holds))
 }
 
-/// Removes the envelope and the leases of one message, and of no other.
+/// Removes the envelope, the leases and the claims of one message, and of no other.
 pub fn clear(agent: &Agent, message_id: &str) -> Result<()> {
     if Envelope::read(agent)?.is_some_and(|envelope| envelope.message_id == message_id) {
         state::clear(agent)?;
     }
-    Lease::all(agent)?.iter().filter(|lease| lease.message_id == message_id).try_for_each(|lease| lease.remove(agent))
+    Lease::all(agent)?
+        .iter()
+        .filter(|lease| lease.message_id == message_id)
+        .try_for_each(|lease| lease.remove(agent))?;
+    ledger::release_task(agent, message_id)
+}
+
+/// The whole id of the message that a claim is for. One that is not among the agent's mail is
+/// kept as typed, with a warning.
+pub fn id_for_claim(agent: &Agent, typed: String, now: Time) -> Result<(String, Option<String>)> {
+    if typed.is_empty() || typed.len() > 4096 {
+        return Err(fail!("the task's id is empty or too long").hint("`oacp inbox` shows the ids").usage());
+    }
+    Ok(match Post::of_agent(agent, now).find(&typed, Tray::RECEIVED) {
+        Ok(letter) => (letter.id(), None),
+        Err(error) => (typed, Some(format!("`oacp done` may not free this claim, because {error}"))),
+    })
 }
 
 /// Undoes a `take`. The admission stands and the clock starts again with the next taker. If the
 /// taker died after closing the record, only the archiving is left, and that is done.
 pub fn hand_back(agent: &Agent, lease: &Lease, now: Time) -> Result<()> {
     if !lease.is_task {
-        return lease.remove(agent);
+        return lease.remove(agent).and_then(|()| ledger::release_task(agent, &lease.message_id));
     }
     if let Some(stored) = latest_record(agent, &lease.message_id)? {
         let mut file = Locked::open(&stored.path)?;
@@ -146,7 +165,7 @@ pub fn hand_back(agent: &Agent, lease: &Lease, now: Time) -> Result<()> {
             file.save()?;
         }
     }
-    clear(agent, &lease.message_id)
+    clear(agent, &lease.message_id).and_then(|()| lease.remove(agent))
 }
 
 /// Returns the message's id, and whether it had been taken.
@@ -157,7 +176,7 @@ pub fn release(agent: &Agent, typed: &str, now: Time) -> Result<(String, bool)> 
         Lease::all(agent)?.into_iter().find(|lease| lease.message_id == letter.id() && lease.set_aside.is_none());
     match lease {
         Some(lease) => hand_back(agent, &lease, now).map(|()| (letter.id(), true)),
-        None if letter.tray == Tray::Inbox => Ok((letter.id(), false)),
+        None if letter.tray == Tray::Inbox => ledger::release_task(agent, &letter.id()).map(|()| (letter.id(), false)),
         None => Err(fail!("{} is archived, so it cannot be handed back", letter.id())),
     }
 }

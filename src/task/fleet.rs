@@ -6,6 +6,10 @@ use serde::Serialize;
 
 use super::desk::{self, Desk};
 use crate::{
+    claim::{
+        chief,
+        ledger::{self, Claim},
+    },
     error::Result,
     mailbox::{
         intake::message_files,
@@ -84,6 +88,12 @@ pub struct Fleet {
     pub agents: Vec<Member>,
     /// The latest, oldest first.
     pub messages: Vec<Recent>,
+    pub claims: Vec<Claim>,
+    /// Null unless a lease is live.
+    pub chief: Option<chief::Status>,
+    /// Why the claims or the lease cannot be shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -154,5 +164,9 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
         created_at_utc: copies[0].created(),
     };
     let messages = latest[latest.len().saturating_sub(LATEST)..].iter().map(recent).collect();
-    Ok(Fleet { project: project.name.clone(), agents, messages })
+    let mut warnings = Vec::new();
+    let claims = ledger::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
+    let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
+    let chief = chief.filter(|lease| lease.state == chief::State::Live);
+    Ok(Fleet { project: project.name.clone(), agents, messages, claims, chief, warnings })
 }

@@ -1,4 +1,5 @@
-//! A lease says that a message has been taken, and until when.
+//! A lease says that a message has been taken, and until when. It is written as `.starting` and
+//! renamed as a take's last step, so one that still has that name never reached its taker.
 
 use std::path::PathBuf;
 
@@ -13,6 +14,8 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
+const GIVEN: &str = ".json";
+const STARTING: &str = ".starting";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Lease {
@@ -34,6 +37,15 @@ impl Lease {
     }
 
     pub fn all(agent: &Agent) -> Result<Vec<Self>> {
+        Self::read(agent, GIVEN)
+    }
+
+    /// Under the agent's lock, these are the takes that died.
+    pub fn starting(agent: &Agent) -> Result<Vec<Self>> {
+        Self::read(agent, STARTING)
+    }
+
+    fn read(agent: &Agent, ending: &str) -> Result<Vec<Self>> {
         let folder = agent.leases_dir();
         let read = |file: store::Listed| {
             let path = file.path(&folder);
@@ -44,7 +56,7 @@ impl Lease {
             let lease = store::read_json(&path).and_then(known);
             lease.map_err(|error| error.hint("remove that file, and its message can be taken again")).transpose()
         };
-        store::list(&folder)?.into_iter().filter(|file| file.name.ends_with(".json")).filter_map(read).collect()
+        store::list(&folder)?.into_iter().filter(|file| file.name.ends_with(ending)).filter_map(read).collect()
     }
 
     pub fn is_live(&self, now: Time) -> bool {
@@ -56,15 +68,20 @@ impl Lease {
         self.file == letter.name() && (self.set_aside.is_none() || self.message_sha256 == letter.file.sha256())
     }
 
-    fn path(&self, agent: &Agent) -> PathBuf {
-        agent.leases_dir().join(format!("{}.json", &store::sha256(self.file.as_bytes())[..32]))
+    fn path(&self, agent: &Agent, ending: &str) -> PathBuf {
+        agent.leases_dir().join(format!("{}{ending}", &store::sha256(self.file.as_bytes())[..32]))
     }
 
-    pub fn save(&self, agent: &Agent) -> Result<()> {
-        store::replace(&self.path(agent), &store::json(self))
+    pub fn start(&self, agent: &Agent) -> Result<()> {
+        store::replace(&self.path(agent, STARTING), &store::json(self))
+    }
+
+    /// Not synced: after a power cut its taker is gone too, and the message may as well come back.
+    pub fn give(&self, agent: &Agent) -> Result<()> {
+        store::rename_unsynced(&self.path(agent, STARTING), &self.path(agent, GIVEN))
     }
 
     pub fn remove(&self, agent: &Agent) -> Result<()> {
-        store::remove(&self.path(agent)).map(drop)
+        [GIVEN, STARTING].iter().try_for_each(|ending| store::remove(&self.path(agent, ending)).map(drop))
     }
 }

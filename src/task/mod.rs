@@ -9,4 +9,4 @@ pub mod pending;
 pub mod ruling;
 pub mod take;
 
-pub use desk::{archive, is_taken, release};
+pub use desk::{archive, id_for_claim, is_taken, release};

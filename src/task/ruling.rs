@@ -23,6 +23,7 @@ use crate::{
         reauthorization::Ruling,
         scope::Scope,
     },
+    claim::chief::{self, Fence},
     error::{Result, fail},
     mailbox::post::{self, Letter, Post, Sieve, Tray},
     name::{AgentName, ProjectName},
@@ -50,18 +51,19 @@ pub struct Ruled {
     pub warnings: Vec<String>,
 }
 
-/// A task that the gate has judged, with its agent's lock.
+/// A task that the gate has judged, with its agent's lock and the right to govern.
 pub struct Case {
     letter: Letter,
     file: Locked,
     /// The message and the policy are still those that were judged.
     is_current: bool,
     _lock: Lock,
+    _fence: Fence,
 }
 
 impl Case {
     /// Looks in the inboxes of `agents` for the message that `typed` names.
-    pub fn find(agents: &[Agent], typed: &str, now: Time) -> Result<Self> {
+    pub fn find(agents: &[Agent], typed: &str, env: &Env, now: Time) -> Result<Self> {
         let mut letters = Vec::new();
         if typed.contains('/') || store::is_yaml_name(typed) {
             let owner = Agent::owning(typed.as_ref()).ok_or_else(|| fail!("{typed} is not in an agent's inbox"))?;
@@ -89,10 +91,11 @@ impl Case {
         let unjudged =
             || fail!("the gate has not judged {id}").hint("the agent's next `oacp take` runs the gate").refused();
         let (_, letter) = judged.pop().ok_or_else(unjudged)?;
+        let _fence = chief::fence(&letter.owner.project, env)?;
         let _lock = desk::lock(&letter.owner)?;
         let desk = Desk::read(&letter.owner)?;
         let file = Locked::open(&desk.newest(&letter).ok_or_else(unjudged)?.path)?;
-        Ok(Self { is_current: desk.record(&letter).is_some(), letter, file, _lock })
+        Ok(Self { is_current: desk.record(&letter).is_some(), letter, file, _lock, _fence })
     }
 
     /// `settings` are changes to the declared profile, as `send --profile` takes them.

@@ -162,8 +162,8 @@ impl Taking<'_> {
             Some(Lease { set_aside: Some(why), .. }) if by_name => return Ok(set_aside(letter, why.clone())),
             Some(_) => return not_now("is already taken"),
             None if !desk::needs_gate(letter) => {
-                let taken_until_utc = Some(self.lease(letter, false, None)?.expires_at_utc);
-                return Ok(Taken { taken_until_utc, ..Taken::new(letter, Decision::NotRequired) });
+                let lease = self.lease(letter, false, None)?;
+                return self.give(&lease, Ok(Taken::new(letter, Decision::NotRequired)));
             }
             None => {}
         }
@@ -214,7 +214,7 @@ impl Taking<'_> {
                 let why = format!("{}{detail}", Reason::MessageReplayed.in_plain_words());
                 let mut lease = Lease::on(letter, false, self.now);
                 lease.set_aside = Some(why.clone());
-                lease.save(agent).map(|()| set_aside(letter, why))
+                lease.start(agent).and_then(|()| lease.give(agent)).map(|()| set_aside(letter, why))
             }
         }
     }
@@ -223,17 +223,22 @@ impl Taking<'_> {
         let declared = scope.map_or(if is_task { 90 } else { 0 }, |scope| scope.estimated_minutes.min(100_000));
         let ttl = self.wish.ttl.map_or_else(|| format!("{}m", 2 * declared + SLACK_MINUTES).parse(), Ok)?;
         let lease = Lease::on(letter, is_task, self.now + ttl);
-        lease.save(&self.desk.agent).map(|()| lease)
+        lease.start(&self.desk.agent).map(|()| lease)
     }
 
-    /// The lease comes first, so that whatever a crash leaves behind is undone when it runs out.
+    /// The lease comes first, so that whatever a crash leaves behind is undone by the next command.
     fn start(&mut self, letter: &Letter, record: &Path) -> Result<Taken> {
         let file = Locked::open(record)?;
         let scope = scope_of(letter, &file.record);
         let lease = self.lease(letter, true, scope.as_ref())?;
         let taken = self.begin(letter, file, scope);
+        self.give(&lease, taken)
+    }
+
+    fn give(&self, lease: &Lease, taken: Result<Taken>) -> Result<Taken> {
+        let taken = taken.and_then(|taken| lease.give(&self.desk.agent).map(|()| taken));
         if taken.is_err() {
-            desk::hand_back(&self.desk.agent, &lease, self.now)?;
+            desk::hand_back(&self.desk.agent, lease, self.now)?;
         }
         taken.map(|taken| Taken { taken_until_utc: Some(lease.expires_at_utc), ..taken })
     }

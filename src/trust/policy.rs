@@ -157,11 +157,12 @@ impl Loaded {
     pub fn content(&self) -> Result<&[u8]> {
         if let Some(reason) = &self.auth.reason {
             let flags = self.file.owner().map_or_else(|| "--project PROJECT --agent AGENT".into(), Agent::flags);
-            return Err(fail!("{} cannot be trusted: {reason}", self.file.path.display())
-                .hint(match self.file.path.exists() {
- true => format!("review the file, then run `oacp trust sign-policy {flags}`"),
- false => format!("restore the file; or write it anew, then run `oacp trust sign-policy {flags}` and `oacp trust bootstrap`"),
-}));
+            let sign = format!("run `oacp trust sign-policy {flags}`");
+            let hint = match self.file.path.exists() {
+                true => format!("review the file, then {sign}"),
+                false => format!("restore the file; or write it anew, then {sign} and `oacp trust bootstrap`"),
+            };
+            return Err(fail!("{} cannot be trusted: {reason}", self.file.path.display()).hint(hint));
         }
         Ok(match trailer::find(self.unchecked()) {
             Trailer::Present { payload, .. } => payload,

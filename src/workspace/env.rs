@@ -84,6 +84,15 @@ impl Env {
         Ok(Home { root })
     }
 
+    /// Where this user's Chief credentials are kept, which is outside any home.
+    pub fn credentials_dir(&self) -> Result<PathBuf> {
+        let named = self.var("XDG_STATE_HOME").filter(|folder| folder.starts_with('/')).map(PathBuf::from);
+        let state = named.or_else(|| self.var("HOME").map(|_| self.path("~/.local/state")));
+        Ok(state
+            .ok_or_else(|| fail!("neither XDG_STATE_HOME nor HOME is set").hint("set one of them"))?
+            .join("oacp/chief"))
+    }
+
     /// Where a marker may be: up from here, then in the main tree of a linked git worktree.
     fn marker_folders(&self) -> impl Iterator<Item = PathBuf> {
         let main_tree = std::iter::once_with(|| Worktree::around(&self.cwd)?.main_root().map(Path::to_owned));

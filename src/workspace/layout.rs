@@ -74,6 +74,20 @@ impl Home {
         self.registry_dir().join(&**name).join("profile.yaml")
     }
 
+    /// True for a path, from a home's root, that no backup holds: keys, caches, writes in
+    /// progress, and the git repository of memory sync.
+    pub fn is_transient(path: &Path) -> bool {
+        let parts: Vec<_> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
+        match parts[..] {
+            [".git" | "keys", ..] | ["projects", _, "agents", _, "state", "announced", ..] => true,
+            ["projects", _, "state", "watch", name] if name.ends_with(".notes") => true,
+            // A project or an agent may have that name.
+            ["projects" | "agents", "keys"] | ["projects", _, "agents", "keys"] => false,
+            [.., name] => ["keys", ".cache"].contains(&name) || store::is_temporary(name),
+            [] => false,
+        }
+    }
+
     /// The agents that have a global profile.
     pub fn registered(&self) -> Result<Vec<AgentName>> {
         Ok(folders(&self.registry_dir())?.into_iter().filter(|name| self.profile_file(name).exists()).collect())
@@ -82,16 +96,20 @@ impl Home {
 
 impl Project {
     paths! {
-        manifest: "workspace.json",
-        agents_dir: "agents",
-        memory_dir: "memory",
-        memory_archive: "memory/archive",
-        proposals_dir: "proposals",
-        packets_dir: "packets",
-        artifacts_dir: "artifacts",
-        catalog_file: "trust/catalog.yaml",
-        watch_dir: "state/watch",
-    }
+            manifest: "workspace.json",
+            agents_dir: "agents",
+            memory_dir: "memory",
+            memory_archive: "memory/archive",
+            proposals_dir: "proposals",
+            packets_dir: "packets",
+            artifacts_dir: "artifacts",
+            catalog_file: "trust/catalog.yaml",
+            state_dir: "state",
+    watch_dir: "state/watch",
+            claims_file: "state/claims.json",
+            chief_file: "state/chief.json",
+            forced_releases_dir: "logs/forced_releases",
+        }
 
     /// The project's folders, and whether each carries a `.gitkeep`.
     pub fn folders(&self) -> impl Iterator<Item = (PathBuf, bool)> {

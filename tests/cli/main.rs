@@ -2,10 +2,14 @@
 
 mod announce;
 mod autonomy;
+mod backup;
+mod chief;
+mod claims;
 mod conversations;
 mod doctor;
 mod envelope;
 mod events;
+mod manual;
 mod memory;
 mod messaging;
 mod setup;

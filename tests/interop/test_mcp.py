@@ -48,6 +48,21 @@ class Mcp(Workspace):
         self.drive("codex", steps)
         self.assertEqual([row["subject"] for row in self.inbox(THEIRS, "claude")], ["Re: Typo"])
 
+    def test_claims(self):
+        self.call(OURS, "claim", "add", "theirs/", "--intent=Busy", "--project=demo", "--agent=claude")
+
+        async def steps():
+            self.assertIn("Busy", (await self.tool("claim_add", fails=True, scopes=["theirs/a"], intent="Fix"))["error"])
+            self.assertFalse((await self.tool("claim_check", scopes=["theirs/a"]))["free"])
+            mine = await self.tool("claim_add", scopes=["mine/a"], intent="Fix")
+            self.assertGreater((await self.tool("claim_renew", id=mine["id"], ttl="1d"))["expires_at_utc"], mine["expires_at_utc"])
+            theirs, _ = (await self.tool("claim_list"))["claims"]
+            await self.tool("claim_release", fails=True, id=theirs["id"])
+            await self.tool("claim_release", id=mine["id"])
+            self.assertEqual((await self.tool("status"))["claims"], [theirs])
+
+        self.drive("codex", steps)
+
     def test_an_enforced_envelope_ends_only_if_the_setting_allows(self):
         task = self.accept_tasks()
         self.env["PATH"] = f"{OURS.parent}{os.pathsep}{self.env['PATH']}"
@@ -66,8 +81,8 @@ class Mcp(Workspace):
     def test_bad_calls_and_waiting_do_not_stop_the_server(self):
         async def steps():
             tools = [tool.model_dump(by_alias=True) for tool in (await self.client.list_tools()).tools]
-            self.assertEqual(len(tools), 13)
-            self.assertEqual({tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]}, {"inbox", "read", "thread", "search", "wait", "status"})
+            self.assertEqual(len(tools), 18)
+            self.assertEqual({tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]}, {"inbox", "read", "thread", "search", "wait", "status", "claim_list", "claim_check"})
             waiting = asyncio.create_task(self.tool("wait", timeout="10m"))
             for name, arguments in [("approve", {}), ("read", {"id": 7}), ("send", {**TASK, "to": []}), ("take", {"agent": "claude"})]:
                 await self.tool(name, fails=True, **arguments)

@@ -17,6 +17,7 @@ use crate::{
         policy::Policy,
         scope::Flag,
     },
+    claim::chief,
     cli::{Context, Outcome, one_of},
     error::{Error, ErrorKind, Result, fail},
     signing::jws::PolicyKind,
@@ -117,7 +118,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        Ok(if self.validate { self.check(cx) } else { self.write(cx) }.map_err(Error::usage)?)
+        if self.validate {
+            return Ok(self.check(cx).map_err(Error::usage)?);
+        }
+        let actuals = self.actuals().map_err(Error::usage)?;
+        let governs = actuals.relays_a_person() && !self.dry_run;
+        let _fence = governs.then(|| chief::fence_around(&self.audit_file, &cx.env)).transpose()?;
+        Ok(self.write(cx, actuals).map_err(Error::usage)?)
     }
 
     fn folder(&self) -> &Path {
@@ -145,7 +152,7 @@ impl Args {
         Ok(if errors > 0 { ErrorKind::Usage as u8 } else { 0 })
     }
 
-    fn write(&self, cx: &mut Context) -> Result<u8> {
+    fn write(&self, cx: &mut Context, actuals: Actuals) -> Result<u8> {
         let is = |state| self.final_state == Some(state);
         let supersedes = self.superseded_by.is_some() || self.superseded_by_message.is_some();
         if supersedes != is(State::Superseded)
@@ -156,7 +163,7 @@ impl Args {
             ));
         }
         let mut file = Locked::open(&self.audit_file)?;
-        let paused = self.update(cx, &mut file.record)?;
+        let paused = self.update(cx, &mut file.record, actuals)?;
         if !self.dry_run {
             file.save()?;
         }
@@ -173,7 +180,7 @@ impl Args {
     }
 
     /// Returns whether the task is now paused.
-    fn update(&self, cx: &Context, record: &mut Record) -> Result<bool> {
+    fn update(&self, cx: &Context, record: &mut Record, actuals: Actuals) -> Result<bool> {
         if let Some(replacement) = &self.superseded_by_message {
             return supersede::by_message(record, &self.audit_file, replacement, cx.now).map(|()| false);
         } else if let Some(successor) = &self.superseded_by {
@@ -188,7 +195,6 @@ impl Args {
             return Err(fail!("{} is another live evaluation of this message", sibling.path.display())
                 .hint("supersede the stale one first"));
         }
-        let actuals = self.actuals()?;
         let policy = self.policy(cx, record, &actuals)?;
         let serving = Serving::resolve(
             record.receiver.as_deref().unwrap_or_default(),

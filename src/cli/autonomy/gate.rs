@@ -6,6 +6,7 @@ use crate::{
         checkpoint::Actuals,
         explain,
     },
+    claim::chief,
     cli::{Context, Outcome, ui::say},
     error::{Error, ErrorKind, Result, fail},
     signing::jws::PolicyKind,
@@ -47,7 +48,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let admission = self.admit(cx).map_err(Error::usage)?;
+        let actuals = self.actuals.as_deref().map(Actuals::read).transpose().map_err(Error::usage)?.flatten();
+        // Where the record will go, if there is one.
+        let place =
+            self.audit_dir.as_ref().or(self.message.as_ref().or(self.file.as_ref()).filter(|_| self.config.is_none()));
+        let governed = place.filter(|_| actuals.as_ref().is_some_and(Actuals::relays_a_person));
+        let _fence = governed.map(|place| chief::fence_around(place, &cx.env)).transpose()?;
+        let admission = self.admit(cx, actuals).map_err(Error::usage)?;
         match &admission {
             _ if !self.explain => cx.ui.json(&admission),
             Admission::Judged(judged) => explain::lines(judged).iter().for_each(|line| cx.ui.line(line)),
@@ -58,7 +65,7 @@ impl Args {
         Ok(if matches!(admission, Admission::Rejected(_)) { ErrorKind::Refused as u8 } else { 0 })
     }
 
-    fn admit(&self, cx: &Context) -> Result<Admission> {
+    fn admit(&self, cx: &Context, actuals: Option<Actuals>) -> Result<Admission> {
         let path = self.message.as_ref().or(self.file.as_ref()).ok_or_else(|| fail!("no message was named"))?;
         let file = store::require(path)?;
         let named = self.receiver.as_deref().map(str::parse).transpose()?;
@@ -79,7 +86,6 @@ impl Args {
                 );
             }
         };
-        let actuals = self.actuals.as_deref().map(Actuals::read).transpose()?.flatten();
         let audit_dir = self.audit_dir.as_deref().or(audit_dir.as_deref());
         let request = Request {
             path,

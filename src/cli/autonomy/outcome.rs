@@ -11,6 +11,7 @@ use crate::{
         },
         reauthorization::Ruling,
     },
+    claim::chief,
     cli::{Context, Outcome, one_of},
     error::{Error, Result, fail},
     store,
@@ -62,6 +63,7 @@ fn mapping(path: &Path) -> Result<Value> {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        let _fence = (!self.dry_run).then(|| chief::fence_around(&self.audit_file, &cx.env)).transpose()?;
         self.record(cx).map_err(Error::usage)?;
         Ok(0)
     }

@@ -55,11 +55,25 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         "push" => push(&git::Push::parse(outer.rest()), &place),
         "rm" => each(Effect::Alter, &args.operands),
         "mv" => files::transfer(&Call { place: &place, ..call.running(&outer.operands) }),
+        "restore" if !args.has("S staged") || args.has("W worktree") => reverts(&args.operands, &place),
+        "checkout" if !args.has("b B orphan") => {
+            // Without `--`, a word is a branch unless there is such a file.
+            let named = outer.rest().rsplit(|word| *word == "--").next().filter(|_| outer.rest().contains(&"--"));
+            let exists = |word: &&str| place.path(word).is_some_and(|path| path.exists());
+            reverts(
+                &named.map_or_else(|| args.operands.iter().copied().filter(exists).collect(), <[_]>::to_vec),
+                &place,
+            )
+        }
         "apply" if args.has("check stat numstat") => Vec::new(),
         "apply" => opaque("git apply writes files that are not named"),
         _ if among(verb, LOCAL) => each(Effect::Write, &args.values("output")),
         _ => opaque(format!("git {verb} is not a command that the hook knows")),
     }
+}
+
+fn reverts(words: &[&str], place: &Place) -> Vec<Effect> {
+    words.iter().map(|word| place.on(Effect::Revert, word)).filter(|effect| !effect.is_unclear()).collect()
 }
 
 fn push(push: &git::Push, place: &Place) -> Vec<Effect> {

@@ -125,7 +125,7 @@ fn perhaps(call: &Call) -> Vec<Effect> {
     // Only one level is followed, so that a long line is not read once for each of its words.
     let effects = [of_known(&inner).unwrap_or_default(), destructive(&inner)].concat();
     let matters = |effect: &Effect| {
-        !matches!(effect, Effect::Opaque(_) | Effect::Script(..)) || inner.args().first() == Some(&"-c")
+        !(effect.is_unclear() || matches!(effect, Effect::Script(..))) || inner.args().first() == Some(&"-c")
     };
     effects.into_iter().filter(matters).map(|effect| Effect::Perhaps(Box::new(effect))).collect()
 }

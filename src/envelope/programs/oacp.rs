@@ -9,9 +9,12 @@ use crate::{
     },
 };
 
-/// They only read, or send mail, which is how a blocked task asks for help.
-const HARMLESS: [(&str, &str); 8] = [
-    ("send inbox watch validate doctor help read reply thread search wait pending status guide", ""),
+/// They only read, keep the agent's own claims, or send mail, which is how a blocked task asks for help.
+const HARMLESS: [(&str, &str); 11] = [
+    ("send inbox watch validate doctor help read reply thread search wait pending status guide completions", ""),
+    ("claim", "add list check renew release"),
+    ("chief", "status"),
+    ("backup", "verify"),
     ("event", "list show schema"),
     ("agent", "list show"),
     ("key", "list"),
@@ -23,7 +26,7 @@ const HARMLESS: [(&str, &str); 8] = [
 
 const VALUED: &str = "oacp-dir project receiver agent config audit pins attach-audit o output subject body reason artifact actor model effort \
     reply-message-id deliverable-landed actuals final-state \
-    body-file files-touched from type ttl set";
+    body-file files-touched from type ttl set intent task";
 const SWITCHES: &str = "json extend force failed";
 
 pub fn effects(call: &Call) -> Vec<Effect> {
@@ -55,6 +58,7 @@ pub fn effects(call: &Call) -> Vec<Effect> {
             Some(record) if !args.has("pins") => Act::Attach { message: path(message), record: path(record) },
             _ => other(),
         },
+        ("claim", "release") if args.has_prefix_of("force") => Act::Other("a forced release".into()),
         ("autonomy", "finalize") if args.has("validate dry-run") => return Vec::new(),
         (group, action)
             if HARMLESS

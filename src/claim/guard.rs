@@ -1,0 +1,149 @@
+//! The guard is a line in a repository's pre-commit hook that stops a commit of claimed files.
+
+use std::{
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    ledger::{self, Others},
+    scope::Ground,
+};
+use crate::{
+    error::{Error, Result, fail},
+    git::{Git, Worktree},
+    shell::args::among,
+    store::{self, Access, Staged},
+    text::{self, shell_word},
+    time::Time,
+    workspace::{Env, Project, scaffold::Manifest},
+};
+
+/// Ends each of our lines, before the project's name.
+const MARK: &str = " || exit 1 # oacp claim guard for ";
+/// Where a hook that cannot take our line is kept.
+const KEPT: &str = "pre-commit.before-oacp";
+/// The hook that we write where there is none, or in place of one that is kept.
+const WRAPPER: &str = "#!/bin/sh\nkept=\"$(dirname \"$0\")/pre-commit.before-oacp\"\nif [ -x \"$kept\" ]; then exec \"$kept\" \"$@\"; fi\n";
+
+/// A repository's pre-commit hook.
+pub struct Hook {
+    pub path: PathBuf,
+    /// It is among the working files, so git may track it.
+    pub is_in_tree: bool,
+    /// It may serve other repositories too.
+    is_shared: bool,
+}
+
+impl Hook {
+    /// Of the repository around the working folder, or else the project's.
+    pub fn find(project: &Project, env: &Env) -> Result<Self> {
+        let folders = [Some(env.cwd.clone()), Manifest::repo_of(project)?];
+        let trees = folders.iter().flatten().flat_map(|folder| folder.ancestors());
+        let (root, tree) = trees
+            .filter_map(|root| Some((store::resolve(root), Worktree::at(root)?)))
+            .next()
+            .ok_or_else(|| fail!("there is no git repository here").hint("run this inside the repository"))?;
+        let git = Git::at(&root);
+        let folder = store::resolve(&root.join(git.run(["rev-parse", "--git-path", "hooks"])?));
+        let setting = git.run(["config", "--show-scope", "--get", "core.hooksPath"]).unwrap_or_default();
+        let is_local =
+            setting.split('\t').next().is_none_or(|scope| scope.is_empty() || among(scope, "local worktree"));
+        let in_git_dir = folder.starts_with(store::resolve(&tree.common_dir));
+        let is_in_tree = !in_git_dir && folder.starts_with(&root);
+        Ok(Self { path: folder.join("pre-commit"), is_in_tree, is_shared: !is_local || !(in_git_dir || is_in_tree) })
+    }
+
+    fn kept(&self) -> PathBuf {
+        self.path.with_file_name(KEPT)
+    }
+
+    /// Its text, if it is a shell script of its own that git runs. Such a hook is edited in
+    /// place, since some work out what to do from their file's name.
+    fn script(&self) -> Option<String> {
+        let file = store::read(&self.path).ok()?.filter(|file| file.metadata.permissions().mode() & 0o100 != 0)?;
+        let text = String::from_utf8(file.bytes).ok().filter(|_| !self.path.is_symlink())?;
+        let (shebang, _) = text.strip_prefix("#!")?.split_once('\n')?;
+        shebang.split(['/', ' ']).any(|word| among(word, "sh bash dash ksh zsh")).then_some(text)
+    }
+
+    /// Returns whether anything changed.
+    pub fn install(&self, project: &Project, program: &Path) -> Result<bool> {
+        let home = project.home.root.to_string_lossy();
+        let check =
+            format!("oacp claim guard check --oacp-dir {} --project={}", shell_word(&home), shell_word(&project.name));
+        if self.is_shared {
+            return Err(fail!("git runs this repository's hooks from {}, which other repositories may share", self.path.with_file_name("").display())
+                .hint(format!("give it hooks of its own with `git config core.hooksPath \"$(git rev-parse --path-format=absolute --git-common-dir)/hooks\"`, or have that hook run `{check}`"))
+                .refused());
+        }
+        // A git client with a window may not have the user's PATH.
+        let folder = program.parent().unwrap_or(program).to_string_lossy();
+        let line = format!("PATH=\"$PATH\":{} {check}{MARK}{}", shell_word(&folder), project.name);
+        if line.contains('\n') {
+            return Err(fail!("the path of the home or of oacp holds a line end").hint("move it"));
+        }
+        let old = self.script();
+        let (shebang, rest) = old.as_deref().unwrap_or(WRAPPER).split_once('\n').unwrap_or_default();
+        let new = format!("{shebang}\n{line}\n{}", without_guard(rest, project));
+        if old.as_ref().is_some_and(|old| old.lines().any(|other| other == line)) {
+            return Ok(false);
+        } else if old.is_some() {
+            return store::replace(&self.path, new.as_bytes()).map(|()| true);
+        }
+        let staged = Staged::new(&self.path, new.as_bytes(), Access::Executable)?;
+        if self.path.symlink_metadata().is_ok() && !store::move_new(&self.path, &self.kept())? {
+            return Err(fail!("{} is in the way", self.kept().display()).hint("move it, or remove it").refused());
+        }
+        staged.replace().map(|()| true)
+    }
+
+    /// Returns whether the guard was there.
+    pub fn remove(&self, project: &Project) -> Result<bool> {
+        let Some(old) = self.script().filter(|_| !self.is_shared) else { return Ok(false) };
+        let new = without_guard(&old, project);
+        if new == WRAPPER {
+            store::remove(&self.path)?;
+            if self.kept().symlink_metadata().is_ok() {
+                store::move_new(&self.kept(), &self.path)?;
+            }
+        } else if new != old {
+            store::replace(&self.path, new.as_bytes())?;
+        }
+        Ok(new != old)
+    }
+}
+
+fn without_guard(script: &str, project: &Project) -> String {
+    let ending = format!("{MARK}{}\n", project.name);
+    script.split_inclusive('\n').filter(|line| !line.ends_with(&ending)).collect()
+}
+
+/// Refuses if what is staged changes another agent's claim. A rename counts under both names.
+pub fn check(project: &Project, env: &Env, now: Time) -> Result<()> {
+    let me = env.agent_name(None, Some(project)).ok();
+    let others = Others::of(project, me.as_ref(), now).map_err(Error::refused)?;
+    if others.0.is_empty() {
+        return Ok(());
+    }
+    let mut git = Git::at(&env.cwd);
+    // `git commit -a` stages in an index of its own.
+    let passed_on = ["GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE"].into_iter();
+    git.variables = passed_on.filter_map(|name| Some((name, env.var(name)?.to_owned()))).collect();
+    let diff = ["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "--ignore-submodules=none", "-z"];
+    let (root, mut staged) = (PathBuf::from(git.run(["rev-parse", "--show-toplevel"])?), git.list(diff)?);
+    // What a merge brings in unchanged is not this committer's work.
+    if let Ok(edited) = git.list(diff.iter().chain(&["MERGE_HEAD", "--"])) {
+        let edited: std::collections::HashSet<_> = edited.into_iter().collect();
+        staged.retain(|path| edited.contains(path));
+    }
+    let conflicts: Vec<_> =
+        staged.iter().filter_map(|path| others.on(path, &Ground::under(&root.join(path)))).collect();
+    ledger::refusal(&conflicts).map_err(|error| match me {
+        Some(_) => error,
+        None => error.hint(format!(
+            "if you are {}, set OACP_AGENT; otherwise leave those files out of the commit",
+            text::list(conflicts.iter().take(1).map(|conflict| &conflict.claim.agent))
+        )),
+    })
+}

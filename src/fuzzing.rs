@@ -1,0 +1,107 @@
+//! What must hold of each parser for any bytes. `make fuzz` searches for bytes where it does not,
+//! and `make test` runs the inputs in `tests/fuzz`: seeds, and all that a search has found.
+
+use std::path::Path;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde_json::{Value, json};
+
+use crate::{
+    autonomy::{
+        lexicon::{self, Declaration},
+        profile::{self, Profile},
+    },
+    envelope::effects,
+    mailbox::check,
+    message::{Message, Times},
+    proposal::event::Event,
+    shell::script::{Known, Script},
+    signing::{
+        jws::{self, Purpose},
+        trailer::{self, Trailer},
+    },
+    yaml,
+};
+
+/// What is read can be written and read again, and setting a key changes only that key.
+pub fn yaml(bytes: &[u8]) {
+    let Ok(value) = yaml::parse(bytes).map(|node| node.to_value()) else { return };
+    let read = |text: &str| yaml::parse(text.as_bytes()).map(|node| node.to_value());
+    let document = json!({ "key": value });
+    match read(&yaml::to_string(&document)) {
+        Err(yaml::YamlError::TooDeep | yaml::YamlError::TooLarge) => {}
+        again => assert_eq!(again, Ok(document)),
+    }
+    if let Ok(edited) = crate::text::decode(bytes).and_then(|text| yaml::set(text, &["signing", "kid"], 7.into())) {
+        let mut expected = value;
+        expected["signing"]["kid"] = 7.into();
+        assert_eq!(read(&edited), Ok(expected));
+    }
+    if let Ok(message) = Message::parse(bytes) {
+        check::problems(&message, bytes, Times::Lenient);
+    }
+}
+
+/// A signature covers every byte before its line. The bytes are also tried as a trailer's JSON and
+/// as a protected header, which a search could not reach through base64.
+pub fn trailer(bytes: &[u8]) {
+    if let Trailer::Present { payload, value } = trailer::find(bytes) {
+        assert_eq!([payload, b"auth: \"", value, b"\"\n"].concat(), bytes);
+        assert!(payload.is_empty() || payload.ends_with(b"\n"));
+        let _ = jws::open(value, Purpose::Message);
+    }
+    let encoded = URL_SAFE_NO_PAD.encode(bytes);
+    let container = json!({ "signatures": [{ "protected": encoded, "signature": "A".repeat(86) }] });
+    for value in [URL_SAFE_NO_PAD.encode(container.to_string()), encoded] {
+        if let Ok(signatures) = jws::open(value.as_bytes(), Purpose::Message) {
+            assert!((1..=jws::MAX_SIGNATURES).contains(&signatures.len()));
+        }
+    }
+}
+
+/// A profile that is read can be sent on unchanged, and each risky word's span is inside the body.
+pub fn profile(bytes: &[u8]) {
+    let body = String::from_utf8_lossy(bytes);
+    profile::fault_in(&body);
+    if let Ok(Some(found)) = Profile::find(&body)
+        && let Ok(scope) = found.scope()
+        && let Ok(Some(again)) = found.append_to("Text").and_then(|body| Profile::find(&body))
+    {
+        assert_eq!(again.scope().ok(), Some(scope));
+    }
+    for hit in lexicon::scan("", &body, Declaration::Missing).in_source_order() {
+        assert!(hit.span.start <= hit.span.end && hit.span.end <= body.chars().count(), "{hit:?}");
+    }
+}
+
+/// Nothing that a script holds can hide a push that comes before it.
+pub fn shell(bytes: &[u8]) {
+    let (source, home) = (format!("git push\n{}", String::from_utf8_lossy(bytes)), Some("/home/user"));
+    if let Ok(script) = Script::parse(&source, Known { home, tmpdir: None }) {
+        let effects = effects::of(&script, Path::new("/home/user/repo"), home);
+        assert!(effects.iter().any(|effect| matches!(effect, effects::Effect::Push(_)) || effect.is_unclear()));
+    }
+}
+
+/// An event that is accepted writes only inside org memory, and keeps its privacy.
+pub fn event(bytes: &[u8]) {
+    let Ok(raw) = serde_json::from_slice::<Value>(bytes) else { return };
+    let Ok(event) = Event::parse(&raw) else { return };
+    assert_eq!(event.privacy.local_only, raw["privacy"]["localOnly"] == true);
+    if let Some(write) = event.write().expect("parsing checked it") {
+        assert!(!write.path.starts_with('/') && write.path.split('/').all(|part| part != ".."));
+    }
+}
+
+#[test]
+fn every_kept_input_passes() {
+    let targets =
+        [("yaml", yaml as fn(&[u8])), ("trailer", trailer), ("profile", profile), ("shell", shell), ("event", event)];
+    for (name, target) in targets {
+        for input in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz").join(name).read_dir().unwrap() {
+            let path = input.unwrap().path();
+            println!("{}", path.display());
+            target(&std::fs::read(path).unwrap());
+        }
+    }
+}
