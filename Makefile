@@ -1,7 +1,13 @@
 PEER := target/oacp-cli
 PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PEER)/bin/python
 
-.PHONY: demo test lint interop bench docs
+HOST = $(shell rustc --print host-tuple)
+# With a named target, the flag reaches the binary and not the build scripts.
+STATIC = $(if $(findstring linux,$(HOST)),RUSTFLAGS="-C target-feature=+crt-static")
+FUZZ := yaml trailer profile shell event
+FUZZ_SECONDS := 180
+
+.PHONY: demo test lint interop crash soak fuzz bench docs dist wheel
 
 demo: ## Build, then show two agents at work in a temporary home
 	cargo build --locked
@@ -18,12 +24,36 @@ interop: $(PEER)/installed ## Share a workspace with the real oacp-cli; needs Py
 	cargo build --locked
 	OACP_BIN=target/debug/oacp $(PYTHON) -m unittest discover --start-directory tests/interop
 
+crash: $(PEER)/installed ## Kill commands, and fill the disk, at each write; needs Linux and strace
+	cargo build --locked
+	OACP_BIN=target/debug/oacp $(PYTHON) tests/stress/crash.py $(ONLY)
+
+soak: $(PEER)/installed ## 20,000 messages through random kills; COUNT=n for another number
+	cargo build --locked --release
+	OACP_BIN=target/release/oacp $(PYTHON) tests/stress/soak.py $(COUNT)
+
+fuzz: ## Needs cargo-fuzz. A finding lands in fuzz/artifacts; keep it in tests/fuzz
+	cp Cargo.lock fuzz/
+	for each in $(FUZZ); do mkdir -p fuzz/corpus/$$each && cargo fuzz run --sanitizer none $$each \
+		fuzz/corpus/$$each tests/fuzz/$$each -- -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=3 || exit; done
+
 bench: $(PEER)/installed ## Time whole commands beside oacp-cli; ONLY=word picks some
 	cargo build --locked --release
 	OACP_BIN=target/release/oacp $(PYTHON) tests/bench/bench.py $(ONLY)
 
 docs: ## Write docs/commands.md again
 	SNAPSHOTS=overwrite cargo test --locked --lib the_command_reference
+
+dist: ## An archive for this platform in target/dist; static on Linux
+	$(STATIC) cargo build --locked --release --target $(HOST)
+	packaging/dist.sh $(HOST)
+
+wheel: target/maturin/bin/maturin ## The same binary as a wheel, for uv and pipx
+	$(STATIC) $< build --release --target $(HOST) --out target/dist
+
+target/maturin/bin/maturin:
+	python3 -m venv target/maturin
+	target/maturin/bin/pip install --quiet --disable-pip-version-check 'maturin>=1.9,<2'
 
 $(PEER)/installed: tests/interop/requirements.txt
 	python3 -m venv $(PEER)

@@ -38,6 +38,10 @@ impl Error {
         Self { kind: ErrorKind::Refused, ..self }
     }
 
+    pub fn nothing(self) -> Self {
+        Self { kind: ErrorKind::Nothing, ..self }
+    }
+
     /// Names the file that the error is about.
     pub fn in_file(self, path: &Path) -> Self {
         Self { message: format!("{}: {}", path.display(), self.message), ..self }

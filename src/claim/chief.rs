@@ -110,7 +110,7 @@ impl Lease {
             None => Err(fail!("{SESSION_VARIABLE} is not set")),
             Some(other) if *other != *self.session_id => Err(fail!("this is session {other}")),
             Some(_) => Credential::of(project, &self.session_id, env).and_then(|credential| {
-                credential.0.exists().then(|| credential.digest()).unwrap_or(Err(fail!("its credential is not here")))
+                if credential.0.exists() { credential.digest() } else { Err(fail!("its credential is not here")) }
             }),
         };
         let refuse = |why: Error| {

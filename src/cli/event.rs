@@ -102,8 +102,10 @@ impl Common {
 }
 
 fn read(file: &Path) -> Result<(Value, Event)> {
-    let raw = serde_json::from_str(&store::read_input(file)?)
-        .map_err(|error| fail!("the event is not valid JSON: {error}"))?;
+    let raw = serde_json::from_str(&store::read_input(file)?).map_err(|error| {
+        fail!("the event is not valid JSON: {error}")
+            .hint("save one JSON object, with no comment, trailing comma or Markdown fence")
+    })?;
     let event = Event::parse(&raw)
         .map_err(|error| fail!("the event is invalid: {error}").hint("`oacp event schema` prints the fields"))?;
     Ok((raw, event))

@@ -53,7 +53,7 @@ use crate::{time::Time, word::Word, workspace::Env};
 #[derive(Parser)]
 #[command(name = "oacp", version, infer_long_args = true, args_override_self = true, max_term_width = 110)]
 #[command(
-    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.\n\nExample:\n  oacp init billing\n  oacp send billing --from claude --to codex --type question --subject Schema --body 'Which version?'\n  oacp inbox billing --agent codex"
+    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.\n\nExample:\n  oacp init billing\n  oacp send billing --from claude --to codex --type question --subject Port --body Which?\n  oacp inbox billing --agent codex"
 )]
 struct Cli {
     /// The home folder [default: $OACP_HOME, the .oacp marker's, or ~/oacp]
@@ -190,7 +190,10 @@ pub fn run() -> ExitCode {
         Cli { oacp_dir: None, command: Command::Envelope(envelope::Command::Hook) }
     } else {
         // Help and usage errors come from a second parse, so that only they pay for the grouped help.
-        Cli::try_parse().unwrap_or_else(|error| help::command().try_get_matches().err().unwrap_or(error).exit())
+        Cli::try_parse().unwrap_or_else(|error| match error.kind() {
+            clap::error::ErrorKind::DisplayVersion => error.exit(),
+            _ => help::command().try_get_matches().err().unwrap_or(error).exit(),
+        })
     };
     let cx = &mut Context { env: Env::capture(cli.oacp_dir), now: Time::now(), ui: Ui::new() };
     let outcome = match cli.command {

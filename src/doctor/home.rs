@@ -38,7 +38,11 @@ pub fn environment(exam: &mut Exam, env: &Env, home: &Home, whole_home: bool) ->
         return Ok(());
     }
     exam.ok("OACP_HOME", format!("the home is {root}, with {}", count(home.projects()?.len(), "project")));
-    let folders = if whole_home { vec![home.root.clone()] } else { vec![home.keys_dir(), home.registry_dir()] };
+    let folders = if whole_home {
+        vec![home.root.clone()]
+    } else {
+        vec![home.keys_dir(), home.registry_dir(), home.org_memory()]
+    };
     leftovers(exam, folders.iter().map(|folder| &**folder));
     Ok(())
 }

@@ -14,7 +14,7 @@ use super::{
     post::{Letter, Post, Sieve, Tray},
 };
 use crate::{
-    error::{Error, ErrorKind, Result, fail},
+    error::{Result, fail},
     store::Stamp,
     time::{Span, Time},
     workspace::Agent,
@@ -81,10 +81,9 @@ pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<Letter> {
         match Duration::from_secs(timeout.seconds().unsigned_abs()).checked_sub(started.elapsed()) {
             Some(left) => bell.wait_at_most(left),
             None => {
-                return Err(Error {
-                    kind: ErrorKind::Nothing,
-                    ..fail!("no such message came for {} in time", agent.name)
-                });
+                return Err(fail!("no such message came for {} in time", agent.name)
+                    .hint("wait again; `oacp status` shows what the other agents are doing")
+                    .nothing());
             }
         }
     }

@@ -98,7 +98,7 @@ impl Boundary {
     /// The files whose bytes must not leave under any name. An empty file gives nothing away.
     pub fn private_files(&self, home: &Home) -> Result<Vec<PathBuf>> {
         let is_private = |path: &Path| {
-            let is_staged = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".oacp-tmp-"));
+            let is_staged = path.file_name().is_some_and(|name| crate::store::is_temporary(&name.to_string_lossy()));
             !is_staged
                 && path.strip_prefix(&home.root).is_ok_and(|path| self.local_only.is_match(path))
                 && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)

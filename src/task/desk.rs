@@ -1,5 +1,7 @@
 //! A desk is one agent's leases and open records. Whoever changes them holds the agent's lock.
 
+use std::collections::HashMap;
+
 use super::lease::Lease;
 use crate::{
     autonomy::{
@@ -29,8 +31,8 @@ pub struct Desk {
     pub agent: Agent,
     pub config: Loaded,
     pub leases: Vec<Lease>,
-    /// The records that are not closed, oldest first.
-    pub records: Vec<Stored>,
+    /// The records that are not closed, by message id and then oldest first.
+    records: HashMap<String, Vec<Stored>>,
     policy_sha256: Option<String>,
 }
 
@@ -75,16 +77,24 @@ impl Desk {
     pub fn read(agent: &Agent) -> Result<Self> {
         let config = PolicyFile::of(agent, PolicyKind::Config).load();
         let query = Query { receiver: &agent.name, open: true, ..Query::default() };
-        let mut records = History::read(&agent.audit_dir(), &query)?.records;
-        records.retain(|stored| !stored.record.result.is_closed());
+        let mut records = HashMap::<_, Vec<_>>::new();
+        for stored in History::read(&agent.audit_dir(), &query)?.records {
+            if let Some(id) = stored.record.message_id.clone().filter(|_| !stored.record.result.is_closed()) {
+                records.entry(id).or_insert_with(|| Vec::with_capacity(1)).push(stored);
+            }
+        }
         let (leases, policy_sha256) = (Lease::all(agent)?, policy_digest(&config));
         Ok(Self { agent: agent.clone(), config, leases, records, policy_sha256 })
     }
 
     /// The open record of the letter's id, though the bytes or the policy may have changed since.
     pub fn newest(&self, letter: &Letter) -> Option<&Stored> {
-        let id = Some(letter.id());
-        self.records.iter().rfind(|stored| stored.record.message_id == id)
+        self.records.get(&letter.id())?.last()
+    }
+
+    pub fn has_pauses(&self) -> bool {
+        self.records.values().flatten().any(|stored| is_paused(&stored.record))
+            || self.leases.iter().any(|lease| lease.set_aside.is_some())
     }
 
     pub fn record(&self, letter: &Letter) -> Option<&Stored> {
@@ -100,10 +110,7 @@ impl Desk {
         if let Some(lease) = self.leases.iter().find(|lease| lease.is_task && lease.is_live(now)) {
             return Ok(Some(lease.message_id.clone()));
         }
-        let runs_of = |id: &str| {
-            let id = Some(id.to_owned());
-            self.records.iter().filter(move |stored| stored.record.message_id == id).map(|stored| &stored.record.result)
-        };
+        let runs_of = |id: &str| self.records.get(id).into_iter().flatten().map(|stored| &stored.record.result);
         let is_over = |id: &str| {
             self.leases.iter().any(|lease| lease.message_id == id && lease.is_task)
                 || runs_of(id).any(|run| run.threshold_checkpoint.terminal_time)

@@ -133,9 +133,7 @@ pub(super) fn shortfall(letter: &Letter, record: &Record) -> Option<String> {
 
 fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     let (desk, post) = (Desk::read(agent)?, Post::of_agent(agent, now));
-    let paused = desk.records.iter().filter(|stored| desk::is_paused(&stored.record));
-    let has_tasks = paused.count() > 0 || desk.leases.iter().any(|lease| lease.set_aside.is_some());
-    for letter in &if has_tasks { post.letters(&[Tray::Inbox], &Sieve::OPEN)? } else { Vec::new() } {
+    for letter in &if desk.has_pauses() { post.letters(&[Tray::Inbox], &Sieve::OPEN)? } else { Vec::new() } {
         if let Some(why) = desk.lease(letter, now).and_then(|lease| lease.set_aside.clone()) {
             let next = dismissal(letter);
             items.push(Item::of_letter(Kind::Task, letter, (vec![Reason::MessageReplayed.to_string()], why), next));

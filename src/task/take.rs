@@ -108,7 +108,7 @@ struct Taking<'a> {
 }
 
 fn nothing(message: String) -> Error {
-    Error { kind: ErrorKind::Nothing, ..Error::new(message) }
+    Error::new(message).hint("`oacp inbox` shows what waits, and `oacp wait` blocks until mail comes").nothing()
 }
 
 pub fn take(agent: &Agent, wish: &Wish, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {

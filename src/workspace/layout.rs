@@ -96,20 +96,20 @@ impl Home {
 
 impl Project {
     paths! {
-            manifest: "workspace.json",
-            agents_dir: "agents",
-            memory_dir: "memory",
-            memory_archive: "memory/archive",
-            proposals_dir: "proposals",
-            packets_dir: "packets",
-            artifacts_dir: "artifacts",
-            catalog_file: "trust/catalog.yaml",
-            state_dir: "state",
-    watch_dir: "state/watch",
-            claims_file: "state/claims.json",
-            chief_file: "state/chief.json",
-            forced_releases_dir: "logs/forced_releases",
-        }
+        manifest: "workspace.json",
+        agents_dir: "agents",
+        memory_dir: "memory",
+        memory_archive: "memory/archive",
+        proposals_dir: "proposals",
+        packets_dir: "packets",
+        artifacts_dir: "artifacts",
+        catalog_file: "trust/catalog.yaml",
+        state_dir: "state",
+        watch_dir: "state/watch",
+        claims_file: "state/claims.json",
+        chief_file: "state/chief.json",
+        forced_releases_dir: "logs/forced_releases",
+    }
 
     /// The project's folders, and whether each carries a `.gitkeep`.
     pub fn folders(&self) -> impl Iterator<Item = (PathBuf, bool)> {

@@ -73,6 +73,25 @@ fn bracket_work(source: &str) -> u64 {
     work
 }
 
+/// What a person may have done on the line of a syntax error, or just before it.
+fn likely_slip(source: &str, line: usize) -> Option<String> {
+    let slip = |(index, text): (usize, &str)| {
+        let indent = &text[..text.len() - text.trim_start().len()];
+        let value = text.split_once(": ").map_or("", |(_, value)| value.trim_start());
+        let slip = match () {
+            () if text.starts_with("```") => "is a Markdown fence; save only what is inside it",
+            () if indent.contains('\t') => "is indented with a tab; use spaces",
+            () if indent.contains('\u{a0}') || text.contains(":\u{a0}") => "has a no-break space; use a plain one",
+            () if index + 1 == line && value.contains(": ") && !value.starts_with(['"', '\'', '{', '[']) => {
+                "has a colon in its value; put the value in quotes"
+            }
+            () => return None,
+        };
+        Some(format!(" (line {} {slip})", index + 1))
+    };
+    source.lines().enumerate().take(line).skip(line.saturating_sub(3)).find_map(slip)
+}
+
 struct Pass<'de> {
     source: &'de str,
     spent: Cell<usize>,
@@ -92,7 +111,9 @@ impl<'de> Pass<'de> {
         Seed { pass: self, shape, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(self.source)).map_err(
             |error| {
                 let line = error.location().map(|at| at.line());
-                self.stopped.take().unwrap_or_else(|| YamlError::Syntax { message: error.to_string(), line })
+                let message =
+                    || format!("{error}{}", line.and_then(|line| likely_slip(self.source, line)).unwrap_or_default());
+                self.stopped.take().unwrap_or_else(|| YamlError::Syntax { message: message(), line })
             },
         )
     }

@@ -136,6 +136,19 @@ fn a_duplicate_key_is_named() {
 }
 
 #[test]
+fn a_syntax_error_names_the_slip_behind_it() {
+    for (source, slip) in [
+        ("```yaml\na: 1\n```\n", "line 1 is a Markdown fence"),
+        ("a:\n\tb: 1\n", "line 2 is indented with a tab"),
+        ("a:\u{a0}1\nb: 2\n", "line 1 has a no-break space"),
+        ("a: 1\nsubject: Re: hello\n", "line 2 has a colon in its value"),
+    ] {
+        let error = parse(source.as_bytes()).unwrap_err().to_string();
+        assert!(error.contains(slip), "{error}");
+    }
+}
+
+#[test]
 fn nesting_and_aliases_are_bounded() {
     for source in [
         "[".repeat(200_000),

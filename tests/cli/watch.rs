@@ -64,3 +64,15 @@ fn a_new_project_s_first_message_is_reported_under_all_projects() {
     world.ok("oacp init later && oacp send later --from claude --to codex --type question --subject First --body Text");
     world.run("oacp watch --agent codex --all-projects").exits(0).says("First");
 }
+
+#[test]
+fn a_follower_prints_what_comes_while_it_runs() {
+    for follower in ["oacp watch --project demo --agent codex --since 1h", "oacp status --project demo --json"] {
+        let until = |text: &str| format!("until [[ $line == *{text}* ]]; do read -r -t 60 line <&3; done");
+        let (first, second) = (until("First"), until("Second"));
+        World::new().ok(&format!(
+            "set -e; {SEND} --subject First --body b; mkfifo out; {follower} --follow > out 2>&1 & trap 'kill $!' EXIT
+             exec 3< out; {first}; {SEND} --subject Second --body b; {second}"
+        ));
+    }
+}

@@ -1,0 +1,52 @@
+"""A temporary home with the project `demo`, for the crash matrix and the soak."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import yaml
+
+OURS = Path(os.environ["OACP_BIN"]).resolve()
+Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def expect(truth, *evidence):
+    if not truth:
+        raise AssertionError(" ".join(map(str, evidence)))
+
+
+class Home:
+    def __init__(self, agents):
+        self.keep = tempfile.TemporaryDirectory(dir="/var/tmp")
+        self.folder = Path(self.keep.name).resolve()
+        self.root = self.folder / "home"
+        self.agents = self.root / "projects/demo/agents"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "OACP_HOME": str(self.root), "OACP_PROJECT": "demo", "LANG": "C.UTF-8"}
+        self.run("init", "demo", f"--agents={agents}")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.keep.cleanup()
+
+    def run(self, *args, tool=(OURS,), status=0):
+        done = subprocess.run([*tool, *args], env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        expect(status in (None, done.returncode), done)
+        return done
+
+    def json(self, *args):
+        return json.loads(self.run(*args, "--json").stdout)
+
+    def send(self, *flags):
+        return self.json("send", "--from=claude", "--to=codex", "--subject=Work", *flags)["message_id"]
+
+    def mail(self, folder, **fields):
+        """The documents in one folder under the agents' that have these fields."""
+        documents = [yaml.load(path.read_text(), Loader) for path in self.agents.glob(f"{folder}/*.yaml")]
+        return [each for each in documents if all(each.get(key) == value for key, value in fields.items())]
+
+    def records(self, agent):
+        return self.mail(f"{agent}/audit/autonomy_decisions")
