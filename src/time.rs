@@ -21,6 +21,9 @@ impl Time {
 
     /// Reads any ISO 8601 date or time. One without an offset is UTC.
     pub fn lenient(text: &str) -> Option<Self> {
+        if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+            return Some(Self(time.to_utc()));
+        }
         let text = text.trim().to_ascii_uppercase().replacen(' ', "T", 1);
         let zoned = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M%#z"];
         let naive = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"];

@@ -37,6 +37,8 @@ impl Args {
         let report = list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now)?;
         if self.json {
             cx.ui.json(&report);
+            // The process is about to end, and freeing what other threads allocated is slow.
+            std::mem::forget(report);
             return Ok(0);
         }
         for (index, listing) in report.agents.iter().enumerate() {

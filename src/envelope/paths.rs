@@ -23,17 +23,29 @@ fn name_of(path: &Path) -> &str {
 
 impl Paths {
     pub fn of(agent: &Agent) -> Self {
-        let folder_of = |file: PathBuf| store::resolve(file.parent().unwrap_or(&file));
+        // Each part of a path is a system call, so the folders that these share are resolved once.
+        let roots = [&agent.root, &agent.project.root, &agent.home().root];
+        let mut known: Vec<(&PathBuf, PathBuf)> = Vec::new();
+        let under = |known: &[(&PathBuf, PathBuf)], path: &Path| {
+            let nearest =
+                known.iter().rev().find_map(|(root, real)| Some((real.clone(), path.strip_prefix(root).ok()?)));
+            nearest.map_or_else(|| store::resolve(path), |(real, rest)| store::resolve_from(real, rest))
+        };
+        for root in roots.into_iter().rev() {
+            known.push((root, under(&known, root)));
+        }
+        let resolve = |path: &Path| under(&known, path);
+        let folder_of = |file: PathBuf| resolve(file.parent().unwrap_or(&file));
         Self {
-            state: store::resolve(&agent.state_dir()),
-            records: store::resolve(&agent.audit_dir()),
-            manifest: store::resolve(&agent.project.manifest()),
+            state: resolve(&agent.state_dir()),
+            records: resolve(&agent.audit_dir()),
+            manifest: resolve(&agent.project.manifest()),
             trust: [
                 folder_of(agent.pins_file()),
                 folder_of(agent.project.catalog_file()),
-                store::resolve(&agent.home().keys_dir()),
+                resolve(&agent.home().keys_dir()),
             ],
-            bookkeeping: agent.bookkeeping().map(|folder| store::resolve(&folder)),
+            bookkeeping: agent.bookkeeping().map(|folder| resolve(&folder)),
         }
     }
 

@@ -3,8 +3,6 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use crate::{
     error::{Error, Result},
     message::Message,
@@ -17,9 +15,6 @@ use crate::{
     },
     workspace::{Agent, config::VerifyMode},
 };
-
-/// Below this many files, starting threads costs more than it saves.
-pub(super) const PARALLEL_FROM: usize = 128;
 
 pub struct Intake {
     pub mode: VerifyMode,
@@ -142,8 +137,13 @@ impl Intake {
 
     /// `None` if the file has gone.
     pub fn receive(&self, path: PathBuf) -> Option<Arrival> {
-        let (stamp, received) = match store::read(&path) {
-            Ok(file) => file.map(|file| (Stamp::from(&file.metadata), self.judge(&file.bytes)))?,
+        let read = store::read(&path).transpose()?;
+        self.arrival(path, read)
+    }
+
+    fn arrival(&self, path: PathBuf, read: Result<Snapshot>) -> Option<Arrival> {
+        let (stamp, received) = match read {
+            Ok(file) => (Stamp::from(&file.metadata), self.judge(&file.bytes)),
             Err(error) => (Stamp::of(&path)?, Received::Invalid(error.message)),
         };
         Some(Arrival { path, stamp, received })
@@ -156,12 +156,7 @@ impl Intake {
         files: &[Listed],
         keep: impl Fn(&Listed, Arrival) -> Option<T> + Sync,
     ) -> Vec<T> {
-        let each = |file: &Listed| keep(file, self.receive(file.path(folder))?);
-        if files.len() < PARALLEL_FROM {
-            files.iter().filter_map(each).collect()
-        } else {
-            files.par_iter().filter_map(each).collect()
-        }
+        store::read_each(folder, files, |file, path, read| keep(file, self.arrival(path, read)?))
     }
 }
 

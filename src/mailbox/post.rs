@@ -3,19 +3,18 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 
 use super::{
-    intake::{Intake, Mail, PARALLEL_FROM, Received, message_files},
+    intake::{Intake, Mail, Received, message_files},
     list::Summary,
 };
 use crate::{
     error::{ErrorKind, Result, fail},
     message::Message,
     name::AgentName,
-    store::{self, Listed, Snapshot},
+    store::{self, Snapshot},
     text,
     time::Time,
     trust::verify::MessageAuth,
@@ -153,19 +152,13 @@ impl Post {
         for &tray in trays {
             for owner in &self.intakes {
                 let folder = tray.of(&owner.0);
-                let in_folder = |file: Listed| file.path(&folder);
-                let paths: Vec<_> =
-                    message_files(&folder)?.into_iter().map(in_folder).filter(|path| named(path)).collect();
-                let each = |path: PathBuf| {
-                    let file = store::read(&path).ok()??;
-                    sieve.0.as_ref().is_none_or(|sieve| sieve.is_match(&file.bytes)).then_some(())?;
+                let mut files = message_files(&folder)?;
+                files.retain(|file| named(&file.path(&folder)));
+                letters.extend(store::read_each(&folder, &files, |_, path, read| {
+                    let file =
+                        read.ok().filter(|file| sieve.0.as_ref().is_none_or(|sieve| sieve.is_match(&file.bytes)))?;
                     self.open(owner, tray, path, file).ok()
-                };
-                if paths.len() < PARALLEL_FROM {
-                    letters.extend(paths.into_iter().filter_map(each));
-                } else {
-                    letters.par_extend(paths.into_par_iter().filter_map(each));
-                }
+                }));
             }
         }
         Ok(letters)

@@ -8,8 +8,8 @@ mod write;
 pub use lock::{Counter, Lock};
 pub use plan::{Change, Plan};
 pub use read::{
-    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_input, read_json, read_payload, read_up_to,
-    require, resolve, sha256,
+    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_each, read_input, read_json, read_payload,
+    read_up_to, require, resolve, resolve_from, sha256,
 };
 pub use write::{
     Access, Staged, append_line, create, create_dirs, create_link, create_private_dirs, is_abandoned, is_temporary,

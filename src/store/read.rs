@@ -5,10 +5,15 @@ use std::{
     ffi::OsString,
     fs::{self, File, Metadata},
     io::{self, Read},
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::MetadataExt,
+    },
     path::{Component, Path, PathBuf},
 };
 
+use rayon::prelude::*;
+use rustix::fs::{CWD, Mode, OFlags, openat};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
@@ -19,6 +24,8 @@ use crate::{
 };
 
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Below this many files, starting threads costs more than it saves.
+const PARALLEL_FROM: usize = 128;
 
 #[derive(Debug)]
 pub struct Snapshot {
@@ -82,8 +89,35 @@ pub fn require(path: &Path) -> Result<Snapshot> {
 }
 
 pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Snapshot>> {
+    read_at((CWD, path), path, limit)
+}
+
+/// Reads each of a folder's `files`, and keeps what `keep` makes of it, in the order given. A file
+/// that has gone is passed over.
+pub fn read_each<T: Send>(
+    folder: &Path,
+    files: &[Listed],
+    keep: impl Fn(&Listed, PathBuf, Result<Snapshot>) -> Option<T> + Sync,
+) -> Vec<T> {
+    // Walking the whole path costs about as much as reading a message.
+    let opened = files.first().and_then(|_| File::open(folder).ok());
+    let each = |file: &Listed| {
+        let path = file.path(folder);
+        let place = opened.as_ref().map_or((CWD, &*path), |folder| (folder.as_fd(), file.exact_name()));
+        let read = read_at(place, &path, MAX_FILE_BYTES).transpose()?;
+        keep(file, path, read)
+    };
+    if files.len() < PARALLEL_FROM {
+        files.iter().filter_map(each).collect()
+    } else {
+        files.par_iter().filter_map(each).collect()
+    }
+}
+
+fn read_at((folder, name): (BorrowedFd, &Path), path: &Path, limit: u64) -> Result<Option<Snapshot>> {
     // Without O_NONBLOCK, opening a FIFO waits for a writer.
-    let file = match File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path) {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = match openat(folder, name, flags, Mode::empty()).map(File::from).map_err(io::Error::from) {
         Err(error) if is_absent(&error) => return Ok(None),
         opened => opened.cannot("read", path)?,
     };
@@ -130,6 +164,11 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 
 /// Where an absolute path really leads, though its last parts may not exist yet.
 pub fn resolve(path: &Path) -> PathBuf {
+    resolve_from(PathBuf::new(), path)
+}
+
+/// The same for a path from `real`, which has no link in it and is not looked at again.
+pub fn resolve_from(mut real: PathBuf, path: &Path) -> PathBuf {
     fn walk(path: &Path, real: &mut PathBuf, links_left: &mut u32) {
         for part in path.components() {
             if part == Component::ParentDir {
@@ -144,7 +183,6 @@ pub fn resolve(path: &Path) -> PathBuf {
             }
         }
     }
-    let mut real = PathBuf::new();
     walk(path, &mut real, &mut 40);
     real
 }
@@ -160,7 +198,11 @@ pub struct Listed {
 
 impl Listed {
     pub fn path(&self, folder: &Path) -> PathBuf {
-        self.exact.as_ref().map_or_else(|| folder.join(&self.name), |name| folder.join(name))
+        folder.join(self.exact_name())
+    }
+
+    fn exact_name(&self) -> &Path {
+        self.exact.as_ref().map_or(self.name.as_ref(), Path::new)
     }
 
     pub fn is_yaml(&self) -> bool {

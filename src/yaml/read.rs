@@ -1,6 +1,6 @@
 //! The one YAML reader, with bounds on nesting and on what aliases expand to.
 
-use std::{cell::Cell, collections::HashSet, fmt};
+use std::{cell::Cell, collections::BTreeSet, fmt};
 
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
@@ -46,7 +46,7 @@ impl From<YamlError> for Error {
 
 pub fn parse(bytes: &[u8]) -> Result<Node, YamlError> {
     let source = crate::text::decode(bytes).map_err(|error| YamlError::Encoding(error.message))?;
-    if bracket_work(source) > MAX_BRACKET_WORK {
+    if (source.len() as u64).pow(2) > MAX_BRACKET_WORK && bracket_work(source) > MAX_BRACKET_WORK {
         return Err(YamlError::TooDeep);
     }
     // serde_yaml gives either a node's shape or a scalar's source text (`1.10`, not 1.1), never
@@ -269,8 +269,8 @@ impl<'de> Visitor<'de> for Seed<'_, 'de> {
             let line = offset.and_then(|offset| self.pass.line(offset));
             entries.push(Entry { key, line, value: map.next_value_seed(self.child(entries.len()))? });
         }
-        let mut seen = HashSet::with_capacity(entries.len());
-        if let Some(repeat) = entries.iter().find(|entry| !seen.insert(entry.key.as_str())) {
+        let mut seen = BTreeSet::new();
+        if let Some(repeat) = entries.iter().find(|entry| !seen.insert((entry.key.len(), entry.key.as_str()))) {
             return Err(self.pass.stop(YamlError::DuplicateKey { key: repeat.key.clone(), line: repeat.line }));
         }
         Ok(Node::Map(entries))

@@ -7,7 +7,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -122,12 +121,11 @@ LISTINGS = [
 def measure_listing(command, fill, items, most_mb):
     argv, figures = [OURS, *command.split()], []
     for size in (1000, 10_000):
-        with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
-            home = Home(root)
-            fill(home, size)
-            os.sync()
-            home.run(argv)
-            figures += [statistics.median(home.run(argv) for _ in range(15)) * 1000, home.peak_mb(argv)]
+        home = Home()
+        fill(home, size)
+        os.sync()
+        home.run(argv)
+        figures += [statistics.median(home.run(argv) for _ in range(15)) * 1000, home.peak_mb(argv)]
     small, small_mb, large, large_mb = figures
     met = not most_mb or (large <= MOST_GROWTH * small and (large_mb == "n/a" or int(large_mb) < most_mb))
     name = " ".join(word for word in command.split() if word not in ("demo", "codex", "--agent", "--project", "Text") and "/" not in word)
@@ -137,28 +135,27 @@ def measure_listing(command, fill, items, most_mb):
 
 
 def measure(name, goal, ours, theirs, prepare, within, runs):
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
-        home = Home(root)
-        prepare(home)
-        os.sync()
-        our_times, their_times = [], []
-        for _ in range(ROUNDS):
-            if goal:
-                their_times += [home.run(theirs) for _ in range(runs if goal < 1 else 1)]
-            our_times += [home.run(ours) for _ in range(runs)]
-        mine = statistics.median(our_times)
-        cells, met = ["", "", "", ""], True
-        if within:
-            met = mine * 1000 <= within
-            cells[3] = f"{within} ms" + ("" if met else " MISSED")
+    home = Home()
+    prepare(home)
+    os.sync()
+    our_times, their_times = [], []
+    for _ in range(ROUNDS):
         if goal:
-            other = statistics.median(their_times)
-            met = other / mine >= goal
-            cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
-            if goal < 1:  # Against another command of ours.
-                cells = ["", "", f"{mine / other:.2f}× `{theirs[-1]}`", f"at most {1 / goal:.1f}×" + ("" if met else " MISSED")]
-        print("|", " | ".join([name, f"{mine * 1000:.1f}", home.peak_mb(ours), *cells]), "|", flush=True)
-        return met
+            their_times += [home.run(theirs) for _ in range(runs if goal < 1 else 1)]
+        our_times += [home.run(ours) for _ in range(runs)]
+    mine = statistics.median(our_times)
+    cells, met = ["", "", "", ""], True
+    if within:
+        met = mine * 1000 <= within
+        cells[3] = f"{within} ms" + ("" if met else " MISSED")
+    if goal:
+        other = statistics.median(their_times)
+        met = other / mine >= goal
+        cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
+        if goal < 1:  # Against another command of ours.
+            cells = ["", "", f"{mine / other:.2f}× `{theirs[-1]}`", f"at most {1 / goal:.1f}×" + ("" if met else " MISSED")]
+    print("|", " | ".join([name, f"{mine * 1000:.1f}", home.peak_mb(ours), *cells]), "|", flush=True)
+    return met
 
 
 if __name__ == "__main__":

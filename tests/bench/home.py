@@ -8,12 +8,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-OURS = str(Path(os.environ["OACP_BIN"]).resolve())
+# Nothing is removed before the end: ext4 creates files slowly for minutes after many were removed.
+SCRATCH = tempfile.TemporaryDirectory(dir="/var/tmp")
+OURS = shutil.copy(os.environ["OACP_BIN"], SCRATCH.name)  # As if it were installed.
 SEND = "send demo --from claude --to codex --type question --subject Hello --body Text".split()
 TASK = "send demo --from claude --to codex --type task_request --subject Task --profile minutes=20,files=3 --body".split() + ["Fix the parser. Do not deploy."]
 GATE = "--config home/projects/demo/agents/codex/config.yaml --audit-dir home/projects/demo/agents/codex/audit/autonomy_decisions --message task.yaml".split()
@@ -25,7 +28,8 @@ def base64url(data):
 
 
 class Home:
-    def __init__(self, root):
+    def __init__(self):
+        root = tempfile.mkdtemp(dir=SCRATCH.name)
         self.root = Path(root)
         self.project = self.root / "home/projects/demo"
         self.codex = self.project / "agents/codex"

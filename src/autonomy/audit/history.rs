@@ -1,10 +1,9 @@
 //! One pass over an audit folder. Every file is read, but only one whose bytes mention what is
 //! looked for is parsed, so ten thousand records take a fraction of a second.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
-use rayon::prelude::*;
 
 use super::{
     file,
@@ -13,7 +12,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     name::is_token,
-    store::{self, Listed},
+    store::{self, Listed, Snapshot},
     yaml::{self, YamlError},
 };
 
@@ -77,12 +76,11 @@ impl History {
             ["\n  work_started_at_utc: null", "\n  final_state: done", "\n  final_state: superseded"].map(Finder::new);
         let safe_id = safe_id(query.message_id);
 
-        let examine = |file: &Listed| {
-            let path = file.path(folder);
+        let examine = |file: &Listed, path: PathBuf, read: Result<Snapshot>| {
             let named = !query.message_id.is_empty() && named_id(&file.name).is_none_or(|id| id.starts_with(&safe_id));
             let unreadable = |error: Error, is_ambiguous| Some(Err(Unreadable { error, is_ambiguous }));
-            let bytes = match store::read(&path) {
-                Ok(file) => file?.bytes,
+            let bytes = match read {
+                Ok(file) => file.bytes,
                 Err(error) => return unreadable(error, false).filter(|_| named),
             };
             let holds = |finder: &Finder| finder.find(&bytes).is_some();
@@ -105,14 +103,9 @@ impl History {
                 Err(error) => unreadable(error.in_file(&path), is_ambiguous),
             }
         };
-        let files = record_files(folder)?;
-        let found: Vec<_> = if files.len() < 512 {
-            files.iter().filter_map(examine).collect()
-        } else {
-            files.par_iter().filter_map(examine).collect()
-        };
+
         let mut history = Self::default();
-        for item in found {
+        for item in store::read_each(folder, &record_files(folder)?, examine) {
             match item {
                 Ok(stored) => history
                     .records
