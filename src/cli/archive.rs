@@ -22,6 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let post = Post::of_agent(&self.who.resolve(&cx.env)?, cx.now);
         let letters = self.ids.iter().map(|id| post.find(id, Tray::RECEIVED)).collect::<Result<Vec<_>>>()?;
         let mut archived = Vec::new();

@@ -60,6 +60,7 @@ impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
         let (Self::Create { common, .. } | Self::Verify(common) | Self::Restore(common)) = &self;
         let (file, json) = (&cx.env.path(&common.file), common.json);
+        cx.ui.fail_as_json(json);
         let report = match &self {
             Self::Create { project, .. } => with_progress(|progress| {
                 let project = project.as_deref().map(|name| cx.env.project(Some(name))).transpose()?;
@@ -74,8 +75,7 @@ impl Command {
             Self::Verify(_) => with_progress(|progress| backup::verify(file, progress)),
             Self::Restore(_) => {
                 let home = cx.env.home()?;
-                let restored =
-                    cx.ui.or_json_error(json, with_progress(|progress| backup::restore(file, &home, progress)))?;
+                let restored = with_progress(|progress| backup::restore(file, &home, progress))?;
                 restored.backup.warnings.iter().for_each(|warning| cx.ui.warn(warning));
                 let (place, new) = (home.root.display(), restored.written);
                 cx.ui.report(json, &restored, |all| {
@@ -83,8 +83,7 @@ impl Command {
                 });
                 return Ok(0);
             }
-        };
-        let report = cx.ui.or_json_error(json, report)?;
+        }?;
         report.warnings.iter().for_each(|warning| cx.ui.warn(warning));
         cx.ui.report(json, &report, |report| vec![format!("OK: {} holds {}", file.display(), contents(report))]);
         Ok(0)

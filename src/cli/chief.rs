@@ -103,6 +103,7 @@ impl Command {
         | Self::Renew { own: Own { common, .. }, .. }
         | Self::Release(Own { common, .. })
         | Self::Status(common)) = &self;
+        cx.ui.fail_as_json(common.json);
         let (project, env) = (&common.resolve(&cx.env)?, &cx.env);
         let acquire =
             |start: &Start, takeover| chief::acquire(project, start.session_id.clone(), start.ttl, takeover, env);
@@ -115,8 +116,7 @@ impl Command {
             Self::Renew { ttl, own } => chief::renew(project, own.session_id.as_deref(), *ttl, env),
             Self::Release(own) => chief::release(project, own.session_id.as_deref(), env),
             Self::Status(_) => chief::status(project, cx.now),
-        };
-        let status = cx.ui.or_json_error(common.json, status)?;
+        }?;
         cx.ui.report(common.json, &status, |status| match &self {
             Self::Status(_) => history(status),
             Self::Acquire(start) | Self::Takeover { start, .. } => vec![

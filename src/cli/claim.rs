@@ -111,8 +111,7 @@ pub struct Common {
 }
 
 impl Common {
-    fn tell(&self, cx: &mut Context, claim: Result<Claim>, words: impl FnOnce(&Claim) -> String) -> Outcome {
-        let claim = cx.ui.or_json_error(self.json, claim)?;
+    fn tell(&self, cx: &mut Context, claim: Claim, words: impl FnOnce(&Claim) -> String) -> Outcome {
         cx.ui.report(self.json, &claim, |claim| vec![format!("OK: {} {}", claim.id, words(claim))]);
         Ok(0)
     }
@@ -131,14 +130,21 @@ pub fn lines(claims: &[Claim]) -> Vec<String> {
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(match &self {
+            Self::Add { common, .. }
+            | Self::Check { common, .. }
+            | Self::Renew { common, .. }
+            | Self::Release { common, .. } => common.json,
+            Self::List { json, .. } => *json,
+            Self::Guard(Guard::Install(args) | Guard::Remove(args) | Guard::Check(args)) => args.json,
+        });
         match self {
             Self::Add { scopes, intent, task, ttl, common } => {
-                let claim = common.who.resolve(&cx.env).and_then(|agent| {
-                    let task = task.map(|typed| task::id_for_claim(&agent, typed, cx.now)).transpose()?;
-                    task.iter().filter_map(|(_, doubt)| doubt.as_ref()).for_each(|doubt| cx.ui.warn(doubt));
-                    let wanted = Scopes::parse(&scopes, &agent.project, &cx.env)?;
-                    ledger::add(&agent, Request { wanted, intent, task: task.map(|(id, _)| id), ttl })
-                });
+                let agent = common.who.resolve(&cx.env)?;
+                let task = task.map(|typed| task::id_for_claim(&agent, typed, cx.now)).transpose()?;
+                task.iter().filter_map(|(_, doubt)| doubt.as_ref()).for_each(|doubt| cx.ui.warn(doubt));
+                let wanted = Scopes::parse(&scopes, &agent.project, &cx.env)?;
+                let claim = ledger::add(&agent, Request { wanted, intent, task: task.map(|(id, _)| id), ttl })?;
                 common.tell(cx, claim, holds)
             }
             Self::List { project, agent, json } => {
@@ -165,12 +171,12 @@ impl Command {
                 Ok(if free { 0 } else { ErrorKind::Refused as u8 })
             }
             Self::Renew { id, ttl, common } => {
-                common.tell(cx, common.who.resolve(&cx.env).and_then(|agent| ledger::renew(&agent, &id, ttl)), holds)
+                common.tell(cx, ledger::renew(&common.who.resolve(&cx.env)?, &id, ttl)?, holds)
             }
             Self::Release { id, reason, common, .. } => {
                 let released = match reason {
-                    Some(reason) => force_release(cx, &common.who, &id, &reason),
-                    None => common.who.resolve(&cx.env).and_then(|agent| ledger::release(&agent, &id)),
+                    Some(reason) => force_release(cx, &common.who, &id, &reason)?,
+                    None => ledger::release(&common.who.resolve(&cx.env)?, &id)?,
                 };
                 common.tell(cx, released, |claim| format!("of {} is released", claim.agent))
             }
@@ -216,7 +222,7 @@ impl Guard {
                 });
             }
             Self::Check(_) => {
-                cx.ui.or_json_error(args.json, guard::check(&project, &cx.env, cx.now))?;
+                guard::check(&project, &cx.env, cx.now)?;
                 cx.ui.report(args.json, &json!({ "free": true }), |_| Vec::new());
             }
         }

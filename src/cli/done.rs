@@ -28,9 +28,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let report = Report { body: self.body.given()?, files_touched: self.files_touched, failed: self.failed };
-        let finished = self.who.resolve(&cx.env).and_then(|agent| done::done(&agent, &self.id, report, &cx.env));
-        let finished = cx.ui.or_json_error(self.json, finished)?;
+        let finished = done::done(&self.who.resolve(&cx.env)?, &self.id, report, &cx.env)?;
         finished.warnings.iter().for_each(|warning| cx.ui.warn(warning));
         let reply = finished.reply_message_id.as_ref().map(|id| format!("; the reply is {id}")).unwrap_or_default();
         match &finished.reason {

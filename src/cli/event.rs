@@ -113,6 +113,11 @@ fn read(file: &Path) -> Result<(Value, Event)> {
 
 impl Command {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(match &self {
+            Self::Propose { common, .. } | Self::List { common, .. } | Self::Show { common, .. } => common.json,
+            Self::Approve(decide) | Self::Deny { decide, .. } => decide.common.json,
+            Self::Validate { .. } | Self::Schema => false,
+        });
         match self {
             Self::Propose { file, common } => {
                 let (raw, event) = read(&file)?;

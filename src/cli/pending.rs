@@ -16,6 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let mut warnings = Vec::new();
         let items = pending::list(&cx.env.named_or_all(self.project.as_deref())?, &mut warnings, cx.now)?;
         warnings.iter().for_each(|warning| cx.ui.warn(warning));

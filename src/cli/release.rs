@@ -17,6 +17,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let (id, released) = task::release(&self.who.resolve(&cx.env)?, &self.id, cx.now)?;
         let said = if released { "can be taken again" } else { "was not taken" };
         cx.ui.report(self.json, &json!({ "id": id, "released": released }), |_| vec![format!("OK: {id} {said}")]);

@@ -37,6 +37,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let agent = self.who.resolve(&cx.env)?;
         let letter = Post::of_agent(&agent, cx.now).find(&self.id, Tray::EVERY)?;
         let mut draft = letter.reply("Re", self.body.required()?, self.all)?;

@@ -16,11 +16,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let pruned = cx.env.project(self.project.as_deref()).and_then(|project| {
-            let _fence = (!self.dry_run).then(|| chief::fence(&project, &cx.env)).transpose()?;
-            retention::prune(&project, self.dry_run, cx.now)
-        });
-        let report = cx.ui.or_json_error(self.json, pruned)?;
+        cx.ui.fail_as_json(self.json);
+        let project = cx.env.project(self.project.as_deref())?;
+        let _fence = (!self.dry_run).then(|| chief::fence(&project, &cx.env)).transpose()?;
+        let report = retention::prune(&project, self.dry_run, cx.now)?;
         cx.ui.report(self.json, &report, |report| {
             let each = report.actions.iter().map(|action| {
                 format!(

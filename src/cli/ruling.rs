@@ -45,13 +45,13 @@ pub struct Decline {
 
 impl Common {
     fn rule(&self, cx: &mut Context, rule: impl FnOnce(Case, String, &Context) -> Result<Ruled>) -> Result<Ruled> {
+        cx.ui.fail_as_json(self.json);
         let (actor, mut agents) = (cx.env.actor(self.actor.as_deref())?, Vec::new());
         for project in cx.env.named_or_all(self.project.as_deref())? {
             agents.extend(project.agents()?);
         }
         agents.retain(|agent| self.agent.as_ref().is_none_or(|name| **name == *agent.name));
-        let ruled = Case::find(&agents, &self.id, &cx.env, cx.now).and_then(|case| rule(case, actor, cx));
-        let ruled = cx.ui.or_json_error(self.json, ruled)?;
+        let ruled = rule(Case::find(&agents, &self.id, &cx.env, cx.now)?, actor, cx)?;
         ruled.warnings.iter().for_each(|warning| cx.ui.warn(warning));
         if self.json {
             cx.ui.json(&ruled);

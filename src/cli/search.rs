@@ -24,6 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let (project, filter) = (cx.env.project(self.project.as_deref())?, self.filters.filter(cx.now)?);
         let matches =
             search::search(&project, &mail::post(cx, &project, None)?, &self.text, &filter, self.agent.as_deref())?;

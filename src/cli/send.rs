@@ -145,10 +145,10 @@ impl Body {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let (json, quiet) = (self.json, self.quiet);
         let (project, timeout) = (self.project.clone(), self.timeout.or(self.wait));
-        let sent = self.send(cx);
-        let sent = cx.ui.or_json_error(json, sent)?;
+        let sent = self.send(cx)?;
         let Some(timeout) = timeout else {
             print(cx, &sent, json, quiet);
             return Ok(0);

@@ -21,6 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let project = cx.env.project(self.project.as_deref())?;
         let viewer = cx.env.agent_name(None, Some(&project)).ok();
         if !self.follow {

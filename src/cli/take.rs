@@ -28,11 +28,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let wish = Wish { typed: self.id.as_deref(), filter: self.sort.filter(), ttl: self.ttl };
         let mut warnings = Vec::new();
         let taken = self.who.resolve(&cx.env).and_then(|agent| take::take(&agent, &wish, &cx.env, &mut warnings));
         warnings.iter().for_each(|warning| cx.ui.warn(warning));
-        let taken = cx.ui.or_json_error(self.json, taken)?;
+        let taken = taken?;
         if self.json {
             cx.ui.json(&taken);
         } else {

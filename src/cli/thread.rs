@@ -15,6 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let project = cx.env.project(self.who.project.as_deref())?;
         let thread = fleet::thread(&project, &mail::post(cx, &project, self.who.agent.as_deref())?, &self.id, cx.now)?;
         if self.json {

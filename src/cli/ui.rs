@@ -19,6 +19,8 @@ pub struct Ui {
     out: BufWriter<Stdout>,
     /// The first write that failed. Later ones are skipped.
     failure: Option<io::Error>,
+    /// The caller asked for JSON and has had none yet.
+    owes_json: bool,
 }
 
 /// Prints one formatted line, with any control characters made harmless.
@@ -29,10 +31,11 @@ pub(super) use say;
 
 impl Ui {
     pub fn new() -> Self {
-        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None }
+        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None, owes_json: false }
     }
 
     fn write(&mut self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
+        self.owes_json = false;
         if self.failure.is_none() {
             self.failure = write(&mut self.out).err();
         }
@@ -62,13 +65,9 @@ impl Ui {
         if json { self.json(report) } else { text(report).iter().for_each(|line| self.line(line)) }
     }
 
-    /// For commands whose JSON callers expect a failure as JSON too.
-    pub fn or_json_error<T>(&mut self, json: bool, result: Result<T, Error>) -> Result<T, Error> {
-        result.inspect_err(|error| {
-            if json {
-                self.json(&serde_json::json!({ "error": error.message }))
-            }
-        })
+    /// With `json`, a failure that comes before any output is also printed as JSON.
+    pub fn fail_as_json(&mut self, json: bool) {
+        self.owes_json = json;
     }
 
     /// Succeeds only if everything printed so far has left the process.
@@ -90,6 +89,9 @@ impl Ui {
     }
 
     pub fn finish(&mut self, outcome: Outcome) -> ExitCode {
+        if let (true, Err(error)) = (self.owes_json, &outcome) {
+            self.json(&serde_json::json!({ "error": format!("{error:#}") }));
+        }
         // A reader that stops early, as `head` does, is no failure of ours.
         let is_closed_pipe = |error: &anyhow::Error| {
             error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

@@ -24,6 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
+        cx.ui.fail_as_json(self.json);
         let agent = self.who.resolve(&cx.env)?;
         let whole_id = |typed| wait::whole_id(&agent, typed, cx.now);
         let filter = Filter { reply_to: self.reply_to.map(whole_id).transpose()?, ..self.sort.filter() };

@@ -73,7 +73,15 @@ impl Case {
             for agent in agents {
                 letters.extend(Post::of_agent(agent, now).letters(&[Tray::Inbox], &sieve)?);
             }
-            letters = post::by_id(letters, typed, Letter::id)?;
+            let is_absent = !letters.iter().any(|letter| letter.id().contains(typed));
+            letters = post::by_id(letters, typed, Letter::id).map_err(|missing| {
+                let archived =
+                    agents.iter().find_map(|agent| Post::of_agent(agent, now).find(typed, &[Tray::Archive]).ok());
+                archived.filter(|_| is_absent).map_or(missing, |letter| {
+                    fail!("{} is archived, so it waits for nobody", letter.id())
+                        .hint("`oacp thread` shows how it ended, and `oacp pending` what waits")
+                })
+            })?;
         }
         let id = letters[0].id();
         let mut judged = Vec::new();

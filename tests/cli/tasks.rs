@@ -80,6 +80,17 @@ fn a_checkpoint_can_be_declined() {
     world.ok(&format!("oacp decline {id} --reason No && oacp autonomy finalize {RECORD} --validate"));
     assert_eq!(subjects(&world, "claude"), ["Blocked: Task", "Rejected: Task"]);
     assert!(!world.agents("codex/state/active_envelope.json").exists());
+    world.run(&format!("oacp decline {id} --reason No")).exits(1).says("is archived");
+}
+
+#[test]
+fn a_caller_that_asks_for_json_gets_a_failure_as_json() {
+    let world = office();
+    let commands = "read x|reply x --body y|archive x|thread x|release x|done x|approve x|take|wait --timeout 1s|status --project x|claim renew x|chief renew|event show x|backup verify x";
+    for command in commands.split('|') {
+        let printed = world.json(&format!("! OACP_AGENT=codex oacp {command} --json"));
+        assert!(printed["error"].is_string(), "{command}: {printed}");
+    }
 }
 
 #[test]

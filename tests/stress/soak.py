@@ -24,7 +24,7 @@ KILL_CHANCE = 0.1
 VANISH_CHANCE = 0.005  # That a taker dies between `take` and `done`.
 BACKLOG = 200  # Senders wait while this many messages are not done.
 STALL_SECONDS = 120
-TASK = ["--type=task_request", "--profile=minutes=60,files=3"]
+TASK = ["--type=task_request", "--profile=minutes=40,files=3"]
 
 
 class Soak:
