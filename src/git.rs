@@ -42,6 +42,13 @@ impl Worktree {
         Some(Self { git_dir, common_dir })
     }
 
+    pub fn has_branch(&self, name: &str) -> bool {
+        let (reference, packed) = (format!("refs/heads/{name}"), self.common_dir.join("packed-refs"));
+        let lists = |file: store::Snapshot| String::from_utf8_lossy(&file.bytes).contains(&format!(" {reference}\n"));
+        !name.contains("..")
+            && (self.common_dir.join(&reference).is_file() || store::read(&packed).ok().flatten().is_some_and(lists))
+    }
+
     /// The operation that git has begun in this tree and not finished.
     pub fn operation_under_way(&self) -> Option<&'static str> {
         let signs = [

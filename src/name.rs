@@ -12,7 +12,7 @@ pub fn is_token(text: &str, limit: usize) -> bool {
 macro_rules! name {
     ($(#[$meta:meta])* $name:ident, $what:literal, $rule:literal, $valid:expr) => {
         $(#[$meta])*
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 

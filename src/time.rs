@@ -3,14 +3,15 @@
 use std::{fmt, ops, str::FromStr, time::SystemTime};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, fail};
 
 /// An instant. It is written in whole seconds, and read back only in the protocol's spelling.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-pub struct Time(DateTime<Utc>);
+pub struct Time(#[schemars(with = "String")] DateTime<Utc>);
 
 impl Time {
     pub const EPOCH: Self = Self(DateTime::UNIX_EPOCH);

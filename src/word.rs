@@ -22,8 +22,8 @@ pub trait Word: Copy + 'static {
 /// Declares an enum whose variants are spelt as the given words in files, flags and JSON.
 macro_rules! words {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$each:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         $vis enum $name { $($(#[$each])* #[serde(rename = $text)] $variant),+ }
 
         impl $crate::word::Word for $name {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -45,8 +46,8 @@ impl Flag {
 }
 
 /// Flags as a file states them. One that is not stated is false.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Flags(BTreeMap<Flag, bool>);
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Flags(#[schemars(with = "BTreeMap<String, bool>")] BTreeMap<Flag, bool>);
 
 impl Flags {
     /// States each of `flags`, with the value that `is` gives it.
@@ -88,7 +89,7 @@ pub fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.trim().to_lowercase().parse().ok())
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
     pub estimated_minutes: u64,
     pub expected_files_touched: u64,

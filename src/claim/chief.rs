@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::credential::Credential;
@@ -29,7 +30,7 @@ words! {
     pub enum State { None = "none", Live = "live", Expired = "expired", Released = "released" }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Transition {
     pub action: Action,
     pub epoch: u64,
@@ -51,7 +52,7 @@ struct Lease {
     transitions: Vec<Transition>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Status {
     pub state: State,
     /// 0 before the first acquire.

@@ -10,7 +10,7 @@ use super::{
     scope::Ground,
 };
 use crate::{
-    error::{Error, Result, fail},
+    error::{Error, IoContext, Result, fail},
     git::{Git, Worktree},
     shell::args::among,
     store::{self, Access, Staged},
@@ -19,12 +19,13 @@ use crate::{
     workspace::{Env, Project, scaffold::Manifest},
 };
 
+const NAME: &str = "pre-commit";
 /// Ends each of our lines, before the project's name.
 const MARK: &str = " || exit 1 # oacp claim guard for ";
-/// Where a hook that cannot take our line is kept.
-const KEPT: &str = "pre-commit.before-oacp";
+/// Ends the name of the folder where a hook that cannot take our line is kept.
+const KEPT: &str = ".before-oacp";
 /// The hook that we write where there is none, or in place of one that is kept.
-const WRAPPER: &str = "#!/bin/sh\nkept=\"$(dirname \"$0\")/pre-commit.before-oacp\"\nif [ -x \"$kept\" ]; then exec \"$kept\" \"$@\"; fi\n";
+const WRAPPER: &str = "#!/bin/sh\nkept=\"$(CDPATH= cd \"$(dirname \"$0\")\" && pwd -P).before-oacp/pre-commit\"\nif [ -x \"$kept\" ]; then exec \"$kept\" \"$@\"; fi\n";
 
 /// A repository's pre-commit hook.
 pub struct Hook {
@@ -51,11 +52,34 @@ impl Hook {
             setting.split('\t').next().is_none_or(|scope| scope.is_empty() || among(scope, "local worktree"));
         let in_git_dir = folder.starts_with(store::resolve(&tree.common_dir));
         let is_in_tree = !in_git_dir && folder.starts_with(&root);
-        Ok(Self { path: folder.join("pre-commit"), is_in_tree, is_shared: !is_local || !(in_git_dir || is_in_tree) })
+        Ok(Self { path: folder.join(NAME), is_in_tree, is_shared: !is_local || !(in_git_dir || is_in_tree) })
     }
 
-    fn kept(&self) -> PathBuf {
-        self.path.with_file_name(KEPT)
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    fn kept_folder(&self) -> PathBuf {
+        let mut name = self.folder().as_os_str().to_owned();
+        name.push(KEPT);
+        name.into()
+    }
+
+    /// A hook may go by its own name, and find files from its folder. So it keeps its name and its
+    /// depth, and has links to its old neighbours beside it.
+    fn keep(&self) -> Result<()> {
+        let (folder, kept) = (self.folder(), self.kept_folder());
+        if kept.symlink_metadata().is_ok() {
+            return Err(fail!("{} is in the way", kept.display()).hint("move it, or remove it").refused());
+        }
+        let back = Path::new("..").join(folder.file_name().unwrap_or_default());
+        for entry in folder.read_dir().cannot("list", folder)? {
+            let name = entry.cannot("list", folder)?.file_name();
+            if name != NAME && !name.to_str().is_some_and(store::is_temporary) {
+                store::create_link(&back.join(&name), &kept.join(&name))?;
+            }
+        }
+        store::move_new(&self.path, &kept.join(NAME)).map(drop)
     }
 
     /// Its text, if it is a shell script of its own that git runs. Such a hook is edited in
@@ -73,7 +97,7 @@ impl Hook {
         let check =
             format!("oacp claim guard check --oacp-dir {} --project={}", shell_word(&home), shell_word(&project.name));
         if self.is_shared {
-            return Err(fail!("git runs this repository's hooks from {}, which other repositories may share", self.path.with_file_name("").display())
+            return Err(fail!("git runs this repository's hooks from {}, which other repositories may share", self.folder().display())
                 .hint(format!("give it hooks of its own with `git config core.hooksPath \"$(git rev-parse --path-format=absolute --git-common-dir)/hooks\"`, or have that hook run `{check}`"))
                 .refused());
         }
@@ -92,8 +116,8 @@ impl Hook {
             return store::replace(&self.path, new.as_bytes()).map(|()| true);
         }
         let staged = Staged::new(&self.path, new.as_bytes(), Access::Executable)?;
-        if self.path.symlink_metadata().is_ok() && !store::move_new(&self.path, &self.kept())? {
-            return Err(fail!("{} is in the way", self.kept().display()).hint("move it, or remove it").refused());
+        if self.path.symlink_metadata().is_ok() {
+            self.keep()?;
         }
         staged.replace().map(|()| true)
     }
@@ -104,8 +128,9 @@ impl Hook {
         let new = without_guard(&old, project);
         if new == WRAPPER {
             store::remove(&self.path)?;
-            if self.kept().symlink_metadata().is_ok() {
-                store::move_new(&self.kept(), &self.path)?;
+            let kept = self.kept_folder();
+            if kept.join(NAME).symlink_metadata().is_ok() && store::move_new(&kept.join(NAME), &self.path)? {
+                store::remove_links_in(&kept)?;
             }
         } else if new != old {
             store::replace(&self.path, new.as_bytes())?;

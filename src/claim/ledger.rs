@@ -1,6 +1,7 @@
 //! A claim is one agent's hold on some scopes, until a time. All of a project's claims are in one
 //! file, so that the hook needs one read and a change is all or nothing.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -22,7 +23,7 @@ const MAX_BYTES: u64 = 16 * store::MAX_FILE_BYTES;
 /// An expired claim is kept this long, so that its holder can be told what became of it.
 const REMEMBERED_SECONDS: i64 = 3600;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub id: Label,
     pub agent: AgentName,
@@ -46,7 +47,7 @@ impl Claim {
 }
 
 /// Something that was wanted, and another agent's claim on it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Conflict {
     pub wanted: String,
     pub held: Scope,

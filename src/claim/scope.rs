@@ -6,6 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -27,7 +28,7 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Scope {
     kind: Kind,
@@ -76,7 +77,12 @@ impl Ground {
         let entry = path.parent().zip(path.file_name()).map(|(folder, name)| store::resolve(folder).join(name));
         let mut real: Vec<_> = entry.into_iter().chain([store::resolve(path)]).collect();
         real.dedup();
-        real.into_iter().flat_map(|real| [in_main_tree(&real), Some(real)]).flatten().map(Self::Path).collect()
+        // A worktree inside the first tree is no part of the folder that holds it.
+        let both = |real: PathBuf| match in_main_tree(&real) {
+            Some((main, same)) => [Some(same), (!real.starts_with(main)).then_some(real)],
+            None => [None, Some(real)],
+        };
+        real.into_iter().flat_map(both).flatten().map(Self::Path).collect()
     }
 }
 
@@ -90,20 +96,20 @@ impl Scope {
     }
 }
 
-/// The same place in the repository's first working tree, if `real` is in a linked one.
-fn in_main_tree(real: &Path) -> Option<PathBuf> {
+/// The repository's first working tree and the same place in it, if `real` is in a linked one.
+fn in_main_tree(real: &Path) -> Option<(PathBuf, PathBuf)> {
     real.ancestors().find_map(|root| {
         let tree = Worktree::at(root)?;
         // A bare repository has no first tree, so its own folder stands in for one.
         let main =
             tree.main_root().map(|main| if tree.common_dir.ends_with(".git") { main } else { &tree.common_dir })?;
-        Some(main.join(real.strip_prefix(root).ok()?))
+        Some((main.to_owned(), main.join(real.strip_prefix(root).ok()?)))
     })
 }
 
 fn canonical(path: &Path) -> PathBuf {
     let real = store::resolve(path);
-    in_main_tree(&real).unwrap_or(real).components().collect()
+    in_main_tree(&real).map_or(real, |(_, same)| same).components().collect()
 }
 
 /// Scopes as they were asked for, and the folder that their `repo:` paths start from.
@@ -114,10 +120,19 @@ pub struct Scopes {
 }
 
 impl Scopes {
+    /// For a caller whose working folder may be anywhere. If that is outside the project's
+    /// repository, relative paths start from its root.
+    pub fn parse_in_repo(typed: &[String], project: &Project, env: &Env) -> Result<Self> {
+        let mut env = env.clone();
+        env.cwd =
+            repo_of(project, &env)?.filter(|repo| !canonical(&env.cwd).starts_with(canonical(repo))).unwrap_or(env.cwd);
+        Self::parse(typed, project, &env)
+    }
+
     /// The repository is the project's, or else the one around the working folder.
     pub fn parse(typed: &[String], project: &Project, env: &Env) -> Result<Self> {
         let around = || env.cwd.ancestors().find(|root| Worktree::at(root).is_some()).map(Path::to_owned);
-        let repo = Manifest::repo_of(project)?.map(|repo| env.path(repo)).or_else(around);
+        let repo = repo_of(project, env)?.or_else(around);
         let each = |typed: &String| {
             parse(typed, repo.as_deref(), env).map_err(|error| {
                 let hint = error.hint.unwrap_or(FORMS.into());
@@ -138,6 +153,10 @@ impl Scopes {
     pub fn grounds(&self) -> impl Iterator<Item = (&Scope, Ground)> {
         self.scopes.iter().map(|scope| (scope, scope.ground(self.repo.as_deref())))
     }
+}
+
+fn repo_of(project: &Project, env: &Env) -> Result<Option<PathBuf>> {
+    Ok(Manifest::repo_of(project)?.map(|repo| env.path(repo)).filter(|repo| repo.exists()))
 }
 
 fn parse(typed: &str, repo: Option<&Path>, env: &Env) -> Result<Scope> {

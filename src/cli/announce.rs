@@ -1,5 +1,6 @@
 use std::{io::Write, path::PathBuf};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -34,9 +35,19 @@ pub struct Args {
 #[derive(Deserialize)]
 struct Payload {
     session_id: Option<String>,
+    /// Given only inside a subagent, which shares its parent's session.
+    agent_id: Option<String>,
     cwd: Option<PathBuf>,
     hook_event_name: Option<String>,
     stop_hook_active: Option<bool>,
+}
+
+/// False once nobody reads standard error. A shell between us and the runtime may outlive it.
+fn is_heard() -> bool {
+    let stderr = std::io::stderr();
+    let mut polled = [PollFd::new(&stderr, PollFlags::empty())];
+    poll(&mut polled, Some(&Timespec::default())).is_err()
+        || !polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 impl Args {
@@ -46,6 +57,9 @@ impl Args {
 
     fn announce(self, cx: &mut Context) -> Outcome {
         let payload: Payload = serde_json::from_slice(&store::read_payload()?)?;
+        if payload.agent_id.is_some() {
+            return Ok(0);
+        }
         cx.env.cwd = payload.cwd.map_or(cx.env.cwd.clone(), |cwd| cx.env.path(cwd));
         let project = cx.env.project(self.who.project.as_deref())?;
         let agent = envelope::receiver(&cx.env, &project, self.who.agent.as_deref())?.existing()?;
@@ -54,7 +68,7 @@ impl Args {
             let Some(_only_waiter) = session.become_waiter()? else { return Ok(0) };
             let (bell, parent) = (Bell::on([agent.inbox()]), rustix::process::getppid());
             // Once the runtime has gone, nobody would hear.
-            while Time::now() < cx.now + self.timeout && rustix::process::getppid() == parent {
+            while Time::now() < cx.now + self.timeout && rustix::process::getppid() == parent && is_heard() {
                 if let Some(news) = session.news(Time::now())? {
                     writeln!(std::io::stderr(), "{}", news.digest)?;
                     return Ok(news.finish().map(|()| WAKE)?);

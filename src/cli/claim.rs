@@ -200,7 +200,18 @@ fn force_release(cx: &Context, who: &Who, id: &str, reason: &str) -> Result<Clai
 impl Guard {
     fn run(self, cx: &mut Context) -> Outcome {
         let (Self::Install(args) | Self::Remove(args) | Self::Check(args)) = &self;
-        let project = args.resolve(&cx.env)?;
+        // The guard outlasts its project, and then stops every commit.
+        let project = match (&self, cx.env.find_project(args.project.as_deref())?) {
+            (Self::Remove(_), Some(project)) => project,
+            (Self::Check(_), Some(project)) => {
+                let hint = format!(
+                    "the claim guard in the pre-commit hook needs it; if it is gone for good, run `oacp claim guard remove --project {}`",
+                    text::shell_word(&project.name)
+                );
+                project.existing().map_err(|error| error.hint(hint))?
+            }
+            _ => args.resolve(&cx.env)?,
+        };
         let report = |hook: &Hook, installed: bool, changed: bool| json!({ "hook": hook.path.to_string_lossy(), "installed": installed, "changed": changed });
         match &self {
             Self::Install(_) => {

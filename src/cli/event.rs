@@ -151,7 +151,7 @@ fn list(cx: &mut Context, status: Option<Status>, common: &Common) -> Outcome {
     unreadable.iter().for_each(|error| cx.ui.error(error));
     let rows: Vec<_> = proposals.iter().map(Proposal::row).collect();
     let cells = rows.iter().map(|row| {
-        ["id", "status", "project", "kind", "title"].map(|key| row[key].as_str().unwrap_or_default().to_owned())
+        [row.id.clone(), row.status.to_string(), row.project.to_string(), row.kind.clone(), row.title.clone()]
     });
     cx.ui.report(common.json, &json!({ "events": rows }), |_| {
         if rows.is_empty() {
@@ -166,7 +166,7 @@ fn list(cx: &mut Context, status: Option<Status>, common: &Common) -> Outcome {
 fn show(cx: &mut Context, proposal: &Proposal, json: bool) -> Result<()> {
     let (event, diff) = (proposal.event()?, proposal.diff(&cx.env.home()?)?);
     if json {
-        let mut report = proposal.row();
+        let mut report = yaml::value(&proposal.row());
         (report["event"], report["diff"]) = (proposal.event.clone(), yaml::value(&diff));
         cx.ui.json(&report);
         return Ok(());

@@ -72,9 +72,10 @@ impl Args {
                 action.path.strip_prefix(&cx.env.cwd).unwrap_or(&action.path).display()
             );
         }
+        setup.warnings.iter().for_each(|warning| cx.ui.warn(warning));
         setup.problems.iter().for_each(|problem| cx.ui.error(problem));
         match &setup.agent {
-_ if self.remove => {}
+            _ if self.remove => {}
             None => cx.ui.warn("no project was named, so this repository is linked to none and nothing is enforced; run it again with --project"),
             Some(_) if self.dry_run || !setup.problems.is_empty() => {}
             Some(agent) => say!(cx, "OK: {} works here as '{}' in project '{}'", self.runtime, agent.name, agent.project.name),

@@ -7,7 +7,7 @@ use crate::{
     autonomy::scope::Flag,
     shell::{
         args::Args,
-        script::{Command, Script, Shape, Step, is_known},
+        script::{Command, Script, Shape, Step, UNKNOWN, is_known},
     },
 };
 
@@ -25,6 +25,8 @@ pub enum Effect {
     /// Changes the files that only the shell can make of this word, and the word as a path, if
     /// the working folder is known.
     Unnamed(String, Option<PathBuf>),
+    /// May change any file under a folder, or only those that a pattern names. Only claims look at it.
+    Sweep(PathBuf, Option<String>),
     /// Copies from a file, or links to it.
     Source(Target),
     Dependencies(String),
@@ -141,6 +143,17 @@ impl Place {
                 _ => Effect::Unnamed(word.into(), self.folder.as_ref().map(|folder| folder.join(word))),
             },
         }
+    }
+
+    /// A sweep of all that `word` may name. A wildcard's folder is swept for names like its last part.
+    pub fn sweep(&self, word: &str) -> Option<Effect> {
+        let word = word.trim_end_matches(UNKNOWN);
+        let Some(at) = word.find(['*', '?', '[', '{', UNKNOWN]) else {
+            return Some(Effect::Sweep(self.path(word)?, None));
+        };
+        let folder = word[..at].rfind('/').map_or("", |end| &word[..=end]);
+        let names = word.rsplit('/').next().filter(|names| is_known(names) && !names.is_empty());
+        Some(Effect::Sweep(self.path(folder)?, names.map(Into::into)))
     }
 
     fn follow(&mut self, command: &Command, home: Option<&str>) {

@@ -75,7 +75,7 @@ impl Judge<'_> {
         match effect {
             Effect::Opaque(why) => Ask(why.clone()),
             Effect::Unnamed(word, _) => Ask(depends_on_shell(word)),
-            Effect::Revert(_) => Silent,
+            Effect::Revert(_) | Effect::Sweep(..) => Silent,
             Effect::Destructive(what) => self.needs(Flag::Destructive, what),
             Effect::Write(target) | Effect::Alter(target) => {
                 authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target))

@@ -16,7 +16,7 @@ mod trespass;
 
 use crate::{
     error::Result,
-    workspace::{Agent, Env, Project, Runtime, card},
+    workspace::{Agent, Env, Project, Runtime, card, trees},
 };
 
 /// Whose envelope is meant: the agent named, else `OACP_ENVELOPE_RECEIVER`, else the one that
@@ -26,9 +26,11 @@ pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Age
         return Ok(project.agent(name.parse()?));
     }
     // A runtime need not set its marker for a hook, and only Claude has the hook.
-    let mut carded = card::agents_on(project, env.runtime().unwrap_or(Runtime::Claude))?;
+    let carded = card::agents_on(project, env.runtime().unwrap_or(Runtime::Claude))?;
     let default = project.agent("claude".parse()?);
-    let enveloped = carded.iter().chain([&default]).find(|agent| agent.envelope_file().exists()).cloned();
+    let uncarded = (!carded.contains(&default)).then_some(&default);
+    let mut carded = trees::narrow(carded, env);
+    let enveloped = carded.iter().chain(uncarded).find(|agent| agent.envelope_file().exists()).cloned();
     Ok(enveloped.or_else(|| carded.pop().filter(|_| carded.is_empty())).unwrap_or(default))
 }
 

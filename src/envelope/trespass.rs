@@ -34,6 +34,7 @@ fn may_write(effect: &Effect) -> bool {
             | Effect::Alter(_)
             | Effect::Revert(_)
             | Effect::Unnamed(..)
+            | Effect::Sweep(..)
             | Effect::Opaque(_)
             | Effect::Perhaps(_)
     )
@@ -53,6 +54,15 @@ fn of_effect(others: &Others, effect: &Effect, command: &str) -> Verdict {
                 Some(conflict) if pattern.is_exact => return Deny(conflict.to_string()),
                 other => other,
             }
+        }
+        Effect::Sweep(folder, names) => {
+            let (folders, names) = (Ground::under(folder), names.as_deref().and_then(|names| Glob::new(names).ok()));
+            let names = names.map(|names| names.compile_matcher());
+            let is_named = |held: &Ground| match (held, &names) {
+                (Ground::Path(held), Some(names)) => held.is_dir() || held.iter().any(|part| names.is_match(part)),
+                _ => true,
+            };
+            others.find(folder.display(), |held| folders.iter().any(|folder| folder.overlaps(held)) && is_named(held))
         }
         // Code that cannot be seen is asked about only if it names what is claimed.
         Effect::Opaque(_) => others.find("a path that it names", |held| {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, processing_order};
@@ -20,7 +21,7 @@ use crate::{
 pub const UNKNOWN: &str = "?";
 
 /// What `inbox` and `watch` both tell of a message.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub id: Option<String>,
     pub from: String,
@@ -36,7 +37,7 @@ pub struct Summary {
     pub held: Option<Held>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Held {
     pub reason: String,
     pub remedy: String,
@@ -87,7 +88,7 @@ impl Summary {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     #[serde(flatten)]
     pub summary: Summary,
@@ -116,7 +117,7 @@ impl Row {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
     pub agent: AgentName,
     pub inbox_path: PathBuf,
@@ -141,12 +142,12 @@ pub fn inbox(agent: &Agent, now: Time) -> Result<Listing> {
 }
 
 words! {
-    #[derive(Default, schemars::JsonSchema)]
+    #[derive(Default)]
     #[schemars(inline)]
     pub enum Order { #[default] Name = "name", Processing = "processing" }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     pub project: ProjectName,
     mode: &'static str,

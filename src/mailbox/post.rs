@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -51,7 +52,7 @@ pub struct Letter {
 }
 
 /// A whole message, as commands print it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Shown {
     #[serde(flatten)]
     pub summary: Summary,

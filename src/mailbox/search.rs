@@ -1,6 +1,7 @@
 //! Finds text, whatever its letter case, in a project's mail and in memory.
 
 use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::Serialize;
 use walkdir::WalkDir;
 
@@ -19,7 +20,7 @@ use crate::{
 
 const EXCERPT_CHARS: usize = 160;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 #[serde(tag = "source", rename_all = "snake_case")]
 pub enum Match {
     Message {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::post::{Letter, Post, Sieve, Tray};
@@ -42,7 +43,7 @@ pub fn around(post: &Post, start: Letter) -> Result<Vec<Copies>> {
     Ok(in_order(members))
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Review {
     pub round: usize,
     /// Null once the change is approved.

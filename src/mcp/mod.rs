@@ -14,11 +14,12 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use serde_json::json;
+use tools::Answer;
 
 use crate::{
     error::{Error, ErrorKind, fail},
     workspace::{Agent, Env},
+    yaml,
 };
 
 const INSTRUCTIONS: &str = "Mail and tasks between coding agents. Call `take` for the next message. Unless its \
@@ -55,19 +56,19 @@ impl ServerHandler for Server {
     }
 
     async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::all().into_iter().map(|tool| tool.listed).collect()))
+        Ok(ListToolsResult::with_all_items(tools::ALL.iter().map(|tool| tool.listed.clone()).collect()))
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, _: Context) -> Result<CallToolResponse, ErrorData> {
         let seat = self.0.clone();
         let call = move || tools::call(&seat, &request.name, request.arguments.unwrap_or_default().into());
         let result = match tokio::task::spawn_blocking(call).await.unwrap_or_else(|_| Err(fail!("the call failed"))) {
-            Ok(report) => CallToolResult::structured(report),
+            Ok(report) => CallToolResult::structured(yaml::value(&Answer::Report(report))),
             Err(Error { kind: ErrorKind::Nothing, message, .. }) => {
-                CallToolResult::structured(json!({ "nothing": message }))
+                CallToolResult::structured(yaml::value(&Answer::<()>::Nothing { nothing: message }))
             }
             Err(Error { message, hint, .. }) => {
-                CallToolResult::structured_error(json!({ "error": message, "hint": hint }))
+                CallToolResult::structured_error(yaml::value(&Answer::<()>::Failure { error: message, hint }))
             }
         };
         Ok(result.into())

@@ -18,7 +18,6 @@ use crate::{
 };
 
 words! {
-    #[derive(schemars::JsonSchema)]
     #[schemars(inline)]
     pub enum Kind {
         TaskRequest = "task_request", Question = "question", Notification = "notification", FollowUp = "follow_up",
@@ -41,7 +40,6 @@ impl Kind {
 }
 
 words! {
-    #[derive(schemars::JsonSchema)]
     #[schemars(inline)]
     pub enum Priority { P0 = "P0", P1 = "P1", P2 = "P2", P3 = "P3" }
 }

@@ -13,32 +13,29 @@ use crate::{
 };
 
 words! {
-    #[derive(JsonSchema)]
     pub enum Kind { Moment = "moment", Approval = "approval", WikiWrite = "wiki_write", Run = "run", SourceDiscovery = "source_discovery" }
 }
 
 words! {
-    #[derive(JsonSchema, Default)]
+    #[derive(Default)]
     pub enum Urgency { Low = "low", #[default] Normal = "normal", High = "high", Urgent = "urgent" }
 }
 
 words! {
-    #[derive(JsonSchema)]
     pub enum SourceKind { LocalFile = "local_file", Git = "git", Drive = "drive", S3 = "s3", AppDb = "app_db", Url = "url" }
 }
 
 words! {
-    #[derive(JsonSchema, Default)]
+    #[derive(Default)]
     pub enum Redaction { #[default] None = "none", SummaryOnly = "summary_only", Redacted = "redacted" }
 }
 
 words! {
-    #[derive(JsonSchema, Default)]
+    #[derive(Default)]
     pub enum Consent { #[default] NotRequired = "not_required", User = "local_user_granted", Policy = "workspace_policy_granted", Pending = "pending" }
 }
 
 words! {
-    #[derive(JsonSchema)]
     pub enum Inference { None = "none", LocalModel = "local_model", UserAgent = "user_agent", WorkspaceProvider = "workspace_provider", MosCloud = "mos_cloud" }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -42,7 +43,7 @@ pub struct Proposal {
     pub event: Value,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     pub actor: String,
     pub decided_at_utc: Time,
@@ -125,14 +126,26 @@ pub fn find(projects: &[Project], part: &str) -> Result<Proposal> {
     })
 }
 
+/// What a listing shows of a proposal.
+#[derive(Serialize, JsonSchema)]
+pub struct Row {
+    pub id: String,
+    pub status: Status,
+    pub project: ProjectName,
+    pub kind: String,
+    pub title: String,
+    actor: Value,
+    proposed_at_utc: Time,
+    decision: Option<Decision>,
+    published: Option<PathBuf>,
+}
+
 impl Proposal {
-    /// What a listing shows of it.
-    pub fn row(&self) -> Value {
-        let Proposal { id, status, project, proposed_at_utc, decision, published, event, .. } = self;
-        serde_json::json!({
-            "id": id, "status": status, "project": project, "kind": event["kind"], "title": event["title"], "actor": event["actor"],
-            "proposed_at_utc": proposed_at_utc, "decision": decision, "published": published,
-        })
+    pub fn row(&self) -> Row {
+        let Proposal { id, status, project, proposed_at_utc, decision, published, event, .. } = self.clone();
+        let [kind, title] = ["kind", "title"].map(|key| event[key].as_str().unwrap_or_default().to_owned());
+        let actor = event["actor"].clone();
+        Row { id, status, project, kind, title, actor, proposed_at_utc, decision, published }
     }
 
     pub fn event(&self) -> Result<Event> {

@@ -4,7 +4,10 @@
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use super::{hooks::Settings, runtime::Setup};
+use super::{
+    hooks::{Settings, launch},
+    runtime::Setup,
+};
 use crate::{
     envelope::adapter,
     error::{Result, fail},
@@ -34,7 +37,16 @@ impl Setup {
             Runtime::Cursor => ".cursor/mcp.json",
             _ => ".gemini/settings.json",
         };
-        self.edit(self.repo.join(file), |old| Settings::edit(old, |settings| settings.server(SERVER, args)));
+        let by_hand = args.as_ref().map(|args| {
+            format!(
+                ". To register the server by hand, add {} to mcpServers",
+                json!({ SERVER: { "command": "oacp", "args": args } })
+            )
+        });
+        self.edit(self.repo.join(file), |old| {
+            Settings::edit(old, |settings| settings.server(SERVER, args))
+                .map_err(|error| fail!("{error}{}", by_hand.unwrap_or_default()))
+        });
     }
 
     /// Returns false for a runtime whose hooks cannot announce.
@@ -93,13 +105,27 @@ fn in_toml(old: &str, args: Option<Vec<String>>) -> Result<String> {
     let servers =
         document.entry("mcp_servers").or_insert(Item::Table(implicit)).as_table_like_mut().ok_or_else(not_a_table)?;
     match args {
-        None => drop(servers.remove(SERVER)),
+        None => {
+            // The comments above a table belong to it, though they may be about anything.
+            let above =
+                servers.remove(SERVER).and_then(|gone| Some(gone.as_table()?.decor().prefix()?.as_str()?.to_owned()));
+            if let Some(comments) = above.filter(|above| above.contains('#')) {
+                let trailing = document.trailing().as_str().unwrap_or_default();
+                document.set_trailing(format!("{}\n{trailing}", comments.trim_end()));
+            }
+        }
         Some(args) => {
             if !servers.contains_key(SERVER) {
                 servers.insert(SERVER, Item::Table(Table::new()));
             }
             let server = servers.get_mut(SERVER).and_then(Item::as_table_like_mut).ok_or_else(not_a_table)?;
-            server.entry("command").or_insert(value(SERVER));
+            let old_command = server.get("command").and_then(Item::as_str);
+            let old_args =
+                server.get("args").and_then(Item::as_array).into_iter().flatten().filter_map(|arg| arg.as_str());
+            let (command, args) = launch(old_command, old_args.collect(), args);
+            if old_command != Some(&command) {
+                server.insert("command", value(command));
+            }
             let is_current = |old: &Array| old.iter().map(|arg| arg.as_str()).eq(args.iter().map(|arg| Some(&**arg)));
             if !server.get("args").and_then(Item::as_array).is_some_and(is_current) {
                 server.insert("args", value(Array::from_iter(args)));

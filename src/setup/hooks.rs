@@ -29,16 +29,30 @@ impl Settings {
     /// Sets an MCP server's arguments, or with none removes it. Its other keys are kept.
     pub fn server(&mut self, name: &str, args: Option<Vec<String>>) -> Result<()> {
         let Some(args) = args else {
-            self.value.get_mut("mcpServers").and_then(Value::as_object_mut).map(|servers| servers.shift_remove(name));
+            if self
+                .value
+                .get_mut("mcpServers")
+                .and_then(|servers| servers.as_object_mut()?.shift_remove(name))
+                .is_some()
+            {
+                self.drop_if_empty("", "mcpServers");
+            }
             return Ok(());
         };
         let servers =
             self.value.as_object_mut().and_then(|top| top.entry("mcpServers").or_insert(json!({})).as_object_mut());
         let server = servers.and_then(|servers| servers.entry(name).or_insert(json!({})).as_object_mut());
         let server = server.ok_or_else(|| fail!("mcpServers and its entries must be objects"))?;
-        server.entry("command").or_insert("oacp".into());
-        server.insert("args".into(), args.into());
+        let old = server.get("args").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let (command, args) = launch(server.get("command").and_then(Value::as_str), old.collect(), args);
+        server.extend([("command".into(), command.into()), ("args".into(), args.into())]);
         Ok(())
+    }
+
+    fn drop_if_empty(&mut self, parent: &str, key: &str) {
+        if let Some(parent) = self.value.pointer_mut(parent).and_then(Value::as_object_mut) {
+            parent.retain(|name, value| name != key || (*value != json!({}) && *value != json!([])));
+        }
     }
 
     fn groups(&mut self, event: &str) -> Result<&mut Vec<Value>> {
@@ -73,6 +87,7 @@ impl Settings {
         let Some(groups) = self.value.pointer_mut(&format!("/hooks/{event}")).and_then(Value::as_array_mut) else {
             return;
         };
+        let had_any = !groups.is_empty();
         groups.retain_mut(|group| {
             let Some(handlers) =
                 group.get_mut("hooks").and_then(Value::as_array_mut).filter(|handlers| !handlers.is_empty())
@@ -82,5 +97,17 @@ impl Settings {
             handlers.retain(|handler| !handler["command"].as_str().is_some_and(&is_ours));
             !handlers.is_empty()
         });
+        if had_any {
+            self.drop_if_empty("/hooks", event);
+        }
     }
+}
+
+/// The command and arguments that start our server with `args`. An entry that reaches oacp by a
+/// path or through another program, such as `uvx oacp mcp`, keeps doing so.
+pub fn launch(command: Option<&str>, old: Vec<&str>, args: Vec<String>) -> (String, Vec<String>) {
+    let before = old.iter().position(|word| *word == "mcp");
+    let command = command.filter(|command| before.is_some() || command.ends_with("oacp"));
+    let kept = &old[..command.and(before).unwrap_or(0)];
+    (command.unwrap_or("oacp").into(), kept.iter().map(|word| word.to_string()).chain(args).collect())
 }

@@ -18,7 +18,9 @@ use crate::{
     workspace::{
         Agent, Env, Project, Runtime,
         card::{self, Identity},
-        registry, scaffold,
+        registry,
+        scaffold::{self, Manifest},
+        trees,
     },
     yaml,
 };
@@ -32,6 +34,7 @@ pub struct Setup {
     pub plan: Plan,
     /// Files that were left alone because they could not be understood.
     pub problems: Vec<String>,
+    pub warnings: Vec<String>,
     pub agent: Option<Agent>,
     pub(super) repo: PathBuf,
 }
@@ -53,7 +56,7 @@ pub fn agent_for(project: &Project, runtime: Runtime, named: Option<&str>, env: 
 
 impl Setup {
     pub fn empty(repo: &Path, agent: Option<Agent>) -> Self {
-        Self { plan: Plan::default(), problems: Vec::new(), agent, repo: repo.to_owned() }
+        Self { plan: Plan::default(), problems: Vec::new(), warnings: Vec::new(), agent, repo: repo.to_owned() }
     }
 
     pub fn plan(runtime: Runtime, repo: &Path, agent: Option<Agent>, env: &Env, now: Time) -> Self {
@@ -61,6 +64,7 @@ impl Setup {
         if let Some(agent) = &agent {
             setup.link(&agent.project, now);
             setup.card(agent, runtime, now);
+            trees::plan_add(&mut setup.plan, agent, repo);
         }
         match runtime {
             Runtime::Claude => setup.claude(env),
@@ -69,9 +73,9 @@ impl Setup {
                 let rule = format!(
                     "---\ndescription: How to exchange messages and tasks with other agents\nalwaysApply: true\n---\n\n{GUIDE}"
                 );
-                setup.plan.ensure_file(repo.join(".cursor/rules/oacp.todo.mdc"), rule);
+                setup.guide(".cursor/rules/oacp.todo.mdc", rule);
             }
-            _ => setup.plan.ensure_file(repo.join(".agent/rules/oacp.md"), GUIDE),
+            _ => setup.guide(".agent/rules/oacp.md", GUIDE.into()),
         }
         setup
     }
@@ -81,8 +85,30 @@ impl Setup {
         self.agent.iter().try_for_each(|agent| registry::register_member(agent).map(drop))
     }
 
+    /// A file with CRLF line ends keeps them.
     pub(super) fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) {
+        let edit = |old: &str| {
+            let plain = old.replace("\r\n", "\n");
+            if plain != old && plain.replace('\n', "\r\n") == old {
+                Ok(edit(&plain)?.replace('\n', "\r\n"))
+            } else {
+                edit(old)
+            }
+        };
         self.problems.extend(self.plan.edit(path, edit).err().map(|error| format!("{error}; it was left as it is")));
+    }
+
+    /// A file that is already there is the user's, or is from oacp-cli.
+    fn guide(&mut self, file: &str, content: String) {
+        let path = self.repo.join(file);
+        if store::read(&path)
+            .ok()
+            .flatten()
+            .is_some_and(|old| !String::from_utf8_lossy(&old.bytes).contains("oacp take"))
+        {
+            self.warnings.push(format!("{file} was kept, and does not teach `oacp take`; add the text of `oacp guide`, or remove it and run this again"));
+        }
+        self.plan.ensure_file(path, content);
     }
 
     /// The marker leads from the repository to the project, and `repo_path` leads back.
@@ -106,6 +132,13 @@ impl Setup {
         }
         if !project.manifest().exists() {
             return scaffold::plan_project(&mut self.plan, project, Some(&repo), now);
+        }
+        if let Some(gone) = Manifest::repo_of(project).ok().flatten().filter(|known| !known.exists()) {
+            self.warnings.push(format!(
+                "the project's repository, {}, does not exist; if it has moved, change repo_path in {}",
+                gone.display(),
+                project.manifest().display()
+            ));
         }
         self.edit(project.manifest(), |old| match serde_json::from_str(old) {
             Ok(Value::Object(mut manifest))
@@ -169,8 +202,8 @@ impl Setup {
         let role = front(&name, "Works through this project's OACP inbox.")
             + "Use the oacp skill. Take each waiting message, do what it asks within its scope, and close it.\n";
         self.plan.ensure_file(self.repo.join(format!(".claude/agents/{name}.md")), role);
-        self.plan.ensure_file(
-            self.repo.join(".claude/skills/oacp/SKILL.md"),
+        self.guide(
+            ".claude/skills/oacp/SKILL.md",
             front(
                 "oacp",
                 "Exchange messages and tasks with other agents. Use it to check the inbox, or to ask another agent.",

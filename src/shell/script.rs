@@ -110,6 +110,22 @@ fn shape_of(program: &ast::Program) -> Shape {
     }
 }
 
+/// The parser panics on a descriptor, as in `2>`, whose number is too large for it.
+fn overflows_descriptor(pair: &[brush_parser::Token]) -> bool {
+    let (number, operator) = (pair[0].to_str(), pair[1].to_str());
+    operator.starts_with(['<', '>'])
+        && pair[0].location().end.index == pair[1].location().start.index
+        && number.bytes().all(|byte| byte.is_ascii_digit())
+        && number.parse::<i32>().is_err()
+}
+
+/// Likewise on a place in the folder stack, as in `~2`.
+fn overflows_tilde(word: &str) -> bool {
+    word.split('~')
+        .skip(1)
+        .any(|rest| rest.trim_start_matches(['+', '-']).bytes().take_while(u8::is_ascii_digit).count() > 18)
+}
+
 struct Walker<'a> {
     steps: Vec<Step>,
     known: Known<'a>,
@@ -129,6 +145,9 @@ impl Walker<'_> {
             .unwrap_or(0);
         if tokens.len() > MAX_TOKENS || deepest as usize > MAX_DEPTH / 2 {
             return Err("it is too long or too deeply nested");
+        }
+        if tokens.windows(2).any(overflows_descriptor) {
+            return Err(SYNTAX);
         }
         let program = brush_parser::parse_tokens(&tokens, &ParserOptions::default()).map_err(|_| SYNTAX)?;
         program.complete_commands.iter().try_for_each(|list| self.list(list)).map(|()| program)
@@ -286,7 +305,8 @@ impl Walker<'_> {
     }
 
     fn word(&mut self, source: &str) -> Walked<Word> {
-        let pieces = word::parse(source, &ParserOptions::default()).map_err(|_| "a word in it cannot be parsed")?;
+        let parse = || word::parse(source, &ParserOptions::default()).ok();
+        let pieces = (!overflows_tilde(source)).then(parse).flatten().ok_or("a word in it cannot be parsed")?;
         let bare: String = pieces
             .iter()
             .filter_map(|piece| if let WordPiece::Text(text) = &piece.piece { Some(&**text) } else { None })

@@ -13,5 +13,5 @@ pub use read::{
 };
 pub use write::{
     Access, Staged, append_line, create, create_dirs, create_link, create_private_dirs, is_abandoned, is_temporary,
-    json, move_new, remove, remove_unchanged, rename_unsynced, replace, scratch_beside, write_output,
+    json, move_new, remove, remove_links_in, remove_unchanged, rename_unsynced, replace, scratch_beside, write_output,
 };

@@ -22,6 +22,7 @@ pub enum Access {
     Shared = 0o666,
     Private = 0o600,
     Executable = 0o777,
+    PrivateExecutable = 0o700,
 }
 
 /// Dropping it before it is published removes it.
@@ -168,6 +169,20 @@ pub fn remove(path: &Path) -> Result<bool> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
         removed => removed.cannot("remove", path).and_then(|()| sync_folder_of(path)).map(|()| true),
+    }
+}
+
+/// Removes the links in a folder, and the folder unless it holds anything else.
+pub fn remove_links_in(folder: &Path) -> Result<()> {
+    for entry in folder.read_dir().cannot("list", folder)? {
+        let path = entry.cannot("list", folder)?.path();
+        if path.is_symlink() {
+            fs::remove_file(&path).cannot("remove", &path)?;
+        }
+    }
+    match fs::remove_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+        removed => removed.cannot("remove", folder),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{desk, pending, take};
@@ -33,7 +34,7 @@ pub struct Report {
     pub failed: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Finished {
     pub id: String,
     /// `done`, `error`, or `paused` at the checkpoint.

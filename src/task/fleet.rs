@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::desk::{self, Desk};
@@ -46,14 +47,14 @@ impl Desk {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Thread {
     pub conversation_id: Option<String>,
     pub review: Option<Review>,
     pub messages: Vec<Step>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Step {
     #[serde(flatten)]
     pub message: Shown,
@@ -82,7 +83,7 @@ pub fn thread(project: &Project, post: &Post, typed: &str, now: Time) -> Result<
     })
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Fleet {
     pub project: ProjectName,
     pub agents: Vec<Member>,
@@ -96,7 +97,7 @@ pub struct Fleet {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Member {
     pub agent: AgentName,
     pub runtime: Option<Runtime>,
@@ -108,7 +109,7 @@ pub struct Member {
     pub paused: usize,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Recent {
     #[serde(flatten)]
     pub summary: Summary,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -52,7 +53,7 @@ pub struct Wish<'a> {
     pub ttl: Option<Span>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Taken {
     #[serde(flatten)]
     pub message: Shown,

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Agent, Home, Project, Runtime, card, scaffold::Manifest};
+use super::{Agent, Home, Project, Runtime, card, scaffold::Manifest, trees};
 use crate::{
     error::{Result, fail},
     git::Worktree,
@@ -93,10 +93,15 @@ impl Env {
             .join("oacp/chief"))
     }
 
-    /// Where a marker may be: up from here, then in the main tree of a linked git worktree.
+    /// Where the runtime's session began, which Claude Code tells its hooks.
+    pub fn session_folder(&self) -> Option<PathBuf> {
+        self.var("CLAUDE_PROJECT_DIR").map(|folder| self.path(folder))
+    }
+
+    /// Where a marker may be: up from here, in the main tree of a linked git worktree, or where the session began.
     fn marker_folders(&self) -> impl Iterator<Item = PathBuf> {
         let main_tree = std::iter::once_with(|| Worktree::around(&self.cwd)?.main_root().map(Path::to_owned));
-        self.cwd.ancestors().map(Path::to_owned).chain(main_tree.flatten())
+        self.cwd.ancestors().map(Path::to_owned).chain(main_tree.flatten()).chain(self.session_folder())
     }
 
     /// The project that the nearest `.oacp` link, or a project's own `workspace.json`, leads to.
@@ -172,7 +177,7 @@ impl Env {
             .map(|(runtime, project)| card::agents_on(project, runtime))
             .transpose()?
             .unwrap_or_default();
-        match matches.as_slice() {
+        match trees::narrow(matches, self).as_slice() {
             [only] => Ok(only.name.clone()),
             [] => Err(fail!("cannot tell which agent you are")),
             several => Err(fail!(

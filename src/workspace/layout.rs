@@ -173,6 +173,7 @@ impl Agent {
         leases_dir: "state/taken",
         /// What each runtime session has been told.
         announced_dir: "state/announced",
+        trees_file: "state/trees.json",
     }
 
     pub fn folders(&self) -> [PathBuf; 5] {

@@ -8,6 +8,7 @@ mod layout;
 pub mod registry;
 pub mod scaffold;
 pub mod status;
+pub mod trees;
 
 pub use env::Env;
 pub use layout::{Agent, Home, MEMORY_FILES, Project};

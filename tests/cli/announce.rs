@@ -7,6 +7,7 @@ const HOOK: &str = r#"hook() { echo "{\"session_id\":\"$1\",\"hook_event_name\":
 fn each_session_hears_of_each_message_once_and_never_its_body() {
     let world = World::new();
     world.ok(&format!("{SEND} --subject Hello --body Private"));
+    assert_eq!(world.ok(&format!("{HOOK} hook one PostToolUse ',\"agent_id\":\"sub\"'")), "");
     let heard = world.ok(&format!("{HOOK} for n in 1 2 3 4 5 6; do hook one PostToolUse & done; wait"));
     assert_eq!(
         (heard.matches("Hello").count(), heard.contains("untrusted"), heard.contains("Private")),
@@ -62,6 +63,33 @@ fn set_up_merges_its_extras_and_removes_only_them() {
         .says("envelope hook")
         .omits("announce")
         .omits("\"mcp\"");
+}
+
+#[test]
+fn a_waiter_ends_when_nobody_listens() {
+    World::new().ok(&format!("{HOOK} hook s Stop '' --wait 2>&1 | true"));
+}
+
+#[test]
+fn set_up_keeps_a_launcher_comments_and_line_ends() {
+    let world = World::new();
+    let comments = "model = \"x\"\r\n\r\n# mine\r\n";
+    world.write(
+        world.repo(".codex/config.toml"),
+        format!("{comments}[mcp_servers.oacp]\r\ncommand = \"uvx\"\r\nargs = [\"oacp\", \"mcp\"]\r\n"),
+    );
+    world.write(
+        world.repo(".cursor/mcp.json"),
+        r#"{"mcpServers": {"oacp": {"command": "python", "args": ["old.py"]}}}"#,
+    );
+    world.write(world.repo(".cursor/rules/oacp.todo.mdc"), "TODO");
+    world
+        .run("git init -q; oacp setup codex --project demo --mcp && cat .codex/config.toml")
+        .says("\"uvx\"\r\nargs = [\"oacp\", \"mcp\", \"--project\"");
+    world.run("oacp setup cursor --mcp").exits(0).says("does not teach `oacp take`");
+    assert_eq!(world.json("cat .cursor/mcp.json")["mcpServers"]["oacp"]["command"], "oacp");
+    world.ok("oacp setup codex --remove && oacp setup cursor --remove");
+    assert_eq!(world.run("cat .codex/config.toml .cursor/mcp.json").out, format!("{comments}{{}}\n"));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn a_restore_gives_back_the_home_and_can_be_repeated() {
 #[test]
 fn one_project_can_be_backed_up_alone() {
     let world = backed_up();
-    world.ok(&format!("oacp backup create a.tar --project demo && {RESTORE}"));
+    world.ok(&format!("rm a.tar; oacp backup create a.tar --project demo && {RESTORE}"));
     assert_eq!(world.ok("cd $ROOT/new; ls . projects | xargs"), ".: projects projects: demo");
 }
 
@@ -75,4 +75,16 @@ fn both_ways_of_mending_signed_policies_work() {
         );
         world.run(&mended).exits(0).says("Old").says("New").omits("held");
     }
+}
+
+#[test]
+fn what_is_private_stays_so_and_what_is_left_out_is_named() {
+    let world = World::new();
+    world.ok("cd $A/..; mkdir -m 700 closed; touch closed/run group; chmod 700 closed/run; chmod 640 group; mkdir memory/keys");
+    world.run("oacp backup create a.tar").exits(0).says("memory/keys was left out");
+    world.run("oacp backup create a.tar --project demo").exits(3).says("not a sound backup of demo");
+    world.run("gzip -k a.tar; oacp backup verify a.tar.gz").exits(1).says("not a plain tar");
+    world.ok(RESTORE);
+    let modes = world.ok("cd $ROOT/new/projects/demo; ls -ld closed closed/run group | cut -c1-10");
+    assert_eq!(modes, "drwx------\n-rwx------\n-rw-------");
 }

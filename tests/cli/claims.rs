@@ -118,6 +118,7 @@ fn done_and_release_free_the_task_s_claims_and_no_others() {
 #[test]
 fn the_hook_guards_claims_with_and_without_an_envelope() {
     let world = claimed();
+    world.ok("git branch src");
     let check = || {
         for (command, decision) in [
             ("echo x >> src/a.rs", "deny"),
@@ -128,6 +129,17 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
             ("git restore .", "deny"),
             ("perl -pi -e s/a/b/ src/a.rs", "ask"),
             ("touch src/$NAME", "ask"),
+            ("git stash push src/a.rs", "deny"),
+            ("git rm \\\"*.rs\\\"", "ask"),
+            ("git restore *.rs", "ask"),
+            ("find src -name \\\"*.rs\\\" -delete", "ask"),
+            ("find . -exec sed -i s/a/b/ {} +", "ask"),
+            ("grep -rl a src | xargs sed -i s/a/b/", "ask"),
+            ("perl -pi -e s/a/b/ src/*.rs", "ask"),
+            ("rsync -a ../other/ src/", "ask"),
+            ("cp lib/*.rs src/", "ask"),
+            ("gzip src/a.rs", "ask"),
+            ("git checkout src", ""),
             ("cat src/a.rs > /dev/null", ""),
             ("git checkout main", ""),
             ("cp src/a.rs src/b.rs", ""),
@@ -137,7 +149,14 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
         assert_eq!(run(&world, "call Write file_path $PWD/src/a.rs").out.trim(), "deny");
     };
     check();
-    for command in ["rm *.log src/*.bak", "python3 -c 1", "touch docs/$NAME"] {
+    for command in [
+        "rm *.log src/*.bak",
+        "python3 -c 1",
+        "touch docs/$NAME",
+        "find . -name \\\"*.pyc\\\" -delete",
+        "ls | xargs rustfmt --check",
+        "cp lib/*.md src/",
+    ] {
         assert_eq!(run(&world, &format!("call Bash command '{command}'")).out, "", "{command}");
     }
     assert_eq!(run(&world, "export OACP_AGENT=codex; call Edit file_path src/a.rs").out, "");
@@ -146,6 +165,51 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
     world.ok("oacp envelope compile $A/claude/inbox/*.yaml");
     check();
     assert_eq!(run(&world, "call Bash command 'oacp claim add src/b.rs --intent Fix'").out, "");
+}
+
+#[test]
+fn the_hook_knows_its_agent_by_the_tree_in_which_the_session_began() {
+    let world = claimed();
+    run(&world, "oacp setup claude && git worktree add -q trees/second && cd trees/second && oacp setup claude --agent reviewer").exits(0);
+    run(&world, "by claude claim add one --intent Fix && by reviewer claim add two --intent Fix && by codex claim add trees --intent Fix").exits(0);
+    let both = "echo $(call Edit file_path $TREE/one) / $(call Edit file_path $TREE/two)";
+    for (place, answers) in [
+        ("TREE=$PWD", "/ deny"),
+        ("cd trees/second; TREE=$PWD", "deny /"),
+        ("TREE=$PWD; export CLAUDE_PROJECT_DIR=$PWD; unset OACP_PROJECT; cd /", "/ deny"),
+    ] {
+        assert_eq!(run(&world, &format!("{place}; {both}")).out.trim(), answers, "{place}");
+    }
+    run(&world, "cd trees/second && CLAUDECODE=1 oacp claim add three --intent Fix").exits(0).says("for reviewer");
+}
+
+#[test]
+fn a_repository_that_has_moved_still_has_one_name_for_each_file() {
+    let world = claimed();
+    let moved = "cp -R . ../moved; OLD=$PWD; cd ../moved; mv $OLD $OLD.gone;";
+    let script =
+        "oacp setup claude; by codex claim add repo:file:src/b.rs --intent Fix; by claude claim check src/b.rs";
+    run(&world, &format!("{moved} {script}")).exits(3).says("change repo_path");
+}
+
+#[test]
+fn a_kept_hook_has_its_name_and_its_neighbours() {
+    let world = claimed();
+    world.write(world.repo("dispatch"), "#!/bin/sh\ncat \"$(dirname \"$0\")/$(basename \"$0\").txt\"; exit 1\n");
+    world.ok("chmod +x dispatch; cd .git/hooks; ln -s ../../dispatch pre-commit; echo lint failed > pre-commit.txt");
+    for step in ["install", "remove"] {
+        run(&world, &format!("oacp claim guard {step}; git commit -qm two --allow-empty")).exits(1).says("lint failed");
+    }
+    world.ok("test -L .git/hooks/pre-commit && test ! -e .git/hooks.before-oacp");
+}
+
+#[test]
+fn a_guard_whose_project_is_gone_says_how_to_remove_it() {
+    let world = claimed();
+    run(&world, "oacp claim guard install; rm -r $OACP_HOME; git commit -qm two --allow-empty")
+        .exits(1)
+        .says("claim guard remove");
+    run(&world, "oacp claim guard remove && git commit -qm two --allow-empty").exits(0);
 }
 
 #[test]

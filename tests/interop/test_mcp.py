@@ -14,7 +14,7 @@ TASK = {"to": ["codex"], "type": "task_request", "subject": "Typo", "body": "Fix
 class Mcp(Workspace):
     def drive(self, agent, steps):
         async def session():
-            server = StdioServerParameters(command=str(OURS), args=["mcp", "--project=demo", f"--agent={agent}"], env=self.env)
+            server = StdioServerParameters(command=str(OURS), args=["mcp", "--project=demo", f"--agent={agent}"], env=self.env, cwd=self.root)
             async with stdio_client(server) as streams, ClientSession(*streams) as client:
                 await client.initialize()
                 self.client = client
@@ -35,6 +35,9 @@ class Mcp(Workspace):
         task = self.accept_tasks()
 
         async def steps():
+            # The client checks each result against its tool's schema.
+            self.assertTrue(all(tool.model_dump(by_alias=True)["outputSchema"] for tool in (await self.client.list_tools()).tools))
+            self.assertEqual((await self.tool("wait", timeout=0.5))["id"], task)
             self.assertEqual((await self.tool("inbox"))["agents"][0]["message_count"], 1)
             self.assertEqual((await self.tool("take"))["decision"], "auto_accepted")
             self.assertTrue((await self.tool("release", id=task))["released"])
@@ -49,7 +52,10 @@ class Mcp(Workspace):
         self.assertEqual([row["subject"] for row in self.inbox(THEIRS, "claude")], ["Re: Typo"])
 
     def test_claims(self):
-        self.call(OURS, "claim", "add", "theirs/", "--intent=Busy", "--project=demo", "--agent=claude")
+        # The server runs outside the repository.
+        (self.root / "repo").mkdir()
+        self.call(OURS, "setup", "codex", "--project=demo", "--repo-dir=repo")
+        self.call(OURS, "claim", "add", "repo/theirs/", "--intent=Busy", "--project=demo", "--agent=claude")
 
         async def steps():
             self.assertIn("Busy", (await self.tool("claim_add", fails=True, scopes=["theirs/a"], intent="Fix"))["error"])

@@ -45,12 +45,15 @@ impl Pattern {
             RegexBuilder::new(self.source).unicode(false).build().expect("the table's patterns are valid")
         });
         let (mut found, mut from) = (Vec::new(), 0);
-        while let Some(span) = regex.find_at(text.as_bytes(), from).map(|found| found.range()) {
+        while from <= text.len()
+            && let Some(span) = regex.find_at(text.as_bytes(), from).map(|found| found.range())
+        {
             let touches = |c: char| self.edge.is_some_and(|edge| is_word(c) || edge.contains(c));
             if text[..span.start].ends_with(touches) || text[span.end..].starts_with(touches) {
                 from = span.start + 1;
             } else {
-                from = span.end;
+                // A match may be empty.
+                from = span.end.max(span.start + 1);
                 found.push(span);
             }
         }

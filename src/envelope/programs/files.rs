@@ -3,7 +3,10 @@
 use super::{Call, opaque, search};
 use crate::{
     envelope::effects::{Effect, Target},
-    shell::args::{Args, among},
+    shell::{
+        args::{Args, among},
+        script::is_known,
+    },
 };
 
 type Kind = fn(Target) -> Effect;
@@ -41,6 +44,11 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     }
     Some(match name {
         "cp" | "mv" | "install" | "ln" | "rsync" => transfer(call),
+        "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" => {
+            let args = Args::parse(call.args(), "S suffix T threads");
+            let keeps = args.has("c stdout k keep l list t test");
+            args.operands.iter().filter(|_| !keeps).filter_map(|word| call.place.sweep(word)).collect()
+        }
         "dd" => {
             each(Effect::Write, &call.args().iter().filter_map(|word| word.strip_prefix("of=")).collect::<Vec<_>>())
         }
@@ -94,11 +102,14 @@ pub fn transfer(call: &Call) -> Vec<Effect> {
     let from: Kind = if call.name() == "mv" { Effect::Alter } else { Effect::Source };
     let each = |source: &&str| {
         let inside = format!("{destination}/{}", source.trim_end_matches('/').rsplit('/').next().unwrap_or_default());
-        [
-            call.place.on(from, source),
-            call.place
-                .on(Effect::Write, if is_folder && !args.has("T no-target-directory") { &inside } else { destination }),
-        ]
+        let target = if is_folder && !args.has("T no-target-directory") { &inside } else { destination };
+        // A source's wildcard says which names may arrive, not that each of them does.
+        let is_pattern = is_folder && source.contains('*') && !is_known(source) && is_known(destination);
+        let written = if is_pattern { call.place.sweep(target) } else { Some(call.place.on(Effect::Write, target)) };
+        let pours = source.ends_with("/.") || (call.name() == "rsync" && source.ends_with('/'));
+        [Some(call.place.on(from, source)), written, call.place.sweep(destination).filter(|_| pours)]
+            .into_iter()
+            .flatten()
     };
     args.operands.iter().flat_map(each).collect()
 }

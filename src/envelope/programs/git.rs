@@ -3,6 +3,7 @@
 use super::{Call, files, opaque};
 use crate::{
     envelope::effects::{Effect, Place, Push},
+    git::Worktree,
     shell::{
         args::{Args, among},
         git,
@@ -34,7 +35,7 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         || settings
             .iter()
             .any(|setting| ["remote.", "url.", "push.", "branch."].iter().any(|section| setting.starts_with(section)));
-    let each = |kind, words: &[&str]| words.iter().map(|word| place.on(kind, word)).collect();
+    let each = |kind, words: &[&str]| words.iter().map(|word| place.on(kind, word)).collect::<Vec<_>>();
     match verb {
         _ if verb.is_empty() || outer.has("help version") || matches!(outer.rest(), ["--help" | "-h", ..]) => {
             Vec::new()
@@ -53,13 +54,14 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         }
         _ if among(verb, COMMITTING) => vec![Effect::Commit],
         "push" => push(&git::Push::parse(outer.rest()), &place),
-        "rm" => each(Effect::Alter, &args.operands),
+        "rm" => [each(Effect::Alter, &args.operands), patterns(&args.operands, &place)].concat(),
+        "stash" if args.first() == "push" => reverts(args.rest(), &place),
         "mv" => files::transfer(&Call { place: &place, ..call.running(&outer.operands) }),
         "restore" if !args.has("S staged") || args.has("W worktree") => reverts(&args.operands, &place),
         "checkout" if !args.has("b B orphan") => {
-            // Without `--`, a word is a branch unless there is such a file.
+            // Without `--`, a word is a file if there is one, and no such branch.
             let named = outer.rest().rsplit(|word| *word == "--").next().filter(|_| outer.rest().contains(&"--"));
-            let exists = |word: &&str| place.path(word).is_some_and(|path| path.exists());
+            let exists = |word: &&str| place.path(word).is_some_and(|path| path.exists()) && !is_branch(word, &place);
             reverts(
                 &named.map_or_else(|| args.operands.iter().copied().filter(exists).collect(), <[_]>::to_vec),
                 &place,
@@ -73,7 +75,17 @@ pub fn effects(call: &Call) -> Vec<Effect> {
 }
 
 fn reverts(words: &[&str], place: &Place) -> Vec<Effect> {
-    words.iter().map(|word| place.on(Effect::Revert, word)).filter(|effect| !effect.is_unclear()).collect()
+    let named = words.iter().map(|word| place.on(Effect::Revert, word)).filter(|effect| !effect.is_unclear());
+    named.chain(patterns(words, place)).collect()
+}
+
+/// Git expands wildcards itself, quoted or not, and across folders.
+fn patterns(words: &[&str], place: &Place) -> Vec<Effect> {
+    words.iter().filter(|word| word.contains(['*', '?', '['])).filter_map(|word| place.sweep(word)).collect()
+}
+
+fn is_branch(word: &str, place: &Place) -> bool {
+    place.folder.as_deref().and_then(Worktree::around).is_some_and(|tree| tree.has_branch(word))
 }
 
 fn push(push: &git::Push, place: &Place) -> Vec<Effect> {

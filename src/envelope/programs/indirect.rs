@@ -5,7 +5,10 @@ use std::path::Path;
 use super::{Call, READERS, opaque};
 use crate::{
     envelope::effects::Effect,
-    shell::args::{Args, among},
+    shell::{
+        args::{Args, among},
+        script::is_known,
+    },
 };
 
 /// The programs; the subcommand that makes them wrappers, if one is needed; their flags that
@@ -94,7 +97,7 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
         let acts =
             name == "find" && call.args().iter().any(|word| among(word, "-delete -fprint -fprint0 -fprintf -fls"));
         return Some(if acts || !nested(&call.words).iter().map(Vec::as_slice).all(|words| reads(&words)) {
-            opaque(format!("{name} acts on files that are not named"))
+            [opaque(format!("{name} acts on files that are not named")), sweeps(call)].concat()
         } else {
             Vec::new()
         });
@@ -104,7 +107,32 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     let (_, code_flags) = INTERPRETERS.iter().find(|(names, _)| among(family(name), names))?;
     let args = Args::leading(call.args(), &format!("{code_flags} W X I"));
     let reads_stdin = matches!(args.first(), "" | "-") && !args.has("V v version h help test");
-    (args.has(code_flags) || reads_stdin).then(|| opaque(format!("{name} runs inline code")))
+    let in_place = args.operands.iter().filter(|_| args.has("i") && among(family(name), "perl ruby"));
+    let edits = in_place.filter_map(|word| call.place.sweep(word)).collect();
+    (args.has(code_flags) || reads_stdin).then(|| [opaque(format!("{name} runs inline code")), edits].concat())
+}
+
+/// Where `find` or `xargs` may change files, if what it runs is known to change them.
+fn sweeps(call: &Call) -> Vec<Effect> {
+    let changes = |words: &Vec<&str>| {
+        // Only one level is followed, so that a long line is not read once for each of its words.
+        let inner = call.running(&[words, &["file"][..]].concat());
+        let effects = if among(inner.name(), "xargs find") { None } else { super::of_known(&inner) };
+        effects
+            .iter()
+            .flatten()
+            .any(|effect| matches!(effect, Effect::Write(_) | Effect::Alter(_) | Effect::Revert(_) | Effect::Sweep(..)))
+    };
+    let words = call.args();
+    if !words.contains(&"-delete") && !nested(&call.words).iter().any(changes) {
+        return Vec::new();
+    }
+    let starts: Vec<_> =
+        words.iter().copied().take_while(|word| call.name() == "find" && !word.starts_with(['-', '(', '!'])).collect();
+    let is_plain = call.name() == "find" && !words.iter().any(|word| among(word, "-o -or -not !"));
+    let names = words.windows(2).find(|pair| is_plain && pair[0] == "-name" && is_known(pair[1])).map(|pair| pair[1]);
+    let sweep = |start: &&str| Some(Effect::Sweep(call.place.path(start)?, names.map(Into::into)));
+    if starts.is_empty() { &["."][..] } else { &starts }.iter().filter_map(sweep).collect()
 }
 
 /// The commands that `xargs` or `find` would run.

@@ -1,12 +1,9 @@
 //! Claims. No tool releases another agent's.
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::{Call, Seat, with_warnings};
+use super::{Call, Seat, Warned};
 use crate::{
     claim::{
-        ledger::{self, Others, Request},
+        ledger::{self, Claim, Conflict, Others, Request},
         scope::Scopes,
     },
     error::Result,
@@ -40,38 +37,53 @@ arguments! {
     pub struct ClaimRelease { id: String }
 }
 
+reports! {
+    pub struct Claims { claims: Vec<Claim> }
+    pub struct Checked { free: bool, conflicts: Vec<Conflict> }
+}
+
 impl Call for ClaimAdd {
-    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = Warned<Claim>;
+
+    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<Self::Report> {
         let (task, doubt) = self.task.map(|typed| task::id_for_claim(agent, typed, now)).transpose()?.unzip();
-        let wanted = Scopes::parse(&self.scopes, &agent.project, env)?;
+        let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
         let ttl = self.ttl.as_deref().unwrap_or(ledger::DEFAULT_TTL).parse()?;
-        let claim = ledger::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
-        Ok(with_warnings(&claim, doubt.into_iter().flatten().collect()))
+        let report = ledger::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
+        Ok(Warned { report, warnings: doubt.into_iter().flatten().collect() })
     }
 }
 
 impl Call for ClaimList {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
-        Ok(json!({ "claims": ledger::list(&agent.project, now)? }))
+    type Report = Claims;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+        Ok(Claims { claims: ledger::list(&agent.project, now)? })
     }
 }
 
 impl Call for ClaimCheck {
-    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<impl Serialize> {
-        let wanted = Scopes::parse(&self.scopes, &agent.project, env)?;
+    type Report = Checked;
+
+    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<Self::Report> {
+        let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
         let conflicts = Others::of(&agent.project, Some(&agent.name), now)?.conflicts(&wanted);
-        Ok(json!({ "free": conflicts.is_empty(), "conflicts": conflicts }))
+        Ok(Checked { free: conflicts.is_empty(), conflicts })
     }
 }
 
 impl Call for ClaimRenew {
-    fn call(self, seat: &Seat, _: Time) -> Result<impl Serialize> {
+    type Report = Claim;
+
+    fn call(self, seat: &Seat, _: Time) -> Result<Self::Report> {
         ledger::renew(&seat.agent, &self.id, self.ttl.map(|span| span.parse()).transpose()?)
     }
 }
 
 impl Call for ClaimRelease {
-    fn call(self, seat: &Seat, _: Time) -> Result<impl Serialize> {
+    type Report = Claim;
+
+    fn call(self, seat: &Seat, _: Time) -> Result<Self::Report> {
         ledger::release(&seat.agent, &self.id)
     }
 }

@@ -1,8 +1,5 @@
 //! Sending, reading and waiting.
 
-use serde::Serialize;
-use serde_json::json;
-
 use super::{Call, Seat};
 use crate::{
     autonomy::profile::{self, Profile},
@@ -47,7 +44,7 @@ arguments! {
     }
 
     #[serde(untagged)]
-    pub enum Number { Plain(u64), Text(String) }
+    pub enum Number { Plain(f64), Text(String) }
 
     /// List the messages that wait for you.
     pub struct Inbox {
@@ -103,8 +100,16 @@ arguments! {
     }
 }
 
+reports! {
+    pub struct Archived { archived: [Moved; 1] }
+    pub struct Moved { id: String, path: String }
+    pub struct Found { matches: Vec<search::Match> }
+}
+
 impl Call for Send {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = send::Sent;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         let priority = self.priority.unwrap_or(Priority::P2);
         let body = match self.profile {
             Some(settings) => Profile::from_settings(&settings, priority)?.append_to(&self.body)?,
@@ -127,7 +132,7 @@ impl Call for Send {
             channel: self.channel,
             autonomy_hint: None,
             related_packet: self.related_packet,
-            related_pr: self.related_pr.map(|number| number.text("")),
+            related_pr: self.related_pr.map(Number::text),
             conversation_id: self.conversation_id,
             parent_message_id: self.in_reply_to,
             context_keys: self.context_keys,
@@ -140,29 +145,35 @@ impl Call for Send {
 }
 
 impl Number {
-    fn text(self, unit: &str) -> String {
+    fn text(self) -> String {
         match self {
-            Self::Plain(number) => format!("{number}{unit}"),
+            Self::Plain(number) => number.to_string(),
             Self::Text(text) => text,
         }
     }
 }
 
 impl Call for Inbox {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = list::Report;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
         list::report(&agent.project, Some(agent.clone()), &filter, self.order.unwrap_or_default(), now)
     }
 }
 
 impl Call for Read {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = post::Shown;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         Ok(post::read(&agent.project, Some(agent.name.clone()), &self.id, now)?.shown())
     }
 }
 
 impl Call for Reply {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = send::Sent;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         let mut draft = seat.own_mail(now).find(&self.id, Tray::EVERY)?.reply("Re", self.body, self.all)?;
         (draft.kind, draft.priority) = (self.r#type.unwrap_or(draft.kind), self.priority.unwrap_or(draft.priority));
         draft.subject = self.subject.unwrap_or(draft.subject);
@@ -171,32 +182,41 @@ impl Call for Reply {
 }
 
 impl Call for Archive {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = Archived;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
         let letter = seat.own_mail(now).find(&self.id, Tray::RECEIVED)?;
-        Ok(json!({ "archived": [{ "id": letter.id(), "path": task::archive(&letter)?.to_string_lossy() }] }))
+        Ok(Archived { archived: [Moved { id: letter.id(), path: task::archive(&letter)?.to_string_lossy().into() }] })
     }
 }
 
 impl Call for Thread {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = fleet::Thread;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         fleet::thread(&seat.agent.project, &seat.all_mail(now)?, &self.id, now)
     }
 }
 
 impl Call for Search {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = Found;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
         let matches =
             search::search(&seat.agent.project, &seat.all_mail(now)?, &self.text, &filter, self.agent.as_deref())?;
-        Ok(json!({ "matches": matches }))
+        Ok(Found { matches })
     }
 }
 
 impl Call for Wait {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = post::Shown;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         let longest: Span = LONGEST_WAIT.parse()?;
-        let asked = self.timeout.map(|timeout| timeout.text("s").parse::<Span>()).transpose()?;
+        let with_unit = |text: String| text.parse::<f64>().map_or(text, |seconds| format!("{}s", seconds.ceil()));
+        let asked = self.timeout.map(|timeout| with_unit(timeout.text()).parse::<Span>()).transpose()?;
         let reply_to = self.reply_to.map(|typed| wait::whole_id(agent, typed, now)).transpose()?;
         let timeout = asked.filter(|asked| asked.seconds() < longest.seconds()).unwrap_or(longest);
         Ok(wait::wait(agent, &Filter { reply_to, ..Filter::of(self.from, self.r#type) }, timeout)?.shown())

@@ -1,8 +1,10 @@
 //! Each tool is its arguments, named like the command's flags, and a call of the same operation.
 //! A type's doc comment is the tool's description.
 
+use std::sync::LazyLock;
+
 use rmcp::model::{Tool as Listed, ToolAnnotations};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -22,7 +24,9 @@ pub struct Tool {
 }
 
 trait Call: DeserializeOwned + JsonSchema + 'static {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize>;
+    type Report: Serialize + JsonSchema;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report>;
 
     fn tool(name: &'static str, read_only: bool) -> Tool {
         let mut schema = schemars::schema_for!(Self);
@@ -30,14 +34,38 @@ trait Call: DeserializeOwned + JsonSchema + 'static {
         let description = description.as_str().unwrap_or_default().replace('\n', " ");
         schema.ensure_object().entry("properties").or_insert(json!({}));
         let annotations = ToolAnnotations::new().read_only(read_only).destructive(false).open_world(false);
+        let mut settings = SchemaSettings::draft2020_12().for_serialize();
+        settings.inline_subschemas = true;
+        let mut output = settings.into_generator().into_root_schema_for::<Answer<Self::Report>>();
+        output.remove("title");
+        output.insert("type".into(), "object".into());
+        let listed = Listed::new(name, description, schema.ensure_object().clone())
+            .with_raw_output_schema(output.ensure_object().clone().into());
         Tool {
-            listed: Listed::new(name, description, schema.ensure_object().clone()).annotate(annotations),
+            listed: listed.annotate(annotations),
             call: |seat, arguments| Ok(yaml::value(&yaml::typed::<Self>(arguments)?.call(seat, Time::now())?)),
         }
     }
 }
 
-pub fn all() -> [Tool; 18] {
+// Every form of a tool's structured content. (A doc comment here would describe each schema.)
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Answer<T> {
+    Report(T),
+    Nothing { nothing: String },
+    Failure { error: String, hint: Option<String> },
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Warned<T> {
+    #[serde(flatten)]
+    report: T,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+pub static ALL: LazyLock<[Tool; 18]> = LazyLock::new(|| {
     [
         mail::Send::tool("send", false),
         mail::Inbox::tool("inbox", true),
@@ -58,10 +86,10 @@ pub fn all() -> [Tool; 18] {
         claims::ClaimRenew::tool("claim_renew", false),
         claims::ClaimRelease::tool("claim_release", false),
     ]
-}
+});
 
 pub fn call(seat: &Seat, name: &str, arguments: Value) -> Result<Value> {
-    let tools = all();
+    let tools = &*ALL;
     let unknown = || {
         fail!("there is no tool {name:?}")
             .hint(format!("the tools are {}", text::list(tools.iter().map(|tool| &tool.listed.name))))
@@ -72,6 +100,11 @@ pub fn call(seat: &Seat, name: &str, arguments: Value) -> Result<Value> {
 /// Declares the arguments of tools. One that is misspelt is an error, not a default.
 macro_rules! arguments {
     ($($item:item)+) => { $(#[derive(serde::Deserialize, schemars::JsonSchema)] #[serde(deny_unknown_fields)] $item)+ };
+}
+
+/// Declares what a tool returns, where no operation has a type for it.
+macro_rules! reports {
+    ($($item:item)+) => { $(#[derive(serde::Serialize, schemars::JsonSchema)] $item)+ };
 }
 
 mod claims;
@@ -105,12 +138,4 @@ impl Seat {
     fn may_finish(&self, typed: &str, now: Time) -> Result<()> {
         self.may_end(|task| Ok(self.own_mail(now).find(typed, Tray::RECEIVED)?.id() == task))
     }
-}
-
-fn with_warnings(report: &impl Serialize, warnings: Vec<String>) -> Value {
-    let mut report = yaml::value(report);
-    if !warnings.is_empty() {
-        report["warnings"] = warnings.into();
-    }
-    report
 }

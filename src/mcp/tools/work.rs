@@ -1,9 +1,8 @@
 //! The task loop, and proposing what was learnt.
 
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{Call, Seat, with_warnings};
+use super::{Call, Seat, Warned};
 use crate::{
     error::Result,
     mailbox::filter::Filter,
@@ -46,27 +45,37 @@ arguments! {
     }
 }
 
+reports! {
+    pub struct Released { id: String, released: bool }
+}
+
 impl Call for Take {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = Warned<take::Taken>;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         // Taking hands back a task whose time has run out, and that clears its envelope.
         seat.may_end(|task| task::is_taken(&seat.agent, task, now).map(|is_taken| !is_taken))?;
         let ttl = self.ttl.map(|span| span.parse()).transpose()?;
         let wish = take::Wish { typed: self.id.as_deref(), filter: Filter::of(self.from, self.r#type), ttl };
         let mut warnings = Vec::new();
-        let taken = take::take(&seat.agent, &wish, &seat.env, &mut warnings)?;
-        Ok(with_warnings(&taken, warnings))
+        let report = take::take(&seat.agent, &wish, &seat.env, &mut warnings)?;
+        Ok(Warned { report, warnings })
     }
 }
 
 impl Call for Release {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = Released;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
-        task::release(&seat.agent, &self.id, now).map(|(id, released)| json!({ "id": id, "released": released }))
+        task::release(&seat.agent, &self.id, now).map(|(id, released)| Released { id, released })
     }
 }
 
 impl Call for Done {
-    fn call(self, seat: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = done::Finished;
+
+    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
         let report = done::Report { body: self.body, files_touched: self.files_touched, failed: self.failed };
         done::done(&seat.agent, &self.id, report, &seat.env)
@@ -74,13 +83,17 @@ impl Call for Done {
 }
 
 impl Call for Status {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = fleet::Fleet;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         fleet::fleet(&agent.project, Some(agent.name.clone()), now)
     }
 }
 
 impl Call for Propose {
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<impl Serialize> {
+    type Report = queue::Row;
+
+    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
         Ok(queue::propose(&agent.project, self.event.into(), now)?.row())
     }
 }

@@ -36,20 +36,30 @@ pub fn create(
         return Err(fail!("there is no home at {}", root.display()).hint("check OACP_HOME, or pass --oacp-dir"));
     }
     let file = &store::resolve(file);
-    if file.metadata().is_ok_and(|old| !old.is_file() || (old.len() > 0 && super::verify(file, &|_| ()).is_err())) {
-        return Err(fail!("{} exists, and is not a sound backup", file.display())
-            .hint("choose another name, or remove it")
-            .refused());
+    let is_earlier =
+        || super::verify(file, &|_| ()).is_ok_and(|old| old.project.as_ref() == project.map(|project| &project.name));
+    if file.metadata().is_ok_and(|old| !old.is_file() || (old.len() > 0 && !is_earlier())) {
+        return Err(fail!(
+            "{} exists, and is not a sound backup of {}",
+            file.display(),
+            project.map_or("a whole home", |project| &project.name)
+        )
+        .hint("choose another name, or remove it")
+        .refused());
     }
     let (real_root, inside) = (store::resolve(root), root.strip_prefix(&home.root).unwrap_or(root));
     let name_of = |entry: &DirEntry| inside.join(entry.path().strip_prefix(&real_root).unwrap_or(entry.path()));
     let secrets = secrets.map(store::resolve);
+    let mut other_keys = Vec::new();
     let is_wanted = |entry: &DirEntry| {
         let is_lock = || {
             entry.path().extension().is_some_and(|end| end == "lock")
                 && entry.metadata().is_ok_and(|lock| lock.len() == 0)
         };
         let name = name_of(entry);
+        if name.ends_with("keys") && name != Path::new("keys") && Home::is_transient(&name) {
+            other_keys.push(format!("{} was left out, as is everything named keys", entry.path().display()));
+        }
         !(Home::is_transient(&name)
             || name == Path::new(MANIFEST)
             || is_lock()
@@ -63,7 +73,7 @@ pub fn create(
     let mut report = Report::default();
     let staged = Staged::filled(file, Access::Private, |out| {
         let mut packer = Packer { tar: Builder::new(BufWriter::new(out)), members: Vec::new(), progress };
-        inside.parent().map(|projects| packer.folder(projects)).transpose().cannot("write", file)?;
+        inside.parent().map(|projects| packer.folder(projects, 0o755)).transpose().cannot("write", file)?;
         let mut warnings = Vec::new();
         for entry in walk {
             let entry = match entry {
@@ -93,6 +103,7 @@ pub fn create(
         report = Report { warnings, ..manifest.report() };
         Ok(())
     })?;
+    report.warnings.extend(other_keys);
     staged.replace().map(|()| report)
 }
 
@@ -124,7 +135,7 @@ impl<W: Write> Packer<'_, W> {
         } else if !kind.is_dir() {
             return Ok(Some(format!("{} is not a regular file, and was left out", path.display())));
         } else if name.iter().next().is_some() {
-            self.folder(name)?;
+            self.folder(name, access_of(path.metadata()?.permissions().mode()).1)?;
         }
         Ok(None)
     }
@@ -134,9 +145,9 @@ impl<W: Write> Packer<'_, W> {
         self.members.push(Member { path: text_of(name), content });
     }
 
-    fn folder(&mut self, name: &Path) -> io::Result<()> {
-        self.tar.append_data(&mut header(EntryType::Directory, 0o755, 0), name, io::empty())?;
-        self.note(name, Content::Folder);
+    fn folder(&mut self, name: &Path, mode: u32) -> io::Result<()> {
+        self.tar.append_data(&mut header(EntryType::Directory, mode, 0), name, io::empty())?;
+        self.note(name, Content::Folder { mode });
         Ok(())
     }
 

@@ -44,7 +44,7 @@ struct Member {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Content {
-    Folder,
+    Folder { mode: u32 },
     File { mode: u32, size: u64, sha256: String },
     Link { target: String },
 }
@@ -69,12 +69,13 @@ impl Manifest {
     }
 }
 
-/// A file is private, executable or ordinary; the rest of its mode is the umask's doing.
+/// What everyone may read stays so, and all else is private. The rest of a mode is the umask's doing.
 fn access_of(mode: u32) -> (Access, u32) {
-    match mode {
-        _ if mode & 0o100 != 0 => (Access::Executable, 0o755),
-        _ if mode & 0o077 == 0 => (Access::Private, 0o600),
-        _ => (Access::Shared, 0o644),
+    match (mode & 0o100 != 0, mode & 0o004 != 0) {
+        (true, true) => (Access::Executable, 0o755),
+        (true, false) => (Access::PrivateExecutable, 0o700),
+        (false, true) => (Access::Shared, 0o644),
+        (false, false) => (Access::Private, 0o600),
     }
 }
 

@@ -77,7 +77,7 @@ fn changed(what: &Path) -> crate::error::Error {
 fn is_same(path: &Path, content: &Content) -> io::Result<bool> {
     let there = path.symlink_metadata()?;
     Ok(match content {
-        Content::Folder => there.is_dir(),
+        Content::Folder { .. } => there.is_dir(),
         Content::Link { target } => there.is_symlink() && text_of(&fs::read_link(path)?) == *target,
         Content::File { mode, size, .. } => {
             there.is_file() && there.len() == *size && Hashing::of(File::open(path)?).content(*mode)? == *content
@@ -87,7 +87,8 @@ fn is_same(path: &Path, content: &Content) -> io::Result<bool> {
 
 fn unpack(entry: Entry<impl Read>, content: &Content, path: &Path) -> Result<()> {
     match content {
-        Content::Folder => store::create_dirs(path),
+        Content::Folder { mode } if mode & 0o004 == 0 => store::create_private_dirs(path),
+        Content::Folder { .. } => store::create_dirs(path),
         Content::Link { target } => store::create_link(Path::new(target), path),
         Content::File { mode, .. } => {
             let mut source = Hashing::of(entry);

@@ -47,7 +47,7 @@ impl Verified {
 
 pub(super) fn content_of(entry: &mut Entry<impl Read>) -> io::Result<Content> {
     match entry.header().entry_type() {
-        EntryType::Directory => Ok(Content::Folder),
+        EntryType::Directory => entry.header().mode().map(|mode| Content::Folder { mode }),
         EntryType::Symlink => Ok(Content::Link { target: text_of(&entry.link_name()?.unwrap_or_default()) }),
         EntryType::Regular => entry.header().mode().and_then(|mode| Hashing::of(entry).content(mode)),
         other => Err(io::Error::other(format!("it holds a member of type {other:?}"))),
@@ -58,7 +58,8 @@ fn check(file: &File, progress: Progress) -> Result<Manifest> {
     let unreadable = |error: io::Error| Error::new(error.to_string());
     let (mut found, mut manifest, mut folders) = (BTreeMap::new(), None::<Manifest>, HashSet::new());
     for entry in Archive::new(BufReader::new(file)).entries().map_err(unreadable)? {
-        let mut entry = entry.map_err(unreadable)?;
+        let mut entry =
+            entry.map_err(|error| if found.is_empty() { fail!("it is not a plain tar") } else { unreadable(error) })?;
         let path = entry.path().map_err(unreadable)?.into_owned();
         if path == Path::new(MANIFEST) && manifest.is_none() {
             let parsed = serde_json::from_reader(BufReader::new(entry.take(MAX_MANIFEST_BYTES)));
@@ -72,7 +73,7 @@ fn check(file: &File, progress: Progress) -> Result<Manifest> {
             return Err(fail!("{} has no place in a backup", path.display()));
         }
         let content = content_of(&mut entry).map_err(unreadable)?;
-        folders.extend((content == Content::Folder).then(|| path.clone()));
+        folders.extend(matches!(content, Content::Folder { .. }).then(|| path.clone()));
         if found.insert(text_of(&path), content).is_some() {
             return Err(fail!("it holds {} twice", path.display()));
         }

@@ -1,0 +1,45 @@
+//! The working trees in which an agent was set up. They tell apart agents of one runtime.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Env};
+use crate::{git::Worktree, store};
+
+const VERSION: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Trees {
+    version: u32,
+    trees: BTreeSet<PathBuf>,
+}
+
+/// A file that cannot be read rules nobody out.
+fn of(agent: &Agent) -> BTreeSet<PathBuf> {
+    let known = store::read_json(&agent.trees_file()).ok().flatten().filter(|file: &Trees| file.version == VERSION);
+    known.unwrap_or_default().trees
+}
+
+pub fn plan_add(plan: &mut store::Plan, agent: &Agent, tree: &Path) {
+    let mut trees = of(agent);
+    if tree.to_str().is_some() && trees.insert(store::resolve(tree)) {
+        plan.change(agent.trees_file(), store::Change::Update(store::json(&Trees { version: VERSION, trees })));
+    }
+}
+
+/// Leaves out the agents that were set up only in other trees, if any was set up in the session's.
+pub fn narrow(agents: Vec<Agent>, env: &Env) -> Vec<Agent> {
+    if agents.len() < 2 {
+        return agents;
+    }
+    let start = store::resolve(&env.session_folder().unwrap_or(env.cwd.clone()));
+    let Some(root) = start.ancestors().find(|root| Worktree::at(root).is_some()) else { return agents };
+    let placed: Vec<_> = agents.into_iter().map(|agent| (of(&agent), agent)).collect();
+    let is_settled = placed.iter().any(|(trees, _)| trees.contains(root));
+    let may_be_here = |trees: &BTreeSet<_>| !is_settled || trees.is_empty() || trees.contains(root);
+    placed.into_iter().filter(|(trees, _)| may_be_here(trees)).map(|(_, agent)| agent).collect()
+}
