@@ -1,7 +1,7 @@
 //! What must hold of each parser for any bytes. `make fuzz` searches for bytes where it does not,
 //! and `make test` runs the inputs in `tests/fuzz`: seeds, and all that a search has found.
 
-use std::path::Path;
+use std::{panic, path::Path, sync::Once};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
@@ -76,6 +76,16 @@ pub fn profile(bytes: &[u8]) {
 
 /// Nothing that a script holds can hide a push that comes before it.
 pub fn shell(bytes: &[u8]) {
+    // A fuzzer stops at any panic, but `Script::parse` catches those of brush-parser.
+    static SPARE_THE_PARSER: Once = Once::new();
+    SPARE_THE_PARSER.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !info.location().is_some_and(|at| at.file().contains("brush-parser")) {
+                report(info)
+            }
+        }));
+    });
     let (source, home) = (format!("git push\n{}", String::from_utf8_lossy(bytes)), Some("/home/user"));
     if let Ok(script) = Script::parse(&source, Known { home, tmpdir: None }) {
         let effects = effects::of(&script, Path::new("/home/user/repo"), home);

@@ -20,6 +20,7 @@ const MAX_DEPTH: usize = 16;
 
 /// Why a script is not understood.
 pub type Unclear = &'static str;
+const TOO_DEEP: Unclear = "it is too long or too deeply nested";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Word {
@@ -110,20 +111,23 @@ fn shape_of(program: &ast::Program) -> Shape {
     }
 }
 
-/// The parser panics on a descriptor, as in `2>`, whose number is too large for it.
-fn overflows_descriptor(pair: &[brush_parser::Token]) -> bool {
-    let (number, operator) = (pair[0].to_str(), pair[1].to_str());
-    operator.starts_with(['<', '>'])
-        && pair[0].location().end.index == pair[1].location().start.index
-        && number.bytes().all(|byte| byte.is_ascii_digit())
-        && number.parse::<i32>().is_err()
+/// The parser panics on some scripts, such as one with a huge number before `>`.
+fn parsed<T, E>(parse: impl FnOnce() -> Result<T, E>) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(parse)).ok()?.ok()
 }
 
-/// Likewise on a place in the folder stack, as in `~2`.
-fn overflows_tilde(word: &str) -> bool {
-    word.split('~')
-        .skip(1)
-        .any(|rest| rest.trim_start_matches(['+', '-']).bytes().take_while(u8::is_ascii_digit).count() > 18)
+/// Inside an expansion, the parser's time multiplies with each bracket that is open.
+fn expands_too_deeply(word: &str) -> bool {
+    let mut open = Vec::new();
+    word.char_indices().skip_while(|(_, c)| *c != '$').any(|(at, c)| {
+        match c {
+            '(' => open.push(')'),
+            '{' if word[..at].ends_with('$') => open.push('}'),
+            '[' if word[..at].ends_with('$') => open.push(']'),
+            _ => drop(open.pop_if(|closer| *closer == c)),
+        }
+        open.len() > MAX_DEPTH / 2
+    })
 }
 
 struct Walker<'a> {
@@ -137,19 +141,18 @@ type Walked<T = ()> = Result<T, Unclear>;
 impl Walker<'_> {
     fn source(&mut self, source: &str) -> Walked<ast::Program> {
         const SYNTAX: Unclear = "it is not valid shell";
-        let tokens = brush_parser::tokenize_str(source).map_err(|_| SYNTAX)?;
+        // The tokenizer never stops if a here-document's tag is empty and its line has no end.
+        let tokens = parsed(|| brush_parser::tokenize_str(&format!("{source}\n\n"))).ok_or(SYNTAX)?;
         let parens = tokens.iter().map(|token| isize::from(token.to_str() == "(") - isize::from(token.to_str() == ")"));
         let deepest = parens
             .scan(0, |depth: &mut isize, step| Some(std::mem::replace(depth, (*depth + step).max(0))))
             .max()
             .unwrap_or(0);
         if tokens.len() > MAX_TOKENS || deepest as usize > MAX_DEPTH / 2 {
-            return Err("it is too long or too deeply nested");
+            return Err(TOO_DEEP);
         }
-        if tokens.windows(2).any(overflows_descriptor) {
-            return Err(SYNTAX);
-        }
-        let program = brush_parser::parse_tokens(&tokens, &ParserOptions::default()).map_err(|_| SYNTAX)?;
+
+        let program = parsed(|| brush_parser::parse_tokens(&tokens, &ParserOptions::default())).ok_or(SYNTAX)?;
         program.complete_commands.iter().try_for_each(|list| self.list(list)).map(|()| program)
     }
 
@@ -305,8 +308,11 @@ impl Walker<'_> {
     }
 
     fn word(&mut self, source: &str) -> Walked<Word> {
-        let parse = || word::parse(source, &ParserOptions::default()).ok();
-        let pieces = (!overflows_tilde(source)).then(parse).flatten().ok_or("a word in it cannot be parsed")?;
+        if expands_too_deeply(source) {
+            return Err(TOO_DEEP);
+        }
+        let pieces =
+            parsed(|| word::parse(source, &ParserOptions::default())).ok_or("a word in it cannot be parsed")?;
         let bare: String = pieces
             .iter()
             .filter_map(|piece| if let WordPiece::Text(text) = &piece.piece { Some(&**text) } else { None })
@@ -325,9 +331,11 @@ impl Walker<'_> {
     fn expansions(&mut self, source: &str) -> Walked<String> {
         if !source.contains(['$', '`']) {
             return Ok(source.into());
+        } else if expands_too_deeply(source) {
+            return Err(TOO_DEEP);
         }
-        let pieces = word::parse_heredoc(source, &ParserOptions::default())
-            .map_err(|_| "an expansion in it cannot be parsed")?;
+        let pieces = parsed(|| word::parse_heredoc(source, &ParserOptions::default()))
+            .ok_or("an expansion in it cannot be parsed")?;
         self.nested(|walker| walker.pieces(source, &pieces, true))
     }
 
