@@ -133,6 +133,13 @@ impl Profile {
             self.0.insert(key.into(), yaml::parse(value.trim().as_bytes())?.to_value());
             named.push(key);
         }
+        if ["estimated_minutes", "expected_files_touched"]
+            .iter()
+            .any(|key| self.0.get(*key).is_some_and(Value::is_null))
+        {
+            return Err(fail!("a profile needs minutes and files (estimated_minutes and expected_files_touched)")
+                .hint("write it as minutes=20,files=3"));
+        }
         let scope = self.scope()?;
         if scope.flags.any(Flag::GRANULAR) && !named.contains(&Flag::External.as_str()) {
             self.0.insert(Flag::External.to_string(), true.into());

@@ -115,6 +115,14 @@ impl Hook {
         } else if old.is_some() {
             return store::replace(&self.path, new.as_bytes()).map(|()| true);
         }
+        if self.is_in_tree && self.path.symlink_metadata().is_ok() {
+            return Err(fail!(
+                "{} is among the working files, and is not a shell script that can take our line",
+                self.path.display()
+            )
+            .hint(format!("have it run `{check}`"))
+            .refused());
+        }
         let staged = Staged::new(&self.path, new.as_bytes(), Access::Executable)?;
         if self.path.symlink_metadata().is_ok() {
             self.keep()?;

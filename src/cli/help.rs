@@ -94,6 +94,11 @@ mod tests {
         let name = command.get_bin_name().unwrap_or("oacp").to_owned();
         let help = command.clone().term_width(110).render_help().to_string();
         assert!(help.contains("Example"), "{name} has no example");
+        let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(
+            example.lines().filter(|line| line.starts_with("  ")).all(|line| help.contains(line)),
+            "an example of {name} is wrapped"
+        );
         let help: Vec<_> = help.lines().map(str::trim_end).collect();
         page.push_str(&format!("\n## {name}\n\n```text\n{}\n```\n", help.join("\n")));
         command

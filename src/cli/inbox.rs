@@ -12,8 +12,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp inbox billing --agent codex")]
 pub struct Args {
-    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
-    project: Option<String>,
+    #[command(flatten)]
+    project: super::LeadingProject,
     /// The agent [default: $OACP_AGENT, $AGENT_NAME, or the one whose card names this runtime]
     #[arg(long, conflicts_with = "all")]
     agent: Option<String>,
@@ -32,7 +32,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
-        let project = cx.env.project(self.project.as_deref())?;
+        let project = cx.env.project(self.project.named())?;
         let only = (!self.all).then(|| cx.env.agent(Some(&project.name), self.agent.as_deref())).transpose()?;
         let report = list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now)?;
         if self.json {
@@ -60,9 +60,13 @@ fn print(cx: &mut Context, project: &str, listing: &Listing) {
     }
     let numbered = || listing.messages.iter().zip(1..);
     let cells = numbered().map(|(Row { summary, age, .. }, number)| {
-        [&number.to_string(), &summary.from, &summary.kind, &summary.priority, &summary.subject, age].map(String::clone)
+        // A conventional id is told from the others by its last part.
+        let id = summary.id.as_deref().unwrap_or_default();
+        let id = id.strip_prefix("msg-").and_then(|rest| rest.rsplit_once('-')).map_or(id, |(_, last)| last);
+        [&number.to_string(), &summary.from, &summary.kind, &summary.priority, &summary.subject, age, id]
+            .map(String::from)
     });
-    table(["#", "From", "Type", "Priority", "Subject", "Age"], cells).iter().for_each(|line| cx.ui.line(line));
+    table(["#", "From", "Type", "Priority", "Subject", "Age", "Id"], cells).iter().for_each(|line| cx.ui.line(line));
     for (row, number) in numbered() {
         match (&row.summary.held, &row.load_error, row.summary.auth) {
             (Some(held), ..) => say!(cx, "#{number} is held because {}; {}", held.reason, held.remedy),

@@ -274,6 +274,21 @@ impl Who {
     }
 }
 
+// oacp-cli takes the project as the first argument here. The flag of the other commands works too.
+#[derive(clap::Args)]
+struct LeadingProject {
+    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
+    project: Option<String>,
+    #[arg(long = "project", conflicts_with = "project", hide = true)]
+    flag: Option<String>,
+}
+
+impl LeadingProject {
+    fn named(&self) -> Option<&str> {
+        self.project.as_deref().or(self.flag.as_deref())
+    }
+}
+
 #[derive(clap::Args)]
 struct InProject {
     /// The project [default: $OACP_PROJECT, or the .oacp marker's]

@@ -29,7 +29,7 @@ impl Command {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  oacp write-event --agent claude --project billing --type decision --slug rest-api --body 'Public APIs are REST.'"
+    after_help = "Example:\n  oacp write-event --agent claude --project billing --type decision --slug rest-api \\\n    --body 'Public APIs are REST.'"
 )]
 pub struct WriteEvent {
     #[command(flatten)]

@@ -4,8 +4,8 @@ use crate::{claim::chief, memory::retention, text};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp retention billing --dry-run")]
 pub struct Args {
-    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
-    project: Option<String>,
+    #[command(flatten)]
+    project: super::LeadingProject,
     /// List what would go, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -17,7 +17,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         cx.ui.fail_as_json(self.json);
-        let project = cx.env.project(self.project.as_deref())?;
+        let project = cx.env.project(self.project.named())?;
         let _fence = (!self.dry_run).then(|| chief::fence(&project, &cx.env)).transpose()?;
         let report = retention::prune(&project, self.dry_run, cx.now)?;
         cx.ui.report(self.json, &report, |report| {

@@ -21,11 +21,11 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  oacp send billing --from claude --to codex --type question --subject 'Which port?' --body 'Is it 8080?'"
+    after_help = "Example:\n  oacp send billing --from claude --to codex --type question \\\n    --subject 'Which port?' --body 'Is it 8080?'"
 )]
 pub struct Args {
-    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
-    project: Option<String>,
+    #[command(flatten)]
+    project: super::LeadingProject,
     /// The sender [default: $OACP_AGENT, $AGENT_NAME, or the agent whose card names this runtime]
     #[arg(long, value_name = "AGENT")]
     from: Option<String>,
@@ -147,7 +147,7 @@ impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         cx.ui.fail_as_json(self.json);
         let (json, quiet) = (self.json, self.quiet);
-        let (project, timeout) = (self.project.clone(), self.timeout.or(self.wait));
+        let (project, timeout) = (self.project.named().map(String::from), self.timeout.or(self.wait));
         let sent = self.send(cx)?;
         let Some(timeout) = timeout else {
             print(cx, &sent, json, quiet);
@@ -167,7 +167,7 @@ impl Args {
     }
 
     fn send(self, cx: &Context) -> Result<Sent> {
-        let project = cx.env.project(self.project.as_deref())?;
+        let project = cx.env.project(self.project.named())?;
         let filled = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let from_file =
             self.context_keys_file.map(|file| store::read_input(&file).map_err(Error::usage)).transpose()?;

@@ -7,7 +7,7 @@ use crate::{
     store,
     text::shell_word,
     trust::{policy, scripts},
-    workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest},
+    workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest, trees},
 };
 
 pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
@@ -52,7 +52,7 @@ pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
         );
         return Ok(());
     };
-    let adapter = Adapter::detect(agent, env);
+    let (repo, adapter) = (trees::working_tree(agent, repo), Adapter::detect(agent, env));
     // As the hook will look for it: from the repository, with none of this shell's settings.
     let marked = Env::bare(repo.clone())
         .marked_project()

@@ -10,7 +10,7 @@ use crate::{
     shell::script::{Known, Script},
     store,
     word::words,
-    workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest},
+    workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest, trees},
 };
 
 /// Run under this name, the binary is `oacp envelope hook`.
@@ -74,7 +74,7 @@ fn claude(agent: &Agent, env: &Env) -> Result<(AdapterState, String)> {
     let Some(repo) = Manifest::repo_of(&agent.project)? else {
         return Ok((AdapterState::Missing, "the project has no repo_path".into()));
     };
-    let path = claude_settings(&repo);
+    let path = claude_settings(&trees::working_tree(agent, repo));
     let settings: Value = store::read_json(&path)?.unwrap_or_else(|| serde_json::json!({}));
     if !settings.is_object() {
         return Err(fail!("the file does not hold an object").in_file(&path));

@@ -7,7 +7,7 @@ use crate::{
     autonomy::scope::Flag,
     shell::{
         args::Args,
-        script::{Command, Script, Shape, Step, UNKNOWN, is_known},
+        script::{Command, Script, Shape, Step, is_known},
     },
 };
 
@@ -25,7 +25,8 @@ pub enum Effect {
     /// Changes the files that only the shell can make of this word, and the word as a path, if
     /// the working folder is known.
     Unnamed(String, Option<PathBuf>),
-    /// May change any file under a folder, or only those that a pattern names. Only claims look at it.
+    /// May change any file at or under a path, which may have wildcards, or only those whose names
+    /// fit a pattern. Only claims look at it.
     Sweep(PathBuf, Option<String>),
     /// Copies from a file, or links to it.
     Source(Target),
@@ -145,15 +146,10 @@ impl Place {
         }
     }
 
-    /// A sweep of all that `word` may name. A wildcard's folder is swept for names like its last part.
-    pub fn sweep(&self, word: &str) -> Option<Effect> {
-        let word = word.trim_end_matches(UNKNOWN);
-        let Some(at) = word.find(['*', '?', '[', '{', UNKNOWN]) else {
-            return Some(Effect::Sweep(self.path(word)?, None));
-        };
-        let folder = word[..at].rfind('/').map_or("", |end| &word[..=end]);
-        let names = word.rsplit('/').next().filter(|names| is_known(names) && !names.is_empty());
-        Some(Effect::Sweep(self.path(folder)?, names.map(Into::into)))
+    /// A sweep of all that `word` may name, or of what has such `names` under that.
+    pub fn sweep(&self, word: &str, names: Option<&str>) -> Option<Effect> {
+        let folder = if word.starts_with('/') { Path::new("/") } else { self.folder.as_deref()? };
+        Some(Effect::Sweep(folder.join(word), names.filter(|names| is_known(names)).map(Into::into)))
     }
 
     fn follow(&mut self, command: &Command, home: Option<&str>) {

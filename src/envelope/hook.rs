@@ -190,7 +190,13 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
         Ok(script) => effects::of(&script, &env.cwd, home),
         Err(why) => {
             let token = crate::shell::hazard::token_in(command).map(Effect::Destructive);
-            token.into_iter().chain([Effect::Opaque(format!("the command is not understood: {why}"))]).collect()
+            token
+                .into_iter()
+                .chain([
+                    Effect::Opaque(format!("the command is not understood: {why}")),
+                    Effect::Sweep(env.cwd.clone(), None),
+                ])
+                .collect()
         }
     }
 }

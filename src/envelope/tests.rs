@@ -172,3 +172,16 @@ fn work_that_panics_or_never_ends_is_an_error() {
     let (_keep_waiting, never) = std::sync::mpsc::channel::<()>();
     assert!(hook::within_deadline(move || Ok(never.recv())).is_err());
 }
+
+#[test]
+fn any_text_in_a_long_argument_is_only_text() {
+    let guarded = Guarded::new();
+    for text in ["1) parse 2) emit", "a 5\" disk", "it's (open", "((((((((((( $(git push) `"] {
+        assert_eq!(guarded.shell(&format!("echo --note=\"$(cat <<'END'\n{text}\nEND\n)\"")), None, "{text}");
+    }
+    for script in
+        ["cat <<END\n$(git push)\nEND\n", "cat <<'END'\n1)\nEND\ngit push\nls\n", "cat <<'END'\nEND\n)$(git push\nls\n"]
+    {
+        assert!(guarded.shell(&format!("echo \"$({script})\"")).is_some(), "{script}");
+    }
+}

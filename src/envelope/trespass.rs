@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::Glob;
+use globset::{Glob, GlobBuilder};
 
 use super::{
     effects::Effect,
@@ -55,14 +55,15 @@ fn of_effect(others: &Others, effect: &Effect, command: &str) -> Verdict {
                 other => other,
             }
         }
-        Effect::Sweep(folder, names) => {
-            let (folders, names) = (Ground::under(folder), names.as_deref().and_then(|names| Glob::new(names).ok()));
-            let names = names.map(|names| names.compile_matcher());
+        Effect::Sweep(path, names) => {
+            let (pattern, glob) =
+                (Pattern::of(path), |names| GlobBuilder::new(names).case_insensitive(true).build().ok());
+            let names = names.as_deref().and_then(glob).map(|names| names.compile_matcher());
             let is_named = |held: &Ground| match (held, &names) {
                 (Ground::Path(held), Some(names)) => held.is_dir() || held.iter().any(|part| names.is_match(part)),
                 _ => true,
             };
-            others.find(folder.display(), |held| folders.iter().any(|folder| folder.overlaps(held)) && is_named(held))
+            others.find("a path within its reach", |held| pattern.may_reach(held) && is_named(held))
         }
         // Code that cannot be seen is asked about only if it names what is claimed.
         Effect::Opaque(_) => others.find("a path that it names", |held| {

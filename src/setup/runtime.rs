@@ -39,7 +39,7 @@ pub struct Setup {
     pub(super) repo: PathBuf,
 }
 
-/// The agent named; else the one whose card names the runtime; else the runtime's namesake.
+/// The agent named; else the one of this tree whose card names the runtime; else the runtime's namesake.
 pub fn agent_for(project: &Project, runtime: Runtime, named: Option<&str>, env: &Env) -> Result<Agent> {
     let fits = |name: &&str| {
         name.parse().is_ok_and(|name| {
@@ -48,7 +48,7 @@ pub fn agent_for(project: &Project, runtime: Runtime, named: Option<&str>, env: 
                 .is_none_or(|known| known == runtime || known == Runtime::Unknown)
         })
     };
-    match (named.or(env.named_agent().filter(fits)), &card::agents_on(project, runtime)?[..]) {
+    match (named.or(env.named_agent().filter(fits)), &trees::narrow(card::agents_on(project, runtime)?, env)[..]) {
         (None, [only]) => Ok(only.clone()),
         (name, _) => Ok(project.agent(name.unwrap_or(runtime.as_str()).parse()?)),
     }

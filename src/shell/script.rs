@@ -116,6 +116,16 @@ fn parsed<T, E>(parse: impl FnOnce() -> Result<T, E>) -> Option<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(parse)).ok()?.ok()
 }
 
+/// The plain start of a word such as `--body="$(cat <<END … END)"`, and the script in it. The word
+/// parser knows no here-documents, so a lone bracket or quote in their text would derail it.
+fn long_argument(word: &str) -> Option<(&str, &str)> {
+    let (start, script) = word.strip_suffix(")\"")?.split_once("\"$(")?;
+    let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "_=-".contains(c));
+    let ends_with_tag = is_plain(script.trim_end().rsplit_once('\n')?.1.trim_start());
+    (is_plain(start) && ends_with_tag && script.trim_start().strip_prefix("cat")?.trim_start().starts_with("<<"))
+        .then_some((start, script))
+}
+
 /// Inside an expansion, the parser's time multiplies with each bracket that is open.
 fn expands_too_deeply(word: &str) -> bool {
     let mut open = Vec::new();
@@ -308,7 +318,10 @@ impl Walker<'_> {
     }
 
     fn word(&mut self, source: &str) -> Walked<Word> {
-        if expands_too_deeply(source) {
+        if let Some((start, script)) = long_argument(source) {
+            let text = self.substitution(script, true)?.unwrap_or_else(|| UNKNOWN.into());
+            return Ok(Word { text: format!("{start}{text}"), quoted: start.is_empty() });
+        } else if expands_too_deeply(source) {
             return Err(TOO_DEEP);
         }
         let pieces =

@@ -47,6 +47,15 @@ pub fn needs_gate(letter: &Letter) -> bool {
     letter.message.kind().is_none_or(Kind::starts_work) || !letter.is_addressed_to_owner()
 }
 
+/// What to do about a task that the gate has not judged.
+pub fn unjudged_hint(letter: &Letter, now: Time) -> &'static str {
+    if letter.message.is_expired(now) {
+        "it has expired, so put it away with `oacp archive`"
+    } else {
+        "the agent's next `oacp take` runs the gate"
+    }
+}
+
 /// The newest evaluation of a message, open or closed, that nothing has superseded.
 pub fn latest_record(agent: &Agent, message_id: &str) -> Result<Option<Stored>> {
     let query = Query { receiver: &agent.name, message_id, ..Query::default() };

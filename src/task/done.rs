@@ -86,7 +86,7 @@ fn admitted(letter: &Letter) -> Result<Locked> {
     let id = letter.id();
     let refuse = |why: &str, hint: &str| Err(fail!("{id} {why}, so it cannot be done").hint(hint).refused());
     let Some(stored) = desk::latest_record(&letter.owner, &id)? else {
-        return refuse("was never admitted", "`oacp take` runs the gate");
+        return refuse("was never admitted", desk::unjudged_hint(letter, Time::now()));
     };
     let file = Locked::open(&stored.path)?;
     let policy = desk::policy_digest(&PolicyFile::of(&letter.owner, PolicyKind::Config).load());

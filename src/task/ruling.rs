@@ -83,7 +83,7 @@ impl Case {
                 })
             })?;
         }
-        let id = letters[0].id();
+        let (id, hint) = (letters[0].id(), desk::unjudged_hint(&letters[0], now));
         let mut judged = Vec::new();
         for letter in letters {
             let is_paused = Desk::read(&letter.owner)?.newest(&letter).map(|stored| desk::is_paused(&stored.record));
@@ -96,8 +96,7 @@ impl Case {
             let choices = text::list(judged.iter().map(|(_, letter)| letter.owner.flags()));
             return Err(fail!("{id} waits at several agents").hint(format!("name one: {choices}")).usage());
         }
-        let unjudged =
-            || fail!("the gate has not judged {id}").hint("the agent's next `oacp take` runs the gate").refused();
+        let unjudged = || fail!("the gate has not judged {id}").hint(hint).refused();
         let (_, letter) = judged.pop().ok_or_else(unjudged)?;
         let _fence = chief::fence(&letter.owner.project, env)?;
         let _lock = desk::lock(&letter.owner)?;

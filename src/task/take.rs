@@ -143,7 +143,9 @@ pub fn take(agent: &Agent, wish: &Wish, env: &Env, warnings: &mut Vec<String>) -
     }
     Err(failure.unwrap_or_else(|| match active {
         Some(id) => busy(agent, &id),
-        None => nothing(format!("there is nothing for {} to take", agent.name)),
+        None if letters.is_empty() => nothing(format!("there is nothing for {} to take", agent.name)),
+        None => nothing(format!("there is nothing for {} to take", agent.name))
+            .hint("its mail is paused, taken or expired; `oacp pending` shows what waits for a person"),
     }))
 }
 

@@ -24,6 +24,13 @@ fn of(agent: &Agent) -> BTreeSet<PathBuf> {
     known.unwrap_or_default().trees
 }
 
+/// Where the agent works in the project's `repo`: there, unless it was set up only in a worktree of it.
+pub fn working_tree(agent: &Agent, repo: PathBuf) -> PathBuf {
+    let (trees, shared) = (of(agent), |root: &Path| Worktree::at(root).map(|tree| store::resolve(&tree.common_dir)));
+    let is_sibling = |tree: &PathBuf| shared(tree).is_some_and(|common| Some(common) == shared(&repo));
+    if trees.contains(&store::resolve(&repo)) { repo } else { trees.into_iter().find(is_sibling).unwrap_or(repo) }
+}
+
 pub fn plan_add(plan: &mut store::Plan, agent: &Agent, tree: &Path) {
     let mut trees = of(agent);
     if tree.to_str().is_some() && trees.insert(store::resolve(tree)) {

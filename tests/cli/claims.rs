@@ -130,6 +130,8 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
             ("perl -pi -e s/a/b/ src/a.rs", "ask"),
             ("touch src/$NAME", "ask"),
             ("git stash push src/a.rs", "deny"),
+            ("git stash -- src/a.rs", "deny"),
+            ("rm -r src; fi", "ask"),
             ("git rm \\\"*.rs\\\"", "ask"),
             ("git restore *.rs", "ask"),
             ("find src -name \\\"*.rs\\\" -delete", "ask"),
@@ -156,6 +158,9 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
         "find . -name \\\"*.pyc\\\" -delete",
         "ls | xargs rustfmt --check",
         "cp lib/*.md src/",
+        "gzip *.rs",
+        "find src -exec cp {} /var/tmp/ +",
+        "find -L /var/tmp/x -delete",
     ] {
         assert_eq!(run(&world, &format!("call Bash command '{command}'")).out, "", "{command}");
     }
@@ -180,6 +185,10 @@ fn the_hook_knows_its_agent_by_the_tree_in_which_the_session_began() {
     ] {
         assert_eq!(run(&world, &format!("{place}; {both}")).out.trim(), answers, "{place}");
     }
+    run(&world, "cd trees/second && oacp setup claude --announce").says("as 'reviewer'");
+    run(&world, "rm trees/second/.claude/settings.json; oacp doctor")
+        .says("of claude are enforced")
+        .says("of reviewer are not enforced");
     run(&world, "cd trees/second && CLAUDECODE=1 oacp claim add three --intent Fix").exits(0).says("for reviewer");
 }
 
@@ -263,4 +272,6 @@ fn the_guard_never_writes_into_hooks_that_other_repositories_share() {
     run(&world, "git config core.hooksPath $PWD/.git/hooks && oacp claim guard install && oacp claim guard remove")
         .exits(0);
     assert!(!world.repo(".git/hooks/pre-commit").exists());
+    world.write(world.repo("team/pre-commit"), "#!/usr/bin/env python3\n");
+    run(&world, "git config core.hooksPath team && oacp claim guard install").exits(3).says("among the working files");
 }

@@ -96,3 +96,11 @@ fn held_mail_shows_nowhere_not_even_from_the_sender_s_outbox() {
     }
     assert_eq!(world.json("oacp pending --json")["items"][0]["kind"], "held");
 }
+
+#[test]
+fn the_inbox_shows_enough_of_an_id_to_read_the_message() {
+    let world = World::new();
+    world.ok("oacp send --project demo --from claude --to codex --type question --subject Port --body Which");
+    let id = world.ok("oacp inbox --project demo --agent codex | tail -1 | cut -d'|' -f8");
+    world.run(&format!("oacp read {id} --project demo")).exits(0).says("Which");
+}

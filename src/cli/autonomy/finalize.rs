@@ -34,7 +34,7 @@ const PAUSED: u8 = 4;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("action").required(true))]
 #[command(
-    after_help = "Exits 0 when written, 2 when refused or invalid, and 4 when the task is now paused at a checkpoint.\n\nExample:\n  oacp autonomy finalize RECORD.yaml --final-state done --started-at 2026-08-30T10:05:00Z --actual-files-touched 3"
+    after_help = "Exits 0 when written, 2 when refused or invalid, and 4 when the task is now paused at a checkpoint.\n\nExample:\n  oacp autonomy finalize RECORD.yaml --final-state done \\\n    --started-at 2026-08-30T10:05:00Z --actual-files-touched 3"
 )]
 pub struct Args {
     /// The audit record

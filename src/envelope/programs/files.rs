@@ -47,7 +47,7 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
         "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" => {
             let args = Args::parse(call.args(), "S suffix T threads");
             let keeps = args.has("c stdout k keep l list t test");
-            args.operands.iter().filter(|_| !keeps).filter_map(|word| call.place.sweep(word)).collect()
+            args.operands.iter().filter(|_| !keeps).filter_map(|word| call.place.sweep(word, None)).collect()
         }
         "dd" => {
             each(Effect::Write, &call.args().iter().filter_map(|word| word.strip_prefix("of=")).collect::<Vec<_>>())
@@ -105,9 +105,10 @@ pub fn transfer(call: &Call) -> Vec<Effect> {
         let target = if is_folder && !args.has("T no-target-directory") { &inside } else { destination };
         // A source's wildcard says which names may arrive, not that each of them does.
         let is_pattern = is_folder && source.contains('*') && !is_known(source) && is_known(destination);
-        let written = if is_pattern { call.place.sweep(target) } else { Some(call.place.on(Effect::Write, target)) };
+        let written =
+            if is_pattern { call.place.sweep(target, None) } else { Some(call.place.on(Effect::Write, target)) };
         let pours = source.ends_with("/.") || (call.name() == "rsync" && source.ends_with('/'));
-        [Some(call.place.on(from, source)), written, call.place.sweep(destination).filter(|_| pours)]
+        [Some(call.place.on(from, source)), written, call.place.sweep(destination, None).filter(|_| pours)]
             .into_iter()
             .flatten()
     };

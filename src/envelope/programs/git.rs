@@ -7,7 +7,7 @@ use crate::{
     shell::{
         args::{Args, among},
         git,
-        script::is_known,
+        script::{UNKNOWN, is_known},
     },
 };
 
@@ -56,6 +56,7 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         "push" => push(&git::Push::parse(outer.rest()), &place),
         "rm" => [each(Effect::Alter, &args.operands), patterns(&args.operands, &place)].concat(),
         "stash" if args.first() == "push" => reverts(args.rest(), &place),
+        "stash" if outer.rest().contains(&"--") => reverts(&args.operands, &place),
         "mv" => files::transfer(&Call { place: &place, ..call.running(&outer.operands) }),
         "restore" if !args.has("S staged") || args.has("W worktree") => reverts(&args.operands, &place),
         "checkout" if !args.has("b B orphan") => {
@@ -81,7 +82,11 @@ fn reverts(words: &[&str], place: &Place) -> Vec<Effect> {
 
 /// Git expands wildcards itself, quoted or not, and across folders.
 fn patterns(words: &[&str], place: &Place) -> Vec<Effect> {
-    words.iter().filter(|word| word.contains(['*', '?', '['])).filter_map(|word| place.sweep(word)).collect()
+    let sweep = |word: &&str| {
+        let folder = word[..word.find(['*', '?', '['])?].rfind('/').map_or("", |end| &word[..=end]);
+        place.sweep(folder, word.trim_end_matches(UNKNOWN).rsplit('/').next().filter(|names| !names.is_empty()))
+    };
+    words.iter().filter_map(sweep).collect()
 }
 
 fn is_branch(word: &str, place: &Place) -> bool {

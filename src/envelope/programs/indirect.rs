@@ -4,11 +4,8 @@ use std::path::Path;
 
 use super::{Call, READERS, opaque};
 use crate::{
-    envelope::effects::Effect,
-    shell::{
-        args::{Args, among},
-        script::is_known,
-    },
+    envelope::effects::{Effect, Target},
+    shell::args::{Args, among},
 };
 
 /// The programs; the subcommand that makes them wrappers, if one is needed; their flags that
@@ -108,31 +105,38 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     let args = Args::leading(call.args(), &format!("{code_flags} W X I"));
     let reads_stdin = matches!(args.first(), "" | "-") && !args.has("V v version h help test");
     let in_place = args.operands.iter().filter(|_| args.has("i") && among(family(name), "perl ruby"));
-    let edits = in_place.filter_map(|word| call.place.sweep(word)).collect();
+    let edits = in_place.filter_map(|word| call.place.sweep(word, None)).collect();
     (args.has(code_flags) || reads_stdin).then(|| [opaque(format!("{name} runs inline code")), edits].concat())
 }
 
-/// Where `find` or `xargs` may change files, if what it runs is known to change them.
+/// Where `find` or `xargs` may change files, if what it runs is known to change those that it is given.
 fn sweeps(call: &Call) -> Vec<Effect> {
+    const GIVEN: &str = "{}";
     let changes = |words: &Vec<&str>| {
+        let mut inner = call.running(words);
+        inner.words.extend((!words.contains(&GIVEN)).then_some(GIVEN));
         // Only one level is followed, so that a long line is not read once for each of its words.
-        let inner = call.running(&[words, &["file"][..]].concat());
         let effects = if among(inner.name(), "xargs find") { None } else { super::of_known(&inner) };
-        effects
-            .iter()
-            .flatten()
-            .any(|effect| matches!(effect, Effect::Write(_) | Effect::Alter(_) | Effect::Revert(_) | Effect::Sweep(..)))
+        effects.iter().flatten().any(|effect| match effect {
+            Effect::Write(Target { path, .. })
+            | Effect::Alter(Target { path, .. })
+            | Effect::Revert(Target { path, .. })
+            | Effect::Sweep(path, _) => Some(path) == call.place.path(GIVEN).as_ref(),
+            _ => false,
+        })
     };
-    let words = call.args();
-    if !words.contains(&"-delete") && !nested(&call.words).iter().any(changes) {
+    if !call.args().contains(&"-delete") && !nested(&call.words).iter().any(changes) {
         return Vec::new();
     }
-    let starts: Vec<_> =
-        words.iter().copied().take_while(|word| call.name() == "find" && !word.starts_with(['-', '(', '!'])).collect();
-    let is_plain = call.name() == "find" && !words.iter().any(|word| among(word, "-o -or -not !"));
-    let names = words.windows(2).find(|pair| is_plain && pair[0] == "-name" && is_known(pair[1])).map(|pair| pair[1]);
-    let sweep = |start: &&str| Some(Effect::Sweep(call.place.path(start)?, names.map(Into::into)));
-    if starts.is_empty() { &["."][..] } else { &starts }.iter().filter_map(sweep).collect()
+    let words = if call.name() == "find" { call.args() } else { &[] };
+    let starts = words.iter().copied().skip_while(|word| among(word, "-H -L -P"));
+    let starts: Vec<_> = starts.take_while(|word| !word.starts_with(['-', '(', '!'])).collect();
+    let is_plain = !words.iter().any(|word| among(word, "-o -or -not !"));
+    let names = words.windows(2).find(|pair| is_plain && among(pair[0], "-name -iname")).map(|pair| pair[1]);
+    if starts.is_empty() { &["."][..] } else { &starts }
+        .iter()
+        .filter_map(|start| call.place.sweep(start, names))
+        .collect()
 }
 
 /// The commands that `xargs` or `find` would run.
