@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use rustix::process::{Pid, test_kill_process};
@@ -15,6 +16,8 @@ use crate::error::{IoContext, Result};
 /// Followed by the writer's process id and a random part. No reader takes such a file for YAML.
 const STAGED_PREFIX: &str = ".oacp-tmp-";
 const SCRATCH_PREFIX: &str = ".oacp-scratch-";
+/// Ample for a writer to lock the file that it has just created.
+const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
 /// Who may use a new file, before the umask.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +53,7 @@ impl Staged {
             staged => staged,
         }
         .cannot("write in", folder)?;
-        // The lock only tells `is_abandoned` that a writer in another PID namespace is alive.
+        // The lock only tells `is_abandoned` that the writer is alive.
         let _ = fs2::FileExt::try_lock_exclusive(file.as_file());
         fill(file.as_file_mut())?;
         file.as_file().sync_all().cannot("write", target)?;
@@ -220,11 +223,13 @@ fn sync_folder_of(path: &Path) -> Result<()> {
     File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
 }
 
-/// True for a staged file whose writer is gone.
+/// True for a staged file whose writer is gone. Process ids are reused, so one that is in use
+/// vouches only for a file that is too new to be locked yet.
 pub fn is_abandoned(path: &Path) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let writer = name.strip_prefix(STAGED_PREFIX).and_then(|rest| Pid::from_raw(rest.split('-').next()?.parse().ok()?));
-    writer.is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+    let age = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
+    writer.is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH) || age() > Some(TIME_TO_LOCK))
         && path.is_file()
         && File::open(path).is_ok_and(|file| fs2::FileExt::try_lock_exclusive(&file).is_ok())
 }
@@ -263,5 +268,15 @@ mod tests {
         let dead = folder.path().join(format!("{STAGED_PREFIX}{}-x", i32::MAX));
         fs::write(&dead, "x").unwrap();
         assert!(is_abandoned(&dead));
+    }
+
+    #[test]
+    fn an_old_file_is_abandoned_once_unlocked_though_its_process_id_is_in_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, path) = Staged::new(&folder.path().join("a"), b"x", Access::Shared).unwrap().file.into_parts();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert!(!is_abandoned(&path));
+        fs2::FileExt::unlock(&file).unwrap();
+        assert!(is_abandoned(&path));
     }
 }

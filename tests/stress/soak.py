@@ -114,7 +114,8 @@ class Soak:
             expect(Counter(found) == wanted, f"not {what} exactly once:", Counter(found) - wanted, wanted - Counter(found))
         expect(not both("inbox"), "mail is left in an inbox")
         home.run("doctor", "--fix")
-        expect(not list(home.root.rglob(".oacp-tmp-*")), "doctor left temporary files")
+        left = list(home.root.rglob(".oacp-tmp-*"))
+        expect(not left, "doctor left temporary files:", *left)
 
 
 if __name__ == "__main__":
