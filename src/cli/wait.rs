@@ -28,6 +28,11 @@ impl Args {
         let agent = self.who.resolve(&cx.env)?;
         let whole_id = |typed| wait::whole_id(&agent, typed, cx.now);
         let filter = Filter { reply_to: self.reply_to.map(whole_id).transpose()?, ..self.sort.filter() };
+        if let Some(sender) = &filter.from
+            && let Err(unknown) = sender.parse().and_then(|name| agent.project.agent(name).existing())
+        {
+            cx.ui.warn(&unknown.message);
+        }
         let message = wait::wait(&agent, &filter, self.timeout)?.shown();
         if self.json {
             cx.ui.json(&message)

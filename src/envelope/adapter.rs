@@ -57,6 +57,13 @@ impl Adapter {
         Self { runtime, state, console: (runtime == Some(Runtime::Claude)).then_some(HOOK_PROGRAM), detail }
     }
 
+    /// Whether set-up could have the envelope enforced. An agent with no card may still show, by
+    /// its status file or its name, that its runtime has no hook.
+    pub fn wants_set_up(&self, agent: &Agent) -> bool {
+        matches!(self.state, AdapterState::Missing | AdapterState::Failed)
+            && matches!(Identity::guess(agent).runtime(), None | Some(Runtime::Unknown | Runtime::Claude))
+    }
+
     /// `None` where the envelope is enforced.
     pub fn why_unenforced(&self) -> Option<&'static str> {
         match self.state {

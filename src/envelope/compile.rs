@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{
-    adapter::{Adapter, AdapterState},
+    adapter::Adapter,
     session,
     state::{self, Compiled, Constraints, Envelope},
 };
@@ -131,7 +131,7 @@ impl<'a> Task<'a> {
         }
         let adapter = Adapter::detect(self.agent, env);
         let enforcement_reason = adapter.why_unenforced();
-        if matches!(adapter.state, AdapterState::Missing | AdapterState::Failed) {
+        if adapter.wants_set_up(self.agent) {
             warnings.push(format!(
                 "nothing enforces this envelope ({}): {}; `oacp setup RUNTIME` mends that",
                 enforcement_reason.unwrap_or_default(),

@@ -79,6 +79,14 @@ fn send_can_wait_for_its_reply() {
 }
 
 #[test]
+fn waiting_for_a_misspelt_sender_says_so() {
+    let world = World::new();
+    let wait = |sender: &str| world.run(&format!("{AS} as codex wait --from {sender} --timeout 1s")).exits(4);
+    wait("cluade").says("did you mean 'claude'?");
+    wait("claude").omits("there is no agent");
+}
+
+#[test]
 fn held_mail_shows_nowhere_not_even_from_the_sender_s_outbox() {
     let world = World::new();
     world.ok(&format!("{SEND} --subject Secret --body Secret && oacp trust bootstrap --project demo --mode enforce"));

@@ -191,3 +191,15 @@ fn a_broken_record_holds_a_task_only_until_it_is_mended() {
     world.run(&format!("{CODEX} take")).exits(1).says("junk.yaml");
     world.ok(&format!("rm {RECORD} && {CODEX} take"));
 }
+
+#[test]
+fn take_asks_for_set_up_only_where_a_hook_could_enforce() {
+    let world = office();
+    task(&world, "Fix the parser.");
+    world.run(&format!("{CODEX} take")).exits(0).omits("nothing enforces");
+    world.ok("oacp config set autonomy.default_mode auto_review --project demo --agent claude");
+    world.ok(
+        "oacp send demo --from codex --to claude --type task_request --subject T --body B --profile minutes=9,files=2",
+    );
+    world.run("oacp take --project demo --agent claude").exits(0).says("nothing enforces");
+}
