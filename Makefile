@@ -34,6 +34,7 @@ soak: $(PEER)/installed ## 20,000 messages through random kills; COUNT=n for ano
 
 fuzz: ## Needs cargo-fuzz. A finding lands in fuzz/artifacts; keep it in tests/fuzz
 	cp Cargo.lock fuzz/
+	cp fuzz/manifest.toml fuzz/Cargo.toml
 	for each in $(FUZZ); do mkdir -p fuzz/corpus/$$each && cargo fuzz run --sanitizer none $$each \
 		fuzz/corpus/$$each tests/fuzz/$$each -- -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=3 || exit; done
 
