@@ -12,6 +12,14 @@ try() {
   [ "$("$scratch/$1/bin/oacp" --version)" = "oacp $version" ]
   echo "ok: $1"
 }
+# The builds share their dependencies. Without the clean, one would also pass for the next.
+try_cargo() {
+  name=$1
+  shift
+  cargo clean --quiet --release --package oacp
+  cargo install --locked --root "$scratch/$name" "$@"
+  try "$name"
+}
 try_hook() {
   echo '{"tool_name": "Bash", "tool_input": {"command": "oacp approve 1"}}' |
     (cd "$scratch" && "$1/bin/oacp-envelope-hook") | grep -q '"ask"'
@@ -21,12 +29,9 @@ if [ "${1-}" = cargo ]; then
   export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$repo/target}"
   cargo package --locked --no-verify
   tar -xzf "$CARGO_TARGET_DIR/package/oacp-$version.crate" -C "$scratch"
-  cargo install --locked --root "$scratch/path" --path .
-  try path
-  cargo install --locked --root "$scratch/git" --git "file://$repo"
-  try git
-  cargo install --locked --root "$scratch/crate" --path "$scratch/oacp-$version"
-  try crate
+  try_cargo path --path .
+  try_cargo git --git "file://$repo"
+  try_cargo crate --path "$scratch/oacp-$version"
 else
   mkdir "$scratch/archive"
   tar -xzf target/dist/oacp-"$version"-*.tar.gz -C "$scratch/archive" --strip-components 1
