@@ -264,7 +264,8 @@ impl<'de> Visitor<'de> for Seed<'_, 'de> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
         self.pass.spend(0)?;
-        let mut entries = Vec::new();
+        // Room for a message's fields.
+        let mut entries = Vec::with_capacity(if self.depth == 0 { 12 } else { 0 });
         while let Some((key, offset)) = map.next_key_seed(Text(self.pass))? {
             let line = offset.and_then(|offset| self.pass.line(offset));
             entries.push(Entry { key, line, value: map.next_value_seed(self.child(entries.len()))? });
