@@ -15,6 +15,7 @@ from home import CODEX, GATE, OURS, SEND, TASK, Home
 
 THEIRS = str(Path(sys.executable).with_name("oacp"))
 ROUNDS = 5
+RATIO_ROUNDS = 21  # A ratio has the noise of both of its sides.
 OUR_RUNS_PER_ROUND = 12
 INBOX = "inbox demo --agent codex --json".split()
 WATCH = "watch --project demo --agent codex".split()
@@ -24,7 +25,9 @@ SCENARIOS = []
 
 
 def new_task(home):
-    """Sends codex a task, and returns its file and id."""
+    """Sends codex a task, and returns its file and id. Past records are put aside, since each slows oacp-cli's gate."""
+    for record in home.codex.glob("audit/*/*.yaml*"):
+        record.rename(home.root / record.name)
     home.run([OURS, *TASK])
     path = next(home.codex.glob("inbox/*.yaml"))
     return path, path.read_text().split()[1].strip('"')
@@ -139,7 +142,7 @@ def measure(name, goal, ours, theirs, prepare, within, runs):
     prepare(home)
     os.sync()
     our_times, their_times = [], []
-    for _ in range(ROUNDS):
+    for _ in range(RATIO_ROUNDS if goal else ROUNDS):
         if goal:
             their_times += [home.run(theirs) for _ in range(runs if goal < 1 else 1)]
         our_times += [home.run(ours) for _ in range(runs)]
