@@ -15,6 +15,8 @@ mod messaging;
 mod setup;
 mod signing;
 mod tasks;
+mod transcripts;
+mod upgrade;
 mod watch;
 mod workspace;
 mod world;

@@ -1,0 +1,78 @@
+//! Work goes on in a workspace that a release wrote. `tests/releases/record-workspace.sh` says what is in one.
+
+use crate::world::World;
+
+const RELEASES: [&str; 1] = ["0.6.0"];
+
+/// Unpacks a release's workspace, and moves it here as `mv` and a new login would.
+fn workspace_of(release: &str) -> World {
+    let world = World::empty();
+    world.ok(&format!(
+        r#"cd $ROOT && tar --no-same-owner -xf '{}/tests/releases/{release}/workspace.tar'
+        grep -rlI /var/tmp/oacp-release home repo | xargs perl -pi -e "s|/var/tmp/oacp-release|$ROOT|g"
+        ln -sfn $OACP_HOME/projects/demo/workspace.json repo/.oacp
+        place=$(perl -MDigest::SHA=sha256_hex -e 'print substr sha256_hex(shift), 0, 16' $OACP_HOME/projects/demo)
+        cd user/.local/state/oacp/chief && mv *.morning.json $place.morning.json"#,
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    world
+}
+
+fn id_of(world: &World, subject: &str) -> String {
+    world.ok(&format!("sed -n 's/^id: //p' $(grep -l '^subject: {subject}$' $A/lead/outbox/*.yaml)"))
+}
+
+#[test]
+fn open_tasks_are_carried_to_their_end() {
+    for world in RELEASES.map(workspace_of) {
+        let [running, paused, checkpoint] = ["Running", "Paused", "Checkpoint"].map(|subject| id_of(&world, subject));
+        world.run("oacp doctor").exits(0).omits("[error]");
+        world.run("oacp pending").exits(0).says(&paused).says(&checkpoint).says("Freeze").omits(&running);
+        world.run("oacp take --agent claude").exits(4).says(&running);
+        world.run("oacp claim check src/lexer/mod.rs --agent codex").exits(3);
+        world.ok(&format!("oacp done {running} --agent claude --body Split. --files-touched 2"));
+        world.ok("oacp claim check src/lexer/mod.rs --agent codex");
+
+        world.run(&format!("oacp approve {paused}")).exits(3).says("morning is the Chief");
+        world.ok(&format!("export OACP_CHIEF_SESSION=morning; oacp approve {paused} && oacp approve {checkpoint}"));
+        world.ok(&format!("oacp done {checkpoint} --agent codex --body Fixed."));
+        assert_eq!(world.json("oacp take --agent codex --json")["id"], paused);
+        world.ok(&format!("oacp done {paused} --agent codex --failed"));
+        world.ok("for each in $A/*/audit/*/; do oacp autonomy finalize --validate --sweep $each || exit; done");
+
+        let replies = world.inbox("lead");
+        assert!(replies.iter().all(|reply| reply["auth"] == "verified"), "{replies:?}");
+        let news = world.ok("oacp watch --agent lead");
+        let subjects = ["Keyed", "Re: Running", "Re: Checkpoint", "Failed: Paused"];
+        assert!(news.lines().count() == 4 && subjects.iter().all(|subject| news.contains(subject)), "{news}");
+    }
+}
+
+#[test]
+fn what_was_done_once_is_not_done_again() {
+    for world in RELEASES.map(workspace_of) {
+        let before = world.inbox("lead").len();
+        world.ok(
+            "oacp send --from claude --to lead --type notification --subject Keyed --body Once. --idempotency-key once",
+        );
+        world.ok(&format!("oacp done {} --agent codex --body Again.", id_of(&world, "Ended")));
+        assert_eq!(world.inbox("lead").len(), before);
+        world.ok("cp $A/codex/inbox/archive/*.yaml $A/codex/inbox/again.yaml");
+        assert_eq!(world.run("oacp take --agent codex --json").exits(3).json()["reason_codes"][0], "message_replayed");
+    }
+}
+
+#[test]
+fn the_installed_hook_the_proposal_and_the_backup_still_serve() {
+    for world in RELEASES.map(workspace_of) {
+        let settings = world.json("cat .claude/settings.json");
+        let hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+        let call = r#"{"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "git push origin main"}}"#;
+        let answer = world.json(&format!("echo '{call}' | {hook}"));
+        assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "deny");
+
+        world.ok("OACP_CHIEF_SESSION=morning oacp event approve evt- && grep -rq 'At noon' $OACP_HOME/org-memory");
+        world.ok("oacp backup verify ../backup.tar && oacp backup restore ../backup.tar --oacp-dir ../restored");
+        world.ok("diff -r $A/claude/inbox ../restored/projects/demo/agents/claude/inbox");
+    }
+}
