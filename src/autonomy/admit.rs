@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::{
     audit::{
         history::{History, Query},
+        model::ModelInfo,
         persist::{self, Filed, Provenance},
-        serving::Serving,
     },
     checkpoint::Actuals,
     decision::Decision,
-    gate::{self, Case},
+    gate::{self, Input},
     policy::{self, Policy},
     scope::Scope,
     workspace_check::WorkspaceCheck,
@@ -158,7 +158,7 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
     if checks_address && !message.recipients().contains(&&**receiver) {
         problems.push(message.problem("to", format!("does not name {receiver}")));
     }
-    let mut decision = gate::evaluate(&Case {
+    let mut decision = gate::evaluate(&Input {
         problems,
         message: &message,
         message_sha256,
@@ -183,7 +183,7 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         message_path: absolute(path),
         policy_path: config.exists().then(|| absolute(&config.file.path)),
         thresholds: policy.as_ref().map(Into::into).unwrap_or_default(),
-        runtime: Serving::resolve(receiver, None, None, env),
+        runtime: ModelInfo::resolve(receiver, None, None, env),
     };
     decision.message_id = Some(id.clone());
     let filed = persist::file(&env.path(folder), &id, &decision, &provenance, &history)?;

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    audit::{clock::Adjustment, record::Field},
+    adjustment::Adjustment,
+    axes,
+    field::Field,
     grant::GrantScope,
-    ledger,
     policy::Policy,
     reason::Reason,
-    reauthorization::{Answers, Disposition, Reauthorization},
-    scope::{Flag, Flags, Scope, boolean},
+    reauthorization::{Advice, Answer, Answers, Budget, Channel, Disposition, Reauthorization, Ruling},
+    scope::{Flag, Flags, Scope, boolean, profile_field},
 };
 use crate::{
     error::{Result, fail},
@@ -259,7 +260,7 @@ impl Checkpoint {
 fn intents(bounds: &Bounds, actuals: &Actuals) -> Result<Vec<String>> {
     let mut fields = Vec::new();
     for field in actuals.declared_intent_fields.iter().flatten() {
-        match flag_in(field).filter(|flag| ledger::path(flag) == *field) {
+        match flag_in(field).filter(|flag| profile_field(flag) == *field) {
             None => {
                 return Err(fail!(
                     "declared_intent_fields: {field:?} is not a capability such as task_profile.merges_pr"
@@ -273,4 +274,97 @@ fn intents(bounds: &Bounds, actuals: &Actuals) -> Result<Vec<String>> {
         }
     }
     Ok(fields)
+}
+
+impl Budget {
+    /// Exactly what a checkpoint used.
+    fn extent_of(checkpoint: &Checkpoint) -> Self {
+        let flags = Flags::stating(checkpoint.breached_fields.iter().filter_map(|field| flag_in(field)), |_| true);
+        Self {
+            max_actual_minutes: checkpoint.actual_minutes.get(),
+            max_actual_files_touched: checkpoint.actual_files_touched.get(),
+            flags,
+        }
+    }
+
+    /// As much of this as the receiver's policy would have accepted at admission.
+    fn capped(mut self, bounds: &Bounds) -> Self {
+        self.max_actual_minutes = self.max_actual_minutes.min(bounds.policy.and_then(|policy| policy.max_minutes));
+        self.max_actual_files_touched =
+            self.max_actual_files_touched.min(bounds.policy.and_then(|policy| policy.max_files));
+        for flag in self.flags.raised().collect::<Vec<_>>() {
+            let mut widened = bounds.scope.clone();
+            [(Flag::Merges, false), (Flag::External, true), (flag, true)]
+                .into_iter()
+                .for_each(|(flag, value)| widened.flags.set(flag, value));
+            let acceptable = bounds.policy.is_some_and(|policy| axes::side_effects(&widened, policy, None).is_empty());
+            self.flags.set(flag, acceptable && Flag::GRANULAR.contains(&flag));
+        }
+        self
+    }
+
+    fn covers(&self, checkpoint: &Checkpoint) -> bool {
+        checkpoint.breached_fields.iter().all(|field| match &**field {
+            MINUTES => checkpoint.actual_minutes.get() <= self.max_actual_minutes,
+            FILES => checkpoint.actual_files_touched.get() <= self.max_actual_files_touched,
+            other => flag_in(other).is_some_and(|flag| self.flags.has(flag)),
+        })
+    }
+}
+
+impl Reauthorization {
+    pub fn arbitrate(checkpoint: &Checkpoint, bounds: &Bounds, answers: Option<&Answers>) -> Result<Self> {
+        let mut ranked = answers.map(Answers::ranked).transpose()?.unwrap_or_default();
+        let presented = !ranked.is_empty();
+        let Some(paused_at) = checkpoint.paused_at_utc.get().filter(|_| checkpoint.breached) else {
+            return Ok(Self {
+                presented,
+                disposition: presented.then_some(Disposition::NotRequired),
+                ..Self::default()
+            });
+        };
+        let governing =
+            ranked.first().is_some_and(|(channel, ..)| *channel != Channel::Comment).then(|| ranked.remove(0));
+        let advice = |(channel, answer, _): (Channel, &Answer, _)| {
+            let reason =
+                if channel == Channel::Comment { "never_authoritative" } else { "overridden_by_receiver_human" };
+            Advice { channel, decision: Some(answer.decision), reason: reason.into() }
+        };
+        let advisory = ranked.into_iter().map(advice).collect();
+        let Some((channel, answer, requested_scope)) = governing else {
+            let disposition = if presented { Disposition::AdvisoryOnly } else { Disposition::Unanswered };
+            return Ok(Self { presented, advisory, disposition: Some(disposition), ..Self::default() });
+        };
+
+        let within_channel = |budget: Budget| if channel == Channel::Sender { budget.capped(bounds) } else { budget };
+        let scope = requested_scope.clone().map(within_channel);
+        let is_fresh = answer.decided_at_utc >= Some(paused_at);
+        // Without a scope, an answer clears the pause that it came after, and nothing more.
+        let covers = scope.as_ref().map_or_else(
+            || is_fresh && within_channel(Budget::extent_of(checkpoint)).covers(checkpoint),
+            |scope| scope.covers(checkpoint),
+        );
+        let disposition = match answer.decision {
+            Ruling::Declined => Disposition::Declined,
+            _ if covers => Disposition::Resumed,
+            _ if is_fresh => Disposition::Insufficient,
+            _ => Disposition::Stale,
+        };
+        Ok(Self {
+            presented,
+            channel: Some(channel),
+            decision: Some(answer.decision),
+            decided_at_utc: answer.decided_at_utc,
+            actor: answer.actor.clone().filter(|_| channel == Channel::Human),
+            source_message_id: answer.source_message_id.clone().filter(|_| channel == Channel::Sender),
+            requested_scope,
+            scope,
+            disposition: Some(disposition),
+            cleared_paused_at_utc: answer
+                .decided_at_utc
+                .max(Some(paused_at))
+                .filter(|_| disposition == Disposition::Resumed),
+            advisory,
+        })
+    }
 }

@@ -4,18 +4,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    audit::record::Run, grant::Grant, ledger::Ledger, lexicon::Hit, policy::Mode, profile::Profile, reason::Reason,
-    scope::Scope, workspace_check::WorkspaceCheck,
+    audit::record::Run, axes::AdmissionAxes, grant::Grant, lexicon::Hit, policy::Mode, profile::Profile,
+    reason::Reason, scope::Scope, workspace_check::WorkspaceCheck,
 };
+use super::{audit::record::Verdict, note::Note};
 use crate::{
     name::AgentName,
     trust::policy::PolicyAuth,
     word::{Word, words},
 };
-
-words! {
-    pub enum Verdict { Accepted = "auto_accepted", Paused = "paused" }
-}
 
 words! {
     pub enum ScopeSource { Profile = "task_profile", Default = "default_profileless", Grant = "continuation_grant" }
@@ -54,7 +51,7 @@ pub struct Decision {
     pub scope_envelope_source: Option<ScopeSource>,
     pub breached: Vec<String>,
     pub co_occurring_reason_codes: Vec<Reason>,
-    pub admission_axes: Ledger,
+    pub admission_axes: AdmissionAxes,
     #[serde(flatten)]
     pub expectation: Option<Expectation>,
     pub matched_patterns: Vec<Hit>,
@@ -77,22 +74,6 @@ impl Default for Evaluator {
             content_sha256: None,
             git_sha: None,
             executed: true,
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Note {
-    Lexical { code: &'static str, matched_pattern: &'static str },
-    Warning { code: &'static str, detail: String },
-}
-
-impl Note {
-    pub fn add(notes: &mut Vec<Self>, code: &'static str, matched_pattern: &'static str) {
-        let note = Self::Lexical { code, matched_pattern };
-        if !notes.contains(&note) {
-            notes.push(note);
         }
     }
 }

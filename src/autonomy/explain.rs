@@ -2,7 +2,8 @@
 
 use super::{
     admit::Judged,
-    decision::{Decision, Verdict},
+    audit::record::Verdict,
+    decision::Decision,
     lexicon::{Basis, Class, Hit},
     reason::Reason,
     scope::Scope,

@@ -2,12 +2,14 @@
 //! adds its evidence or pauses, and the first pause decides.
 
 use super::{
-    audit::record::{Completion, Run, State, Stored},
+    audit::record::{Completion, Run, State, Stored, Verdict},
+    axes::AdmissionAxes,
     checkpoint::{Actuals, Bounds, Checkpoint},
-    decision::{Decision, Evaluator, Expectation, Note, ScopeSource, Verdict},
-    grant::{Grant, Thread},
-    ledger::Ledger,
+    continuation::Thread,
+    decision::{Decision, Evaluator, Expectation, ScopeSource},
+    grant::Grant,
     lexicon::{self, Declaration, Hit, Scan},
+    note::Note,
     policy::{Mode, Policy},
     profile::Profile,
     reason::Reason,
@@ -25,7 +27,7 @@ use crate::{
 };
 
 /// Everything that a decision depends on.
-pub struct Case<'a> {
+pub struct Input<'a> {
     pub message: &'a Message,
     pub message_sha256: String,
     pub problems: Vec<Problem>,
@@ -86,66 +88,66 @@ struct Evidence {
     profile: Option<Profile>,
     scope: Option<(Scope, ScopeSource)>,
     grant: Grant,
-    ledger: Ledger,
+    axes: AdmissionAxes,
     scan: Option<Scan>,
     notes: Vec<Note>,
     workspace: WorkspaceCheck,
 }
 
 /// Fails only on actuals that cannot be judged.
-pub fn evaluate(case: &Case) -> Result<Decision> {
+pub fn evaluate(input: &Input) -> Result<Decision> {
     let mut evidence = Evidence::default();
-    let mut pause = gates(case, &mut evidence).err();
+    let mut pause = gates(input, &mut evidence).err();
     let mut run = Run::born(pause.as_ref().map(|pause| pause.reasons[0]));
-    if let (Some(actuals), Some((scope, _))) = (case.actuals, &evidence.scope) {
-        let bounds = Bounds { scope, grant: evidence.grant.accepted(), policy: case.policy.as_ref().ok() };
-        run.measure(Checkpoint::evaluate(&bounds, actuals, case.now)?);
+    if let (Some(actuals), Some((scope, _))) = (input.actuals, &evidence.scope) {
+        let bounds = Bounds { scope, grant: evidence.grant.accepted(), policy: input.policy.as_ref().ok() };
+        run.measure(Checkpoint::evaluate(&bounds, actuals, input.now)?);
         let checkpoint = &run.threshold_checkpoint;
         if pause.is_none() && checkpoint.is_pausing() {
-            let is_review = case.message.kind().is_some_and(Kind::is_review);
+            let is_review = input.message.kind().is_some_and(Kind::is_review);
             pause = Some((checkpoint.pause_reasons(), (!is_review).then(|| checkpoint.breached_fields.clone())).into());
             (run.final_state, run.completion_kind) = (State::Paused.into(), Completion::CheckpointPaused.into());
         } else if checkpoint.breached {
             evidence.passed.push(Reason::CheckpointReauthorized);
         }
     }
-    Ok(conclude(case, evidence, pause, run))
+    Ok(conclude(input, evidence, pause, run))
 }
 
-fn gates(case: &Case, evidence: &mut Evidence) -> Result<(), Pause> {
-    pause_on(case.policy_auth.reason.as_ref().map(|why| Pause::because(Reason::PolicyAuthInvalid, why)))?;
-    let policy = case
+fn gates(input: &Input, evidence: &mut Evidence) -> Result<(), Pause> {
+    pause_on(input.policy_auth.reason.as_ref().map(|why| Pause::because(Reason::PolicyAuthInvalid, why)))?;
+    let policy = input
         .policy
         .as_ref()
         .map_err(|problems| Pause::because(Reason::ConfigMalformed, crate::text::list(problems)))?;
     pause_on((policy.mode == Mode::AlwaysPause).then_some(Reason::AlwaysPause))?;
-    integrity(case, evidence)?;
-    if case.message.kind().is_some_and(Kind::is_review) {
-        review_round(case, policy, evidence)?;
+    integrity(input, evidence)?;
+    if input.message.kind().is_some_and(Kind::is_review) {
+        review_round(input, policy, evidence)?;
     } else {
-        declared_scope(case, policy, evidence)?;
+        declared_scope(input, policy, evidence)?;
         classification(evidence)?;
     }
-    workspace(case, evidence)
+    workspace(input, evidence)
 }
 
 /// Gate 1.
-fn integrity(case: &Case, evidence: &mut Evidence) -> Result<(), Pause> {
-    pause_on(case.problems.first().map(|problem| Pause::because(Reason::MessageInvalid, problem)))?;
-    pause_on(case.message.is_expired(case.now).then_some(Reason::MessageExpired))?;
-    pause_on(case.replay.as_ref().map(|why| Pause::because(Reason::MessageReplayed, why)))?;
+fn integrity(input: &Input, evidence: &mut Evidence) -> Result<(), Pause> {
+    pause_on(input.problems.first().map(|problem| Pause::because(Reason::MessageInvalid, problem)))?;
+    pause_on(input.message.is_expired(input.now).then_some(Reason::MessageExpired))?;
+    pause_on(input.replay.as_ref().map(|why| Pause::because(Reason::MessageReplayed, why)))?;
     evidence.passed.extend([Reason::MessageValid, Reason::MessageNotExpired, Reason::MessageHashRecorded]);
     Ok(())
 }
 
 /// A review's body quotes diffs and commands, so it is not scanned. Only a grant admits it.
-fn review_round(case: &Case, policy: &Policy, evidence: &mut Evidence) -> Result<(), Pause> {
-    evidence.grant = Grant::resolve(&case.thread(), None, policy);
+fn review_round(input: &Input, policy: &Policy, evidence: &mut Evidence) -> Result<(), Pause> {
+    evidence.grant = Grant::resolve(&input.thread(), None, policy);
     let granted = evidence.grant.accepted().ok_or_else(|| Pause::from((evidence.grant.reason_codes.clone(), None)))?;
     let asks = |flag| evidence.grant.effects.contains(&flag);
     let outward = Flag::GRANULAR.into_iter().chain([Flag::Review]).any(asks);
     let mut scope =
-        Scope::new(granted.max_actual_minutes, granted.max_actual_files_touched, case.message.priority(), |_| false);
+        Scope::new(granted.max_actual_minutes, granted.max_actual_files_touched, input.message.priority(), |_| false);
     Flag::EFFECTS.into_iter().for_each(|flag| scope.flags.set(flag, asks(flag)));
     scope.flags.set(Flag::External, outward);
     scope.flags.set(Flag::ReplyOnly, !outward && asks(Flag::Reply));
@@ -154,29 +156,29 @@ fn review_round(case: &Case, policy: &Policy, evidence: &mut Evidence) -> Result
     Ok(())
 }
 
-/// Gate 2, as far as having a scope and its ledger. Hard stops go before the ledger's verdict.
-fn declared_scope(case: &Case, policy: &Policy, evidence: &mut Evidence) -> Result<(), Pause> {
+/// Gate 2, as far as having a scope and its axes. Hard stops go before their verdict.
+fn declared_scope(input: &Input, policy: &Policy, evidence: &mut Evidence) -> Result<(), Pause> {
     let unparsable = |error| Pause::because(Reason::ProfileUnparsable, error);
-    evidence.profile = Profile::find(case.message.body()).map_err(unparsable)?;
+    evidence.profile = Profile::find(input.message.body()).map_err(unparsable)?;
     let (scope, source, passed) = match &evidence.profile {
         Some(profile) => (profile.scope().map_err(unparsable)?, ScopeSource::Profile, Reason::ProfilePresent),
-        None if case.is_exempt() => {
-            (Scope::default_for(case.message.priority()), ScopeSource::Default, Reason::ProfileNotRequired)
+        None if input.is_exempt() => {
+            (Scope::default_for(input.message.priority()), ScopeSource::Default, Reason::ProfileNotRequired)
         }
-        None if evidence.scan.insert(case.scan(Declaration::Missing)).sounds_outward() => {
+        None if evidence.scan.insert(input.scan(Declaration::Missing)).sounds_outward() => {
             return Err(Reason::RiskNoProfile.into());
         }
         None => return Err(Reason::ProfileMissing.into()),
     };
     if source == ScopeSource::Profile {
-        evidence.grant = Grant::resolve(&case.thread(), Some(&scope), policy);
+        evidence.grant = Grant::resolve(&input.thread(), Some(&scope), policy);
     }
-    evidence.ledger = Ledger::of(&scope, policy, &evidence.grant);
-    evidence.scan = Some(case.scan(match &evidence.profile {
+    evidence.axes = AdmissionAxes::of(&scope, policy, &evidence.grant);
+    evidence.scan = Some(input.scan(match &evidence.profile {
         Some(profile) => Declaration::Profile {
             scope: &scope,
             complete: profile.is_complete(),
-            consistent: evidence.ledger.is_consistent(),
+            consistent: evidence.axes.is_consistent(),
             policy,
         },
         None => Declaration::Exempt,
@@ -186,24 +188,24 @@ fn declared_scope(case: &Case, policy: &Policy, evidence: &mut Evidence) -> Resu
     Ok(())
 }
 
-/// Gate 3, and then the verdict of Gate 2's ledger.
-fn classification(Evidence { scan, notes, ledger, passed, .. }: &mut Evidence) -> Result<(), Pause> {
+/// Gate 3, and then the verdict of Gate 2's axes.
+fn classification(Evidence { scan, notes, axes, passed, .. }: &mut Evidence) -> Result<(), Pause> {
     if let Some(scan) = scan {
         scan.standing_notes(notes);
         pause_on(scan.first_stop(notes))?;
         pause_on(scan.first_equivalent_stop(notes))?;
     }
-    pause_on(ledger.declaration_fault())?;
-    pause_on(ledger.excess())?;
+    pause_on(axes.declaration_fault())?;
+    pause_on(axes.excess())?;
     passed.extend([Reason::ThresholdsPassed, Reason::HardStopsClear]);
     passed.extend((!notes.is_empty()).then_some(Reason::LexicalAdvisory));
     Ok(())
 }
 
 /// Gate 4.
-fn workspace(case: &Case, evidence: &mut Evidence) -> Result<(), Pause> {
+fn workspace(input: &Input, evidence: &mut Evidence) -> Result<(), Pause> {
     let Some((scope, source)) = &evidence.scope else { return Err(Reason::ProfileMissing.into()) };
-    evidence.workspace = (case.workspace)(scope);
+    evidence.workspace = (input.workspace)(scope);
     pause_on(
         (evidence.workspace.status == Status::Failed)
             .then(|| Pause::because(Reason::WorkspaceCheck, evidence.workspace.faults())),
@@ -215,7 +217,7 @@ fn workspace(case: &Case, evidence: &mut Evidence) -> Result<(), Pause> {
     Ok(())
 }
 
-impl Case<'_> {
+impl Input<'_> {
     fn thread(&self) -> Thread<'_> {
         Thread { message: self.message, history: self.history, now: self.now }
     }
@@ -231,17 +233,17 @@ impl Case<'_> {
     }
 }
 
-fn conclude(case: &Case, evidence: Evidence, pause: Option<Pause>, result: Run) -> Decision {
-    let Evidence { passed, profile, scope, grant, ledger, scan, notes, workspace } = evidence;
-    let message = case.message;
-    let policy = case.policy.as_ref().ok().filter(|_| case.policy_auth.reason.is_none());
+fn conclude(input: &Input, evidence: Evidence, pause: Option<Pause>, result: Run) -> Decision {
+    let Evidence { passed, profile, scope, grant, axes, scan, notes, workspace } = evidence;
+    let message = input.message;
+    let policy = input.policy.as_ref().ok().filter(|_| input.policy_auth.reason.is_none());
     // A message that paused before Gate 3 is scanned all the same, for the person who decides.
     let scan = scan.unwrap_or_else(|| {
-        case.scan(match () {
+        input.scan(match () {
             () if policy.is_none() || profile.is_some() || message.kind().is_some_and(Kind::is_review) => {
                 Declaration::Unusable
             }
-            () if case.is_exempt() => Declaration::Exempt,
+            () if input.is_exempt() => Declaration::Exempt,
             () => Declaration::Missing,
         })
     });
@@ -250,14 +252,14 @@ fn conclude(case: &Case, evidence: Evidence, pause: Option<Pause>, result: Run) 
     let expectation = pause.as_ref().map(|pause| Expectation::of(expected.as_ref(), &pause.reasons));
     let decision = if pause.is_some() { Verdict::Paused } else { Verdict::Accepted };
     let Pause { reasons, fields, pattern, detail } = pause.unwrap_or_else(|| (passed, Some(Vec::new())).into());
-    let mut co_occurring: Vec<_> = ledger.all().filter(|reason| !reasons.contains(reason)).collect();
+    let mut co_occurring: Vec<_> = axes.all().filter(|reason| !reasons.contains(reason)).collect();
     co_occurring.sort_by_key(|reason| reason.as_str());
     let owned = |field: Option<&str>| field.map(str::to_owned);
     Decision {
         decision,
         mode: policy.map_or(Mode::AlwaysPause, |policy| policy.mode),
         breached: fields.unwrap_or_else(|| reasons.iter().map(Reason::to_string).collect()),
-        message_validation_errors: case
+        message_validation_errors: input
             .problems
             .iter()
             .filter(|_| reasons == [Reason::MessageInvalid])
@@ -271,13 +273,13 @@ fn conclude(case: &Case, evidence: Evidence, pause: Option<Pause>, result: Run) 
         result,
         matched_pattern: pattern,
         detail,
-        message_sha256: case.message_sha256.clone(),
-        policy_sha256: case.policy_sha256.clone(),
+        message_sha256: input.message_sha256.clone(),
+        policy_sha256: input.policy_sha256.clone(),
         schema_version: 2,
         spec_version: SPEC_VERSION,
         evaluator: Evaluator::default(),
-        policy_auth: case.policy_auth.clone(),
-        receiver: case.receiver.clone(),
+        policy_auth: input.policy_auth.clone(),
+        receiver: input.receiver.clone(),
         sender: owned(message.sender()),
         message_id: owned(message.id()),
         message_type: owned(message.type_text()),
@@ -285,7 +287,7 @@ fn conclude(case: &Case, evidence: Evidence, pause: Option<Pause>, result: Run) 
         parent_message_id: owned(message.parent_message_id()),
         task_profile: profile,
         co_occurring_reason_codes: co_occurring,
-        admission_axes: ledger,
+        admission_axes: axes,
         expectation,
         matched_patterns: scan.in_source_order(),
         workspace_check: workspace,

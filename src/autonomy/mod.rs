@@ -1,14 +1,18 @@
 //! Whether a receiver may start a task without asking a person, and the record of that decision.
 
+pub mod adjustment;
 pub mod admit;
 pub mod audit;
+mod axes;
 pub mod checkpoint;
+mod continuation;
 pub mod decision;
 pub mod explain;
+pub mod field;
 mod gate;
 pub mod grant;
-mod ledger;
 pub mod lexicon;
+mod note;
 pub mod policy;
 pub mod profile;
 pub mod reason;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     policy::is_repo_slug,
-    scope::{Flag, Scope, boolean},
+    scope::{Flag, Scope, boolean, contradictions},
 };
 use crate::{
     error::{Result, fail},
@@ -144,7 +144,7 @@ impl Profile {
         if scope.flags.any(Flag::GRANULAR) && !named.contains(&Flag::External.as_str()) {
             self.0.insert(Flag::External.to_string(), true.into());
         }
-        match super::ledger::contradictions(&self.scope()?).first() {
+        match contradictions(&self.scope()?).first() {
             Some(clash) => Err(fail!("{clash}")),
             None => Ok(self),
         }
@@ -185,8 +185,6 @@ fn setting_key(name: &str) -> Result<&'static str> {
 pub fn fault_in(body: &str) -> Option<String> {
     match Profile::find(body).and_then(|profile| profile.map(|profile| profile.scope()).transpose()) {
         Err(error) => Some(format!("the task_profile will not parse, so the receiver will pause: {error}")),
-        Ok(scope) => super::ledger::contradictions(&scope?)
-            .first()
-            .map(|clash| format!("the receiver will pause, because {clash}")),
+        Ok(scope) => contradictions(&scope?).first().map(|clash| format!("the receiver will pause, because {clash}")),
     }
 }

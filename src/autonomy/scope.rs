@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use crate::text;
 use crate::{
     message::Priority,
     word::{Word, words},
 };
+use std::fmt;
 
 words! {
     /// Something that a task may be declared, granted or found to do.
@@ -128,4 +130,37 @@ impl Scope {
     pub fn covers(&self, effect: Flag) -> bool {
         self.has(effect) || (effect == Flag::Reply && self.has(Flag::ReplyOnly))
     }
+}
+
+/// Two declarations that cannot both be true.
+#[derive(Debug, Clone, Serialize)]
+pub struct Contradiction {
+    pub field: String,
+    pub declared: bool,
+    pub conflicts_with: Vec<String>,
+}
+
+impl fmt::Display for Contradiction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is {}, which contradicts {}", self.field, self.declared, text::list(&self.conflicts_with))
+    }
+}
+
+/// A field's name in a record.
+pub fn profile_field(field: impl fmt::Display) -> String {
+    format!("task_profile.{field}")
+}
+
+pub fn contradictions(scope: &Scope) -> Vec<Contradiction> {
+    let effects: Vec<_> = Flag::GRANULAR.into_iter().filter(|flag| scope.has(*flag)).collect();
+    let reply_only = if scope.has(Flag::ReplyOnly) { vec![Flag::ReplyOnly] } else { Vec::new() };
+    [(Flag::External, false, &effects), (Flag::ReplyOnly, true, &effects), (Flag::Reply, false, &reply_only)]
+        .into_iter()
+        .filter(|(flag, declared, others)| scope.flags.stated(*flag) == Some(*declared) && !others.is_empty())
+        .map(|(flag, declared, others)| Contradiction {
+            field: profile_field(flag),
+            declared,
+            conflicts_with: others.iter().map(profile_field).collect(),
+        })
+        .collect()
 }

@@ -1,6 +1,7 @@
 use super::{
-    decision::{Decision, Verdict},
-    gate::{self, Case},
+    audit::record::Verdict,
+    decision::Decision,
+    gate::{self, Input},
     policy::{Mode, Policy, SideEffects, Strictness},
     profile::Profile,
     reason::Reason,
@@ -30,7 +31,7 @@ fn decide(policy: Policy, subject: &str, text: &str, settings: &str) -> Decision
         .unwrap();
     let message =
         yaml::to_string(&serde_json::json!({ "id": "m", "type": "task_request", "subject": subject, "body": body }));
-    gate::evaluate(&Case {
+    gate::evaluate(&Input {
         message: &Message::parse(message.as_bytes()).unwrap(),
         message_sha256: String::new(),
         problems: Vec::new(),

@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    ledger::{self, Others},
-    scope::Ground,
+    claims::{self, OtherClaims},
+    scope::Location,
 };
 use crate::{
     error::{Error, IoContext, Result, fail},
@@ -155,7 +155,7 @@ fn without_guard(script: &str, project: &Project) -> String {
 /// Refuses if what is staged changes another agent's claim. A rename counts under both names.
 pub fn check(project: &Project, env: &Env, now: Time) -> Result<()> {
     let me = env.agent_name(None, Some(project)).ok();
-    let others = Others::of(project, me.as_ref(), now).map_err(Error::refused)?;
+    let others = OtherClaims::of(project, me.as_ref(), now).map_err(Error::refused)?;
     if others.0.is_empty() {
         return Ok(());
     }
@@ -171,8 +171,8 @@ pub fn check(project: &Project, env: &Env, now: Time) -> Result<()> {
         staged.retain(|path| edited.contains(path));
     }
     let conflicts: Vec<_> =
-        staged.iter().filter_map(|path| others.on(path, &Ground::under(&root.join(path)))).collect();
-    ledger::refusal(&conflicts).map_err(|error| match me {
+        staged.iter().filter_map(|path| others.on(path, &Location::under(&root.join(path)))).collect();
+    claims::refusal(&conflicts).map_err(|error| match me {
         Some(_) => error,
         None => error.hint(format!(
             "if you are {}, set OACP_AGENT; otherwise leave those files out of the commit",

@@ -1,9 +1,9 @@
 //! Who owns what: an agent's claims on files and names, and the Chief's lease on governance.
 
 pub mod chief;
+pub mod claims;
 mod credential;
 pub mod guard;
-pub mod ledger;
 pub mod scope;
 
 use crate::{

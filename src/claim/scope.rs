@@ -58,12 +58,12 @@ impl fmt::Display for Scope {
 
 /// What a scope stands for on this machine.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Ground {
+pub enum Location {
     Path(PathBuf),
     Name(Scope),
 }
 
-impl Ground {
+impl Location {
     /// A file has nothing under it, so a path that has become a folder since it was claimed counts as its tree.
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
@@ -87,11 +87,11 @@ impl Ground {
 }
 
 impl Scope {
-    pub fn ground(&self, repo: Option<&Path>) -> Ground {
+    pub fn location(&self, repo: Option<&Path>) -> Location {
         match self.kind {
-            Kind::RepoFile | Kind::RepoTree => Ground::Path(repo.unwrap_or(Path::new("/")).join(&self.name)),
-            Kind::ExternalFile | Kind::ExternalTree => Ground::Path(self.name.clone().into()),
-            Kind::Contract | Kind::Merge => Ground::Name(self.clone()),
+            Kind::RepoFile | Kind::RepoTree => Location::Path(repo.unwrap_or(Path::new("/")).join(&self.name)),
+            Kind::ExternalFile | Kind::ExternalTree => Location::Path(self.name.clone().into()),
+            Kind::Contract | Kind::Merge => Location::Name(self.clone()),
         }
     }
 }
@@ -150,8 +150,8 @@ impl Scopes {
         Ok(Self { scopes, repo: repo.as_deref().map(canonical).filter(|repo| repo.to_str().is_some()) })
     }
 
-    pub fn grounds(&self) -> impl Iterator<Item = (&Scope, Ground)> {
-        self.scopes.iter().map(|scope| (scope, scope.ground(self.repo.as_deref())))
+    pub fn locations(&self) -> impl Iterator<Item = (&Scope, Location)> {
+        self.scopes.iter().map(|scope| (scope, scope.location(self.repo.as_deref())))
     }
 }
 

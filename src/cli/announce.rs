@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Context, Outcome, Who};
 use crate::{
     envelope,
-    mailbox::{announce::Session, wait::Bell},
+    mailbox::{announce::Session, wait::FolderWatcher},
     store,
     time::{Span, Time},
 };
@@ -66,14 +66,14 @@ impl Args {
         let session = Session::of(&agent, payload.session_id.as_deref().unwrap_or_default());
         if self.wait {
             let Some(_only_waiter) = session.become_waiter()? else { return Ok(0) };
-            let (bell, parent) = (Bell::on([agent.inbox()]), rustix::process::getppid());
+            let (watcher, parent) = (FolderWatcher::on([agent.inbox()]), rustix::process::getppid());
             // Once the runtime has gone, nobody would hear.
             while Time::now() < cx.now + self.timeout && rustix::process::getppid() == parent && is_heard() {
                 if let Some(news) = session.news(Time::now())? {
                     writeln!(std::io::stderr(), "{}", news.digest)?;
                     return Ok(news.finish().map(|()| WAKE)?);
                 }
-                bell.wait();
+                watcher.wait();
             }
             return Ok(0);
         }

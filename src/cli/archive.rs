@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{Context, Outcome, Who, ui::say};
 use crate::{
     error::Result,
-    mailbox::post::{Post, Tray},
+    mailbox::find::{Folder, Mailboxes},
     task,
 };
 
@@ -23,13 +23,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         cx.ui.fail_as_json(self.json);
-        let post = Post::of_agent(&self.who.resolve(&cx.env)?, cx.now);
-        let letters = self.ids.iter().map(|id| post.find(id, Tray::RECEIVED)).collect::<Result<Vec<_>>>()?;
+        let post = Mailboxes::of_agent(&self.who.resolve(&cx.env)?, cx.now);
+        let messages = self.ids.iter().map(|id| post.find(id, Folder::RECEIVED)).collect::<Result<Vec<_>>>()?;
         let mut archived = Vec::new();
-        for letter in letters {
-            archived.push(json!({ "id": letter.id(), "path": task::archive(&letter)?.to_string_lossy() }));
+        for mail in messages {
+            archived.push(json!({ "id": mail.id(), "path": task::archive(&mail)?.to_string_lossy() }));
             if !self.json {
-                say!(cx, "OK: archived {}", letter.id());
+                say!(cx, "OK: archived {}", mail.id());
             }
         }
         if self.json {

@@ -3,8 +3,8 @@ use serde_json::json;
 use super::{Context, InProject, Outcome, Who, mail, ui::table};
 use crate::{
     claim::{
+        claims::{self, Claim, OtherClaims, Request},
         guard::{self, Hook},
-        ledger::{self, Claim, Others, Request},
         scope::Scopes,
     },
     error::{ErrorKind, Result},
@@ -30,7 +30,7 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         task: Option<String>,
         /// How long it lasts
-        #[arg(long, value_name = "SPAN", default_value = ledger::DEFAULT_TTL)]
+        #[arg(long, value_name = "SPAN", default_value = claims::DEFAULT_TTL)]
         ttl: Span,
         #[command(flatten)]
         common: Common,
@@ -144,11 +144,11 @@ impl Command {
                 let task = task.map(|typed| task::id_for_claim(&agent, typed, cx.now)).transpose()?;
                 task.iter().filter_map(|(_, doubt)| doubt.as_ref()).for_each(|doubt| cx.ui.warn(doubt));
                 let wanted = Scopes::parse(&scopes, &agent.project, &cx.env)?;
-                let claim = ledger::add(&agent, Request { wanted, intent, task: task.map(|(id, _)| id), ttl })?;
+                let claim = claims::add(&agent, Request { wanted, intent, task: task.map(|(id, _)| id), ttl })?;
                 common.tell(cx, claim, holds)
             }
             Self::List { project, agent, json } => {
-                let mut claims = ledger::list(&cx.env.project(project.as_deref())?, cx.now)?;
+                let mut claims = claims::list(&cx.env.project(project.as_deref())?, cx.now)?;
                 claims.retain(|claim| agent.as_ref().is_none_or(|name| **name == *claim.agent));
                 let listing = Listing { claims };
                 cx.ui.report(
@@ -161,8 +161,8 @@ impl Command {
             Self::Check { scopes, common: Common { who, json } } => {
                 let project = cx.env.project(who.project.as_deref())?;
                 let me = mail::viewer(cx, &project, who.agent.as_deref())?;
-                let conflicts =
-                    Others::of(&project, me.as_ref(), cx.now)?.conflicts(&Scopes::parse(&scopes, &project, &cx.env)?);
+                let conflicts = OtherClaims::of(&project, me.as_ref(), cx.now)?
+                    .conflicts(&Scopes::parse(&scopes, &project, &cx.env)?);
                 let free = conflicts.is_empty();
                 cx.ui.report(json, &json!({ "free": free, "conflicts": conflicts }), |_| {
                     let clear = free.then(|| "OK: no other agent has claimed that".into());
@@ -171,12 +171,12 @@ impl Command {
                 Ok(if free { 0 } else { ErrorKind::Refused as u8 })
             }
             Self::Renew { id, ttl, common } => {
-                common.tell(cx, ledger::renew(&common.who.resolve(&cx.env)?, &id, ttl)?, holds)
+                common.tell(cx, claims::renew(&common.who.resolve(&cx.env)?, &id, ttl)?, holds)
             }
             Self::Release { id, reason, common, .. } => {
                 let released = match reason {
                     Some(reason) => force_release(cx, &common.who, &id, &reason)?,
-                    None => ledger::release(&common.who.resolve(&cx.env)?, &id)?,
+                    None => claims::release(&common.who.resolve(&cx.env)?, &id)?,
                 };
                 common.tell(cx, released, |claim| format!("of {} is released", claim.agent))
             }
@@ -194,7 +194,7 @@ struct Listing {
 fn force_release(cx: &Context, who: &Who, id: &str, reason: &str) -> Result<Claim> {
     let project = cx.env.project(who.project.as_deref())?;
     let agent = mail::viewer(cx, &project, who.agent.as_deref())?;
-    ledger::force_release(&project, id, &cx.env.actor(agent.as_deref())?, reason, &cx.env)
+    claims::force_release(&project, id, &cx.env.actor(agent.as_deref())?, reason, &cx.env)
 }
 
 impl Guard {

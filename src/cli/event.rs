@@ -9,11 +9,7 @@ use super::{
 use crate::{
     claim::chief,
     error::{Result, fail},
-    proposal::{
-        event::Event,
-        queue::{self, Proposal, Status},
-        route,
-    },
+    proposal::{Proposal, Status, event::Event, queue, route},
     store, text,
     word::Word,
     workspace::Project,

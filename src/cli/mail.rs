@@ -5,7 +5,7 @@ use crate::{
     error::Result,
     mailbox::{
         filter::Filter,
-        post::{Post, Shown},
+        find::{FullMessage, Mailboxes},
     },
     message::Kind,
     name::AgentName,
@@ -55,13 +55,13 @@ pub fn viewer(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Op
     if agent.is_some() { viewer.map(Some) } else { Ok(viewer.ok()) }
 }
 
-pub fn post(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Post> {
-    Post::of_project(project, viewer(cx, project, agent)?, cx.now)
+pub fn post(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Mailboxes> {
+    Mailboxes::of_project(project, viewer(cx, project, agent)?, cx.now)
 }
 
 /// The body is indented, so that it cannot pass for a line of ours.
-pub fn print(cx: &mut Context, message: &Shown) {
-    let Shown { summary, to, created_at_utc, .. } = message;
+pub fn print(cx: &mut Context, message: &FullMessage) {
+    let FullMessage { summary, to, created_at_utc, .. } = message;
     say!(cx, "{}: {}", summary.id.as_deref().unwrap_or("(no id)"), summary.subject);
     say!(cx, "{} {} from {} to {} at {created_at_utc}", summary.priority, summary.kind, summary.from, text::list(to));
     let extras = [

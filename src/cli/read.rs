@@ -1,5 +1,5 @@
 use super::{Context, Outcome, Who, mail};
-use crate::mailbox::post;
+use crate::mailbox::find;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp read 3f9a")]
@@ -17,11 +17,11 @@ impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         cx.ui.fail_as_json(self.json);
         let project = cx.env.project(self.who.project.as_deref())?;
-        let letter = post::read(&project, mail::viewer(cx, &project, self.who.agent.as_deref())?, &self.id, cx.now)?;
+        let mail = find::read(&project, mail::viewer(cx, &project, self.who.agent.as_deref())?, &self.id, cx.now)?;
         if self.json {
-            cx.ui.json(&letter.shown())
+            cx.ui.json(&mail.in_full())
         } else {
-            mail::print(cx, &letter.shown())
+            mail::print(cx, &mail.in_full())
         }
         Ok(0)
     }

@@ -1,7 +1,7 @@
 use super::{Context, Outcome, Who, one_of, send::Body};
 use crate::{
     mailbox::{
-        post::{Post, Tray},
+        find::{Folder, Mailboxes},
         send::{self, Options},
     },
     message::{Kind, Priority},
@@ -39,8 +39,8 @@ impl Args {
     pub fn run(self, cx: &mut Context) -> Outcome {
         cx.ui.fail_as_json(self.json);
         let agent = self.who.resolve(&cx.env)?;
-        let letter = Post::of_agent(&agent, cx.now).find(&self.id, Tray::EVERY)?;
-        let mut draft = letter.reply("Re", self.body.required()?, self.all)?;
+        let mail = Mailboxes::of_agent(&agent, cx.now).find(&self.id, Folder::EVERY)?;
+        let mut draft = mail.reply("Re", self.body.required()?, self.all)?;
         (draft.kind, draft.priority, draft.subject) = (self.kind, self.priority, self.subject.unwrap_or(draft.subject));
         let sent = send::send(&agent.project, draft, &Options::default(), Time::now())?;
         super::send::print(cx, &sent, self.json, false);

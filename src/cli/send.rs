@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result, fail},
     mailbox::{
         filter::Filter,
-        post::Shown,
+        find::FullMessage,
         send::{self, Options, Sent},
         wait,
     },
@@ -119,7 +119,7 @@ pub struct Body {
 struct Exchange<'a> {
     #[serde(flatten)]
     sent: &'a Sent,
-    reply: Option<&'a Shown>,
+    reply: Option<&'a FullMessage>,
 }
 
 impl Body {
@@ -157,7 +157,7 @@ impl Args {
         cx.ui.flush()?;
         let filter = Filter { reply_to: Some(sent.message_id.clone()), ..Filter::default() };
         let reply = wait::wait(&cx.env.project(project.as_deref())?.agent(sent.from.clone()), &filter, timeout);
-        let reply = reply.map(|letter| letter.shown());
+        let reply = reply.map(|mail| mail.in_full());
         if json {
             cx.ui.json(&Exchange { sent: &sent, reply: reply.as_ref().ok() });
         } else if let Ok(reply) = &reply {

@@ -1,6 +1,6 @@
 use super::{Context, Outcome, ui::table};
 use crate::{
-    mailbox::wait::Bell,
+    mailbox::wait::FolderWatcher,
     task::fleet::{self, Fleet, Member, Recent},
     time::Time,
 };
@@ -29,7 +29,7 @@ impl Args {
             return Ok(0);
         }
         let agents = project.agents()?;
-        let bell = Bell::on(
+        let watcher = FolderWatcher::on(
             agents
                 .iter()
                 .flat_map(|agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root.clone()])
@@ -48,7 +48,7 @@ impl Args {
                 cx.ui.flush()?;
             }
             shown = Some(fleet);
-            bell.wait();
+            watcher.wait();
         }
     }
 }

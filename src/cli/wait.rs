@@ -33,7 +33,7 @@ impl Args {
         {
             cx.ui.warn(&unknown.message);
         }
-        let message = wait::wait(&agent, &filter, self.timeout)?.shown();
+        let message = wait::wait(&agent, &filter, self.timeout)?.in_full();
         if self.json {
             cx.ui.json(&message)
         } else {

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result, fail},
     mailbox::{
         cursor::Seen,
-        wait::Bell,
+        wait::FolderWatcher,
         watch::{self, Change, Options},
     },
     name::{AgentName, Label, is_token},
@@ -62,12 +62,12 @@ impl Args {
         }
         let agents =
             projects.iter().map(|project| project.agent(name.clone()).existing()).collect::<Result<Vec<_>>>()?;
-        let bell = Bell::on(agents.iter().map(|agent| agent.inbox()));
+        let watcher = FolderWatcher::on(agents.iter().map(|agent| agent.inbox()));
         loop {
             cx.now = Time::now();
             self.poll(cx, &name, &self.watched(cx)?.1, since)?;
             cx.ui.flush()?;
-            bell.wait();
+            watcher.wait();
         }
     }
 

@@ -1,6 +1,6 @@
 //! Checks each link between an envelope and the hook that enforces it.
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     envelope::{adapter::Adapter, state::Envelope},
     error::Result,
@@ -10,10 +10,10 @@ use crate::{
     workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest, trees},
 };
 
-pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
+pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
     let name = |link: &str| format!("{}/{link}", agent.name);
     if let Err(error) = Envelope::read(agent) {
-        exam.failed(
+        checkup.failed(
             name("envelope"),
             error,
             format!(
@@ -31,7 +31,7 @@ pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
         .filter(|script| !script.is_current(env))
     {
         let hint = format!("read it, then run `oacp trust pin-script {} {}`", shell_word(&script.path), agent.flags());
-        exam.flag(
+        checkup.flag(
             Severity::Warn,
             name("trusted_scripts"),
             format!("{} is missing, or has changed since {} pinned it", script.path, agent.name),
@@ -44,7 +44,7 @@ pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
     let hint = format!("in the repository, run `oacp setup claude {}`", agent.flags());
     let Some(repo) = Manifest::repo_of(&agent.project).ok().flatten() else {
         let severity = if agent.envelope_file().exists() { Severity::Warn } else { Severity::Skip };
-        exam.flag(
+        checkup.flag(
             severity,
             name("hook"),
             format!("the project has no repo_path, so no hook enforces the envelopes of {}", agent.name),
@@ -62,13 +62,13 @@ pub fn chain(exam: &mut Exam, agent: &Agent, env: &Env) -> Result<()> {
         marked.is_none().then(|| format!("{} has no .oacp marker that leads to this project", repo.display()))
     });
     match broken {
-        Some(link) => exam.flag(
+        Some(link) => checkup.flag(
             Severity::Warn,
             name("hook"),
             format!("the envelopes of {} are not enforced: {link}", agent.name),
             hint,
         ),
-        None => exam.ok(name("hook"), format!("the envelopes of {} are enforced: {}", agent.name, adapter.detail)),
+        None => checkup.ok(name("hook"), format!("the envelopes of {} are enforced: {}", agent.name, adapter.detail)),
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
     store,
@@ -15,21 +15,23 @@ use crate::{
     },
 };
 
-pub fn environment(exam: &mut Exam, env: &Env, home: &Home, whole_home: bool) -> Result<()> {
+pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bool) -> Result<()> {
     for (tool, severity, purpose) in [
         ("git", Severity::Warn, "the workspace check and memory sync need it"),
         ("gh", Severity::Skip, "only tasks that work on GitHub need it"),
     ] {
         match env.which(tool) {
-            Some(path) => exam.ok(tool, format!("{tool} is {}", path.display())),
-            None => exam.flag(severity, tool, format!("{tool} is not on PATH; {purpose}"), format!("install {tool}")),
+            Some(path) => checkup.ok(tool, format!("{tool} is {}", path.display())),
+            None => {
+                checkup.flag(severity, tool, format!("{tool} is not on PATH; {purpose}"), format!("install {tool}"))
+            }
         }
     }
     let root = home.root.display();
     if !home.root.is_dir() {
         // Before the first `init` this is the normal state, so it is an error only if it is a file.
         let severity = if home.root.exists() { Severity::Error } else { Severity::Warn };
-        exam.flag(
+        checkup.flag(
             severity,
             "OACP_HOME",
             format!("the home {root} is not a folder"),
@@ -37,18 +39,18 @@ pub fn environment(exam: &mut Exam, env: &Env, home: &Home, whole_home: bool) ->
         );
         return Ok(());
     }
-    exam.ok("OACP_HOME", format!("the home is {root}, with {}", count(home.projects()?.len(), "project")));
+    checkup.ok("OACP_HOME", format!("the home is {root}, with {}", count(home.projects()?.len(), "project")));
     let folders = if whole_home {
         vec![home.root.clone()]
     } else {
         vec![home.keys_dir(), home.registry_dir(), home.org_memory()]
     };
-    leftovers(exam, folders.iter().map(|folder| &**folder));
+    leftovers(checkup, folders.iter().map(|folder| &**folder));
     Ok(())
 }
 
 /// Staged files of writers that died. Nothing that was acknowledged is ever in one.
-pub fn leftovers<'a>(exam: &mut Exam, folders: impl IntoIterator<Item = &'a Path>) {
+pub fn leftovers<'a>(checkup: &mut Checkup, folders: impl IntoIterator<Item = &'a Path>) {
     let entries = folders
         .into_iter()
         .flat_map(|folder| WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != ".git"));
@@ -56,7 +58,7 @@ pub fn leftovers<'a>(exam: &mut Exam, folders: impl IntoIterator<Item = &'a Path
         entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| store::is_abandoned(path)).collect();
     let Some(first) = stray.first() else { return };
     let files = count(stray.len(), "temporary file");
-    exam.repairable(
+    checkup.repairable(
         Severity::Warn,
         "temporary-files",
         format!("an interrupted command left {files}, such as {}", first.display()),
@@ -64,7 +66,7 @@ pub fn leftovers<'a>(exam: &mut Exam, folders: impl IntoIterator<Item = &'a Path
     );
 }
 
-pub fn registry(exam: &mut Exam, home: &Home) -> Result<()> {
+pub fn registry(checkup: &mut Checkup, home: &Home) -> Result<()> {
     let mut memberships = registry::memberships(home)?;
     for name in home.registered()? {
         memberships.entry(name).or_default();
@@ -72,12 +74,12 @@ pub fn registry(exam: &mut Exam, home: &Home) -> Result<()> {
     for (name, folders) in &memberships {
         let sync = || registry::sync(home, name, folders).map(|_| format!("Registered {name} in its projects"));
         match Profile::read(home, name) {
-            Err(error) => exam.failed(
+            Err(error) => checkup.failed(
                 format!("{name}/profile.yaml"),
                 error,
                 "mend that file, or remove it and run `oacp agent sync`",
             ),
-            Ok(None) => exam.repairable(
+            Ok(None) => checkup.repairable(
                 Severity::Warn,
                 format!("{name}/profile.yaml"),
                 format!("{name} has no global profile"),
@@ -90,7 +92,7 @@ pub fn registry(exam: &mut Exam, home: &Home) -> Result<()> {
                     .filter(|project| !profile.projects().contains(project))
                     .collect();
                 if !unlisted.is_empty() {
-                    exam.repairable(
+                    checkup.repairable(
                         Severity::Warn,
                         format!("{name}/projects"),
                         format!("the profile of {name} does not list {}", text::list(unlisted)),
@@ -100,8 +102,8 @@ pub fn registry(exam: &mut Exam, home: &Home) -> Result<()> {
             }
         }
     }
-    if exam.findings.iter().all(|finding| finding.fixed) {
-        exam.ok("registry", format!("{} registered", count(memberships.len(), "agent")));
+    if checkup.findings.iter().all(|finding| finding.fixed) {
+        checkup.ok("registry", format!("{} registered", count(memberships.len(), "agent")));
     }
     Ok(())
 }

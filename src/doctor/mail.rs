@@ -1,6 +1,6 @@
 //! Checks of mailboxes and of the cursors that watch them.
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
     mailbox::{cursor, list},
@@ -11,38 +11,48 @@ use crate::{
 
 const OLD_MAIL_SECONDS: i64 = 24 * 3600;
 
-pub fn boxes(exam: &mut Exam, agent: &Agent) -> Result<()> {
+pub fn boxes(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
     let name = |folder: &str| format!("{}/{folder}", agent.name);
-    if exam.folder(Severity::Warn, &name("inbox"), &agent.inbox()) {
-        waiting(exam, agent)?;
+    if checkup.folder(Severity::Warn, &name("inbox"), &agent.inbox()) {
+        waiting(checkup, agent)?;
     }
     if agent.inbox().is_dir() {
-        exam.folder(Severity::Warn, &name("inbox/archive"), &agent.archive());
+        checkup.folder(Severity::Warn, &name("inbox/archive"), &agent.archive());
     }
-    exam.folder(Severity::Warn, &name("outbox"), &agent.outbox());
-    exam.folder(Severity::Warn, &name("dead_letter"), &agent.dead_letter());
+    checkup.folder(Severity::Warn, &name("outbox"), &agent.outbox());
+    checkup.folder(Severity::Warn, &name("dead_letter"), &agent.dead_letter());
     Ok(())
 }
 
-fn waiting(exam: &mut Exam, agent: &Agent) -> Result<()> {
-    let rows = list::inbox(agent, exam.now)?.messages;
+fn waiting(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
+    let rows = list::inbox(agent, checkup.now)?.messages;
     let name = format!("{}/inbox", agent.name);
     let holds = format!("{name} holds {}", count(rows.len(), "message"));
-    match rows.iter().map(|row| row.created).min().filter(|oldest| exam.now.seconds_since(*oldest) > OLD_MAIL_SECONDS) {
-        None => exam.ok(&name, holds),
+    match rows
+        .iter()
+        .map(|row| row.created)
+        .min()
+        .filter(|oldest| checkup.now.seconds_since(*oldest) > OLD_MAIL_SECONDS)
+    {
+        None => checkup.ok(&name, holds),
         Some(oldest) => {
             let hint = format!(
                 "see them with `oacp inbox {} --agent {}`, then handle or archive them",
                 shell_word(&agent.project.name),
                 agent.name
             );
-            exam.flag(Severity::Warn, &name, format!("{holds}, the oldest unread for {}", oldest.age(exam.now)), hint);
+            checkup.flag(
+                Severity::Warn,
+                &name,
+                format!("{holds}, the oldest unread for {}", oldest.age(checkup.now)),
+                hint,
+            );
         }
     }
     let broken: Vec<_> = rows.iter().filter(|row| row.load_error.is_some()).collect();
     if let Some(first) = broken.first() {
         let hint = format!("see why with `oacp validate {}`, then mend or remove it", shell_word(&first.path));
-        exam.flag(
+        checkup.flag(
             Severity::Warn,
             format!("{name}:unreadable"),
             format!("{name} holds {} that cannot be read", count(broken.len(), "file")),
@@ -52,19 +62,19 @@ fn waiting(exam: &mut Exam, agent: &Agent) -> Result<()> {
     let held: Vec<_> = rows.iter().filter_map(|row| row.summary.held.as_ref()).collect();
     if let Some(first) = held.first() {
         let message = format!("{name} has {}, the first because {}", count(held.len(), "held message"), first.reason);
-        exam.flag(Severity::Warn, format!("{name}:held"), message, &first.remedy);
+        checkup.flag(Severity::Warn, format!("{name}:held"), message, &first.remedy);
     }
     Ok(())
 }
 
-pub fn cursors(exam: &mut Exam, project: &Project) -> Result<()> {
+pub fn cursors(checkup: &mut Checkup, project: &Project) -> Result<()> {
     let folder = project.watch_dir();
     for file in store::list(&folder)?.iter().filter(|file| file.name.ends_with(".json")) {
         let (path, name) = (file.path(&folder), format!("state/watch/{}", file.name));
         if cursor::is_broken(&path) {
             let repair =
                 || cursor::reset(&path).map(|()| format!("Reset {name}; its next poll reports all waiting mail"));
-            exam.repairable(Severity::Warn, &name, format!("the watch cursor {name} is broken"), repair);
+            checkup.repairable(Severity::Warn, &name, format!("the watch cursor {name} is broken"), repair);
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Checks of memory sync. They are advice: none but a broken repository is an error.
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
     memory::{boundary, repo::Repo, sync},
@@ -13,18 +13,18 @@ use crate::{
 const STALE_SECONDS: i64 = 7 * 86_400;
 const SYNC: &str = "run `oacp memory sync`";
 
-fn expect_none(exam: &mut Exam, name: &str, files: &[&String], what: &str, hint: &str) {
+fn expect_none(checkup: &mut Checkup, name: &str, files: &[&String], what: &str, hint: &str) {
     match files.first() {
-        None => exam.ok(name, format!("no file is {what}")),
+        None => checkup.ok(name, format!("no file is {what}")),
         Some(first) => {
-            exam.flag(Severity::Warn, name, format!("{} {what}, such as {first}", count(files.len(), "file")), hint)
+            checkup.flag(Severity::Warn, name, format!("{} {what}, such as {first}", count(files.len(), "file")), hint)
         }
     }
 }
 
-pub fn sync(exam: &mut Exam, home: &Home) -> Result<()> {
+pub fn sync(checkup: &mut Checkup, home: &Home) -> Result<()> {
     let Some(repo) = Repo::open(home)? else {
-        exam.flag(
+        checkup.flag(
             Severity::Skip,
             "memory-marker",
             "memory sync is not configured".into(),
@@ -32,12 +32,12 @@ pub fn sync(exam: &mut Exam, home: &Home) -> Result<()> {
         );
         return Ok(());
     };
-    exam.ok("memory-marker", format!("memory sync is on: {}", home.sync_marker().display()));
+    checkup.ok("memory-marker", format!("memory sync is on: {}", home.sync_marker().display()));
     match store::read(&home.gitignore())?
         .is_some_and(|file| text::decode(&file.bytes).is_ok_and(boundary::is_canonical_gitignore))
     {
-        true => exam.ok("root-gitignore", ".gitignore is the protocol's allowlist".into()),
-        false => exam.flag(
+        true => checkup.ok("root-gitignore", ".gitignore is the protocol's allowlist".into()),
+        false => checkup.flag(
             Severity::Warn,
             "root-gitignore",
             ".gitignore is not the protocol's allowlist".into(),
@@ -47,23 +47,23 @@ pub fn sync(exam: &mut Exam, home: &Home) -> Result<()> {
     let (tracked, changes) = (repo.git.list(["ls-files", "-z"])?, repo.changes()?);
     let strays: Vec<_> = tracked.iter().filter(|path| !repo.boundary.allows(path)).collect();
     let untrack = "run `git rm --cached FILE` in the home";
-    expect_none(exam, "tracked-allowlist", &strays, "tracked outside the allowlist", untrack);
+    expect_none(checkup, "tracked-allowlist", &strays, "tracked outside the allowlist", untrack);
     expect_none(
-        exam,
+        checkup,
         "agents-tracked",
         &strays.iter().copied().filter(|path| path.split('/').any(|part| part == "agents")).collect::<Vec<_>>(),
         "tracked under agents/",
         untrack,
     );
     expect_none(
-        exam,
+        checkup,
         "untracked-memory",
         &changes.iter().filter(|(_, is_new)| *is_new).map(|(path, _)| path).collect::<Vec<_>>(),
         "in memory and untracked",
         SYNC,
     );
     expect_none(
-        exam,
+        checkup,
         "working-tree",
         &changes.iter().map(|(path, _)| path).collect::<Vec<_>>(),
         "changed since the last commit",
@@ -75,23 +75,23 @@ pub fn sync(exam: &mut Exam, home: &Home) -> Result<()> {
                 .is_ok_and(|file| file.bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"!")))
     };
     expect_none(
-        exam,
+        checkup,
         "memory-overlays",
         &tracked.iter().filter(reopens).collect::<Vec<_>>(),
         "widening the allowlist from inside memory",
         "remove its lines that start with !",
     );
-    remote(exam, &repo);
+    remote(checkup, &repo);
     match repo.git.run(["log", "-1", "--no-show-signature", "--format=%cI"]).ok().and_then(|time| Time::lenient(&time))
     {
-        Some(time) if exam.now.seconds_since(time) <= STALE_SECONDS => {
-            exam.ok("last-commit", format!("the last commit was {} ago", time.age(exam.now)))
+        Some(time) if checkup.now.seconds_since(time) <= STALE_SECONDS => {
+            checkup.ok("last-commit", format!("the last commit was {} ago", time.age(checkup.now)))
         }
-        time => exam.flag(
+        time => checkup.flag(
             Severity::Warn,
             "last-commit",
             time.map_or("nothing is committed".into(), |time| {
-                format!("the last commit was {} ago", time.age(exam.now))
+                format!("the last commit was {} ago", time.age(checkup.now))
             }),
             SYNC,
         ),
@@ -99,11 +99,11 @@ pub fn sync(exam: &mut Exam, home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn remote(exam: &mut Exam, repo: &Repo) {
+fn remote(checkup: &mut Checkup, repo: &Repo) {
     match repo.has_remote().then(|| repo.fetch()) {
         None => {
-            exam.ok("sync-state", "history is kept on this machine only".into());
-            exam.flag(
+            checkup.ok("sync-state", "history is kept on this machine only".into());
+            checkup.flag(
                 Severity::Skip,
                 "remote",
                 "there is no remote".into(),
@@ -111,8 +111,8 @@ fn remote(exam: &mut Exam, repo: &Repo) {
             );
         }
         Some(Err(error)) => {
-            exam.flag(Severity::Warn, "sync-state", "how memory stands with the remote is unknown".into(), SYNC);
-            exam.flag(
+            checkup.flag(Severity::Warn, "sync-state", "how memory stands with the remote is unknown".into(), SYNC);
+            checkup.flag(
                 Severity::Warn,
                 "remote",
                 format!("the remote cannot be reached: {error}"),
@@ -121,10 +121,10 @@ fn remote(exam: &mut Exam, repo: &Repo) {
         }
         Some(Ok(standing)) => {
             match standing.ahead + standing.behind {
-                0 => exam.ok("sync-state", sync::describe(&standing)),
-                _ => exam.flag(Severity::Warn, "sync-state", sync::describe(&standing), SYNC),
+                0 => checkup.ok("sync-state", sync::describe(&standing)),
+                _ => checkup.flag(Severity::Warn, "sync-state", sync::describe(&standing), SYNC),
             }
-            exam.ok("remote", "the remote answers".into());
+            checkup.ok("remote", "the remote answers".into());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     autonomy::audit::validate::{COMMON_ADVISORY, Finding, Sweep},
     error::Result,
@@ -13,12 +13,12 @@ use crate::{
     workspace::{Agent, config::Config},
 };
 
-pub fn audit_dir_name(exam: &mut Exam, folder: &Path) -> Result<()> {
+pub fn audit_dir_name(checkup: &mut Checkup, folder: &Path) -> Result<()> {
     const NAME: &str = "audit-directory-basename";
     if folder.ends_with("autonomy_decisions") {
-        exam.ok(NAME, "the audit folder has the usual name".into());
+        checkup.ok(NAME, "the audit folder has the usual name".into());
     } else {
-        exam.flag(
+        checkup.flag(
             Severity::Warn,
             NAME,
             format!("no tool will look for records in {}", folder.display()),
@@ -28,24 +28,24 @@ pub fn audit_dir_name(exam: &mut Exam, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn receiver(exam: &mut Exam, agent: &Agent) -> Result<()> {
+pub fn receiver(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
     let audit = format!("{}/audit/autonomy_decisions", agent.name);
-    if exam.folder(Severity::Warn, &audit, &agent.audit_dir()) {
-        exam.ok(&audit, format!("{audit} exists"));
-        records(exam, agent)?;
+    if checkup.folder(Severity::Warn, &audit, &agent.audit_dir()) {
+        checkup.ok(&audit, format!("{audit} exists"));
+        records(checkup, agent)?;
     }
     let config = PolicyFile::of(agent, PolicyKind::Config).load();
-    contents(exam, agent, &config);
-    authorization(exam, &format!("{}/config.yaml", agent.name), &config);
+    contents(checkup, agent, &config);
+    authorization(checkup, &format!("{}/config.yaml", agent.name), &config);
     authorization(
-        exam,
+        checkup,
         &format!("{}/trust/allowed_signers.yaml", agent.name),
         &PolicyFile::of(agent, PolicyKind::Pins).load(),
     );
     Ok(())
 }
 
-fn records(exam: &mut Exam, agent: &Agent) -> Result<()> {
+fn records(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
     let sweep = Sweep::of_folder(&agent.audit_dir())?;
     let name = |check: &str| format!("{}/autonomy-{check}", agent.name);
     let hint = format!(
@@ -61,14 +61,14 @@ fn records(exam: &mut Exam, agent: &Agent) -> Result<()> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     sweep.findings().for_each(|found| groups.entry(group(found.1)).or_default().push(found));
     if !sweep.findings().any(|(_, finding)| finding.is_error()) {
-        exam.ok(
+        checkup.ok(
             name("audit-integrity"),
             format!("{} has {}, with no errors", agent.name, count(sweep.records.len(), "audit record")),
         );
     }
     for ((severity, check), found) in groups {
         let (file, first) = found[0];
-        exam.flag(
+        checkup.flag(
             severity,
             name(check),
             format!(
@@ -81,8 +81,8 @@ fn records(exam: &mut Exam, agent: &Agent) -> Result<()> {
         );
     }
     match sweep.missing_policies.first() {
-        None => exam.ok(name("policy-refs"), format!("every policy that the records of {} name exists", agent.name)),
-        Some(path) => exam.flag(
+        None => checkup.ok(name("policy-refs"), format!("every policy that the records of {} name exists", agent.name)),
+        Some(path) => checkup.flag(
             Severity::Warn,
             name("policy-refs"),
             format!("records of {} name the policy {}, which is gone", agent.name, path.display()),
@@ -92,30 +92,30 @@ fn records(exam: &mut Exam, agent: &Agent) -> Result<()> {
     Ok(())
 }
 
-fn contents(exam: &mut Exam, agent: &Agent, config: &Loaded) {
+fn contents(checkup: &mut Checkup, agent: &Agent, config: &Loaded) {
     let name = format!("{}/config.yaml", agent.name);
     if !config.exists() {
         let hint =
             format!("write the default with `oacp agent add {} {}`", shell_word(&agent.project.name), agent.name);
-        return exam.flag(Severity::Skip, &name, format!("{name} is absent, so every task pauses"), hint);
+        return checkup.flag(Severity::Skip, &name, format!("{name} is absent, so every task pauses"), hint);
     }
     let problems =
         Config::parse(config.unchecked()).map_or_else(|problem| vec![problem], |config| settings::problems(&config));
     if problems.is_empty() {
-        exam.ok(&name, format!("{name} is valid"));
+        checkup.ok(&name, format!("{name} is valid"));
     }
     for problem in problems {
         let hint = format!("edit {}, or use `oacp config set KEY VALUE {}`", config.file.path.display(), agent.flags());
-        exam.flag(Severity::Error, &name, format!("{name}: {problem}"), hint);
+        checkup.flag(Severity::Error, &name, format!("{name}: {problem}"), hint);
     }
 }
 
-fn authorization(exam: &mut Exam, file: &str, loaded: &Loaded) {
+fn authorization(checkup: &mut Checkup, file: &str, loaded: &Loaded) {
     let name = format!("{file}:policy-auth");
     match loaded.content() {
-        Err(error) => exam.failed(name, error, ""),
-        Ok(_) if loaded.auth.signer_kid.is_some() => exam.ok(name, format!("{file} is signed by its receiver")),
-        Ok(_) if loaded.exists() => exam.ok(name, format!("{file} is unsigned, and need not be signed")),
+        Err(error) => checkup.failed(name, error, ""),
+        Ok(_) if loaded.auth.signer_kid.is_some() => checkup.ok(name, format!("{file} is signed by its receiver")),
+        Ok(_) if loaded.exists() => checkup.ok(name, format!("{file} is unsigned, and need not be signed")),
         Ok(_) => {}
     }
 }

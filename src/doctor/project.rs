@@ -2,9 +2,9 @@
 
 use walkdir::WalkDir;
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
-    claim::{chief, ledger},
+    claim::{chief, claims},
     error::Result,
     store::{self, Access, Plan},
     text::{self, count},
@@ -19,13 +19,13 @@ use crate::{
 
 const STALE_STATUS_SECONDS: i64 = 3600;
 
-pub fn structure(exam: &mut Exam, project: &Project) -> Result<()> {
+pub fn structure(checkup: &mut Checkup, project: &Project) -> Result<()> {
     if let Err(error) = project.clone().existing() {
-        exam.failed("project-dir", error, "");
+        checkup.failed("project-dir", error, "");
         return Ok(());
     }
     let mut missing = Plan::default();
-    scaffold::plan_project(&mut missing, project, None, exam.now);
+    scaffold::plan_project(&mut missing, project, None, checkup.now);
     let parts = [
         ("workspace.json", project.manifest(), Severity::Error),
         ("agents/", project.agents_dir(), Severity::Error),
@@ -40,28 +40,30 @@ pub fn structure(exam: &mut Exam, project: &Project) -> Result<()> {
             paths.filter_map(|action| action.path.strip_prefix(&project.root).ok()).map(|path| path.display()),
         );
         match name {
-            _ if !lacking.is_empty() => exam.repairable(severity, name, format!("the project lacks {lacking}"), || {
-                part.apply().map(|()| format!("Created {lacking}"))
-            }),
-            "workspace.json" => manifest(exam, project),
-            "agents/" => exam.ok(name, format!("agents/ has {}", count(project.agents()?.len(), "agent"))),
-            "memory/" => exam.ok(name, format!("memory/ has {}", text::list(MEMORY_FILES))),
-            _ => exam.ok(name, format!("{name} is complete")),
+            _ if !lacking.is_empty() => {
+                checkup.repairable(severity, name, format!("the project lacks {lacking}"), || {
+                    part.apply().map(|()| format!("Created {lacking}"))
+                })
+            }
+            "workspace.json" => manifest(checkup, project),
+            "agents/" => checkup.ok(name, format!("agents/ has {}", count(project.agents()?.len(), "agent"))),
+            "memory/" => checkup.ok(name, format!("memory/ has {}", text::list(MEMORY_FILES))),
+            _ => checkup.ok(name, format!("{name} is complete")),
         }
     }
-    super::home::leftovers(exam, [&*project.root]);
+    super::home::leftovers(checkup, [&*project.root]);
     Ok(())
 }
 
-fn manifest(exam: &mut Exam, project: &Project) {
+fn manifest(checkup: &mut Checkup, project: &Project) {
     match Manifest::repo_of(project) {
         Err(error) => {
-            exam.failed("workspace.json", error, format!("mend that file, or remove it and {}", exam.fix_command))
+            checkup.failed("workspace.json", error, format!("mend that file, or remove it and {}", checkup.fix_command))
         }
         Ok(repo) => {
-            exam.ok("workspace.json", "workspace.json is valid".into());
+            checkup.ok("workspace.json", "workspace.json is valid".into());
             if let Some(repo) = repo.filter(|repo| !repo.is_dir()) {
-                exam.flag(
+                checkup.flag(
                     Severity::Warn,
                     "repo_path",
                     format!("the repository {} does not exist", repo.display()),
@@ -73,21 +75,21 @@ fn manifest(exam: &mut Exam, project: &Project) {
 }
 
 /// Says nothing of a project that has neither claims nor a Chief.
-pub fn ownership(exam: &mut Exam, project: &Project) -> Result<()> {
-    match ledger::list(project, exam.now) {
+pub fn ownership(checkup: &mut Checkup, project: &Project) -> Result<()> {
+    match claims::list(project, checkup.now) {
         Ok(claims) if claims.is_empty() => {}
-        Ok(claims) => exam.ok("claims", count(claims.len(), "live claim")),
-        Err(error) => exam.failed("claims", error, ""),
+        Ok(claims) => checkup.ok("claims", count(claims.len(), "live claim")),
+        Err(error) => checkup.failed("claims", error, ""),
     }
-    match chief::status(project, exam.now) {
+    match chief::status(project, checkup.now) {
         Ok(lease) if lease.epoch == 0 => {}
-        Ok(lease) => exam.ok("chief", format!("the Chief lease is {}, in epoch {}", lease.state, lease.epoch)),
-        Err(error) => exam.failed("chief", error, ""),
+        Ok(lease) => checkup.ok("chief", format!("the Chief lease is {}, in epoch {}", lease.state, lease.epoch)),
+        Err(error) => checkup.failed("chief", error, ""),
     }
     Ok(())
 }
 
-pub fn schemas(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<()> {
+pub fn schemas(checkup: &mut Checkup, project: &Project, agents: &[Agent]) -> Result<()> {
     let files = WalkDir::new(project.packets_dir()).sort_by_file_name().into_iter().flatten();
     let packets: Vec<_> = files
         .filter(|file| {
@@ -99,40 +101,40 @@ pub fn schemas(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<(
             yaml::parse(&file.bytes).map_err(|error| crate::error::Error::from(error).in_file(packet.path()))
         });
         if let Err(error) = parsed {
-            exam.failed("packets-yaml", error, "mend that file");
+            checkup.failed("packets-yaml", error, "mend that file");
         }
     }
-    if exam.findings.is_empty() && !packets.is_empty() {
-        exam.ok("packets-yaml", format!("the YAML of {} is valid", count(packets.len(), "packet")));
+    if checkup.findings.is_empty() && !packets.is_empty() {
+        checkup.ok("packets-yaml", format!("the YAML of {} is valid", count(packets.len(), "packet")));
     }
     for agent in agents {
         if let Err(error) = Identity::of_card(agent) {
-            exam.failed(format!("{}/agent_card.yaml", agent.name), error, "mend that file");
+            checkup.failed(format!("{}/agent_card.yaml", agent.name), error, "mend that file");
         }
     }
     Ok(())
 }
 
-pub fn status(exam: &mut Exam, agent: &Agent) -> Result<()> {
-    let (name, now) = (format!("{}/status.yaml", agent.name), exam.now);
+pub fn status(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
+    let (name, now) = (format!("{}/status.yaml", agent.name), checkup.now);
     match Status::read(agent).and_then(|status| status.as_ref().map(Status::updated).transpose()) {
-        Err(error) => exam.failed(
+        Err(error) => checkup.failed(
             &name,
             error.in_file(&agent.status_file()),
-            format!("mend that file, or remove it and {}", exam.fix_command),
+            format!("mend that file, or remove it and {}", checkup.fix_command),
         ),
-        Ok(None) => exam.repairable(Severity::Warn, &name, format!("{name} is missing"), || {
+        Ok(None) => checkup.repairable(Severity::Warn, &name, format!("{name} is missing"), || {
             let status = Status::new(Identity::guess(agent).runtime().unwrap_or(Runtime::Unknown), now);
             store::create(&agent.status_file(), yaml::to_string(&status).as_bytes(), Access::Shared)
                 .map(|_| format!("Created {name}"))
         }),
         Ok(Some(updated)) if now.seconds_since(updated) > STALE_STATUS_SECONDS => {
             let problem = format!("{name} was last updated {} ago", updated.age(now));
-            exam.repairable(Severity::Warn, &name, problem, || {
+            checkup.repairable(Severity::Warn, &name, problem, || {
                 status::touch(agent, now).map(|()| format!("Refreshed {name}"))
             });
         }
-        Ok(Some(_)) => exam.ok(&name, format!("{name} is valid and recent")),
+        Ok(Some(_)) => checkup.ok(&name, format!("{name} is valid and recent")),
     }
     Ok(())
 }

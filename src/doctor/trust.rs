@@ -1,6 +1,6 @@
 //! Checks that the catalog, the pins and the senders agree, so that no mail is held by surprise.
 
-use super::{Exam, Severity};
+use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
     mailbox::list,
@@ -34,12 +34,12 @@ impl Receiver<'_> {
     }
 }
 
-pub fn roots(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<()> {
-    let receivers: Vec<_> = agents.iter().map(|agent| receiver(exam, agent)).collect();
+pub fn roots(checkup: &mut Checkup, project: &Project, agents: &[Agent]) -> Result<()> {
+    let receivers: Vec<_> = agents.iter().map(|agent| receiver(checkup, agent)).collect();
     let mode = if receivers.iter().any(|receiver| receiver.enforces) { "enforce" } else { "warn" };
     let bootstrap = format!("`oacp trust bootstrap --project {} --mode {mode}`", shell_word(&project.name));
     if !project.catalog_file().exists() && !agents.iter().any(|agent| agent.pins_file().exists()) {
-        exam.flag(
+        checkup.flag(
             Severity::Skip,
             "trust-root",
             "this project has no catalog and no pins".into(),
@@ -47,23 +47,24 @@ pub fn roots(exam: &mut Exam, project: &Project, agents: &[Agent]) -> Result<()>
         );
     } else {
         match Catalog::read(project) {
-            Ok(catalog) => drift(exam, &catalog, &receivers, &bootstrap)?,
-            Err(error) => exam.failed("trust-catalog-unreadable", error, "mend that file"),
+            Ok(catalog) => drift(checkup, &catalog, &receivers, &bootstrap)?,
+            Err(error) => checkup.failed("trust-catalog-unreadable", error, "mend that file"),
         }
     }
-    receivers.iter().for_each(|sender| readiness(exam, sender, &receivers, &bootstrap));
+    receivers.iter().for_each(|sender| readiness(checkup, sender, &receivers, &bootstrap));
     Ok(())
 }
 
-fn receiver<'a>(exam: &mut Exam, agent: &'a Agent) -> Receiver<'a> {
+fn receiver<'a>(checkup: &mut Checkup, agent: &'a Agent) -> Receiver<'a> {
     let loaded = PolicyFile::of(agent, PolicyKind::Pins).load();
-    let pins =
-        Pins::from_policy(&loaded).map_err(|error| exam.failed("trust-pins-unreadable", error, "mend that file")).ok();
+    let pins = Pins::from_policy(&loaded)
+        .map_err(|error| checkup.failed("trust-pins-unreadable", error, "mend that file"))
+        .ok();
     let signing = policy::config_of(agent).ok().map(|config| config.signing());
     let enforces = signing.as_ref().is_some_and(|signing| signing.verify_mode == Ok(VerifyMode::Enforce));
     let receiver = Receiver { agent, enforces, sending: signing.and_then(|signing| signing.sending.ok()), pins };
     if let Some(pins) = receiver.pins.as_ref().filter(|_| loaded.exists()) {
-        exam.ok(
+        checkup.ok(
             "trust-pins-loaded",
             format!("{} has {}, {} active", agent.name, count(pins.signers.len(), "pin"), receiver.active().count()),
         );
@@ -71,8 +72,8 @@ fn receiver<'a>(exam: &mut Exam, agent: &'a Agent) -> Receiver<'a> {
     receiver
 }
 
-fn drift(exam: &mut Exam, catalog: &Catalog, receivers: &[Receiver], bootstrap: &str) -> Result<()> {
-    exam.ok("trust-catalog-loaded", format!("the catalog records {}", count(catalog.entries.len(), "key")));
+fn drift(checkup: &mut Checkup, catalog: &Catalog, receivers: &[Receiver], bootstrap: &str) -> Result<()> {
+    checkup.ok("trust-catalog-loaded", format!("the catalog records {}", count(catalog.entries.len(), "key")));
     let mut gaps = Vec::new();
     for receiver in receivers {
         let (name, Some(pins)) = (&receiver.agent.name, &receiver.pins) else { continue };
@@ -83,7 +84,7 @@ fn drift(exam: &mut Exam, catalog: &Catalog, receivers: &[Receiver], bootstrap: 
         for signer in &unrecorded {
             let message =
                 format!("{name} pins the key {} of {}, which the catalog does not record", signer.kid, signer.agent);
-            exam.flag(
+            checkup.flag(
                 Severity::Warn,
                 "trust-pin-not-in-catalog",
                 message,
@@ -92,20 +93,20 @@ fn drift(exam: &mut Exam, catalog: &Catalog, receivers: &[Receiver], bootstrap: 
         }
         let unpinned: Vec<_> =
             catalog.signers().filter(|known| known.agent != *name && pins.get(&known.kid).is_none()).collect();
-        let mail = if unpinned.is_empty() { Vec::new() } else { list::inbox(receiver.agent, exam.now)?.messages };
+        let mail = if unpinned.is_empty() { Vec::new() } else { list::inbox(receiver.agent, checkup.now)?.messages };
         for signer in &unpinned {
             let in_use = receivers.iter().flat_map(Receiver::active).any(|pinned| pinned.kid == signer.kid)
                 || mail.iter().any(|row| row.summary.from == *signer.agent);
             let message = format!("{name} does not pin the cataloged key {} of {}", signer.kid, signer.agent);
             if in_use && receiver.agent.pins_file().exists() {
-                exam.flag(
+                checkup.flag(
                     Severity::Warn,
                     "trust-catalog-not-pinned",
                     format!("{message}, which is in use"),
                     import(signer),
                 );
             } else {
-                exam.ok("trust-catalog-not-pinned", message);
+                checkup.ok("trust-catalog-not-pinned", message);
             }
         }
         if unpinned.len() + unrecorded.len() > 0 {
@@ -113,11 +114,11 @@ fn drift(exam: &mut Exam, catalog: &Catalog, receivers: &[Receiver], bootstrap: 
         }
     }
     if gaps.is_empty() {
-        exam.ok("trust-pin-completeness", "every receiver pins every other agent's cataloged keys".into());
+        checkup.ok("trust-pin-completeness", "every receiver pins every other agent's cataloged keys".into());
     } else {
         let severity =
             if receivers.iter().any(|receiver| receiver.enforces) { Severity::Error } else { Severity::Warn };
-        exam.flag(
+        checkup.flag(
             severity,
             "trust-pin-completeness",
             format!("pins are incomplete at {}", text::list(gaps)),
@@ -128,7 +129,7 @@ fn drift(exam: &mut Exam, catalog: &Catalog, receivers: &[Receiver], bootstrap: 
 }
 
 /// Whether what `sender` sends can pass at each receiver that enforces.
-fn readiness(exam: &mut Exam, sender: &Receiver, receivers: &[Receiver], bootstrap: &str) {
+fn readiness(checkup: &mut Checkup, sender: &Receiver, receivers: &[Receiver], bootstrap: &str) {
     let (Agent { name, .. }, Some(sending)) = (sender.agent, &sender.sending) else { return };
     let check = format!("{name}/signing");
     let strict = receivers.iter().filter(|receiver| receiver.enforces && receiver.agent.name != *name);
@@ -142,7 +143,7 @@ fn readiness(exam: &mut Exam, sender: &Receiver, receivers: &[Receiver], bootstr
             "signs with no key that is pinned as active",
         ),
         Some(Err(error)) => {
-            return exam.flag(
+            return checkup.flag(
                 Severity::Warn,
                 check,
                 format!("{name} is set to sign, so it cannot send from here: {error}"),
@@ -155,6 +156,6 @@ fn readiness(exam: &mut Exam, sender: &Receiver, receivers: &[Receiver], bootstr
             "{name} {because}, so its mail is held at {}",
             text::list(held_at.iter().map(|receiver| &receiver.agent.name))
         );
-        exam.flag(Severity::Warn, check, message, format!("run {bootstrap}"));
+        checkup.flag(Severity::Warn, check, message, format!("run {bootstrap}"));
     }
 }

@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 
 use super::{
     adapter::HOOK_EVENT,
+    claims,
     effects::{self, Act, Effect, Oacp, Target},
     judge::{Judge, OUTCOME, Verdict},
     paths::{self, Paths},
     session,
     state::{self, Envelope},
-    trespass,
 };
 use crate::{
-    claim::ledger::Others,
+    claim::claims::OtherClaims,
     error::{Result, fail},
     shell::script::{Known, Script, Shape, UNKNOWN},
     store, text,
@@ -76,7 +76,7 @@ pub fn answer(input: Result<Vec<u8>>, mut env: Env, now: Time) -> Option<Value> 
     let envelope = agent.as_ref().and_then(|agent| Envelope::read(agent).transpose());
     let (tool, session_id) =
         payload.as_ref().map(|payload| (payload.tool_name.clone(), payload.session_id.clone())).unwrap_or_default();
-    let others = agent.as_ref().map_or(Ok(Others(Vec::new())), |agent| claims_against(agent, &env, now));
+    let others = agent.as_ref().map_or(Ok(OtherClaims(Vec::new())), |agent| claims_against(agent, &env, now));
     let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
         let has_claims = others.as_ref().map_or(true, |others| !others.0.is_empty());
         let in_doubt = match &payload {
@@ -108,13 +108,13 @@ fn guarded(env: &Env) -> Result<Option<Agent>> {
 }
 
 /// Likewise, claims under either one apply.
-fn claims_against(agent: &Agent, env: &Env, now: Time) -> Result<Others> {
-    let mut others = Others::of(&agent.project, Some(&agent.name), now)?;
+fn claims_against(agent: &Agent, env: &Env, now: Time) -> Result<OtherClaims> {
+    let mut others = OtherClaims::of(&agent.project, Some(&agent.name), now)?;
     let is_other = |project: &Project| {
         project.claims_file().exists() && store::resolve(&project.root) != store::resolve(&agent.project.root)
     };
     for project in [env.find_project(None)?, env.marked_project()].into_iter().flatten().filter(is_other) {
-        others.0.extend(Others::of(&project, Some(&super::receiver(env, &project, None)?.name), now)?.0);
+        others.0.extend(OtherClaims::of(&project, Some(&super::receiver(env, &project, None)?.name), now)?.0);
     }
     Ok(others)
 }
@@ -206,7 +206,7 @@ fn shell_effects(Shell { command, unsandboxed }: &Shell, env: &Env) -> Vec<Effec
 fn unbounded(
     payload: &Payload,
     agent: Option<&Agent>,
-    others: &Result<Others>,
+    others: &Result<OtherClaims>,
     env: &Env,
     now: Time,
 ) -> Result<Verdict> {
@@ -226,7 +226,7 @@ fn unbounded(
             project.agent(receiver.as_ref().map_or(Ok(agent.name.clone()), |name| name.parse())?).existing()?;
         session::announce(&receiver, session_id, message, now)?;
     }
-    let claimed = trespass::verdict(others, &effects, payload.command());
+    let claimed = claims::verdict(others, &effects, payload.command());
     Ok(effects.iter().map(|effect| payload.self_approval(effect)).fold(claimed, Ord::max))
 }
 
@@ -264,11 +264,11 @@ fn bounded(
     payload: &Payload,
     envelope: Result<Envelope>,
     agent: &Agent,
-    others: &Result<Others>,
+    others: &Result<OtherClaims>,
     env: &Env,
 ) -> Result<Verdict> {
     let (effects, spares_dependencies) = payload.effects(env)?;
-    let claimed = trespass::verdict(others, &effects, payload.command());
+    let claimed = claims::verdict(others, &effects, payload.command());
     if matches!(claimed, Verdict::Deny(_)) {
         return Ok(claimed);
     }

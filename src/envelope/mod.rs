@@ -2,6 +2,7 @@
 //! script, then effects, then verdict.
 
 pub mod adapter;
+mod claims;
 pub mod compile;
 pub mod effects;
 pub mod hook;
@@ -12,7 +13,6 @@ mod session;
 pub mod state;
 #[cfg(test)]
 mod tests;
-mod trespass;
 
 use crate::{
     error::Result,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     filter::processing_order,
     intake::{Intake, Received, message_files},
-    list::Summary,
+    summary::Summary,
 };
 use crate::{
     error::Result,
@@ -25,7 +25,7 @@ const FORGET_SECONDS: i64 = 30 * 24 * 3600;
 
 /// The names of the inbox's files that one session has been told of.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Told {
+struct Announced {
     version: u32,
     readable: BTreeSet<String>,
     /// These are told again once they can be read.
@@ -40,7 +40,7 @@ pub struct Session<'a> {
 /// A digest to deliver. Until `finish`, its mail counts as untold.
 pub struct News {
     pub digest: String,
-    told: Told,
+    told: Announced,
     path: PathBuf,
     _lock: Lock,
 }
@@ -56,9 +56,9 @@ impl<'a> Session<'a> {
     }
 
     /// If the file is lost or broken, the waiting mail is told again.
-    fn told(&self) -> Told {
+    fn told(&self) -> Announced {
         let read = || serde_json::from_slice(&store::read_up_to(&self.path, 64 << 20).ok()??.bytes).ok();
-        read().filter(|told: &Told| told.version == VERSION).unwrap_or_default()
+        read().filter(|told: &Announced| told.version == VERSION).unwrap_or_default()
     }
 
     pub fn news(&self, now: Time) -> Result<Option<News>> {

@@ -1,8 +1,8 @@
-//! What a receiver does with a letter: reply to it, and archive it.
+//! What a receiver does with a message: reply to it, and archive it.
 
 use std::path::PathBuf;
 
-use super::post::{Letter, Tray};
+use super::find::{Folder, MessageFile};
 use crate::{
     error::{Result, fail},
     message::{Draft, Kind, is_conversation_id},
@@ -10,9 +10,9 @@ use crate::{
     store,
 };
 
-impl Letter {
-    /// A notification in the letter's thread, with the subject `<opener>: <its subject>`. It goes
-    /// to the sender, or to the recipients of a letter that the owner sent.
+impl MessageFile {
+    /// A notification in the message's thread, with the subject `<opener>: <its subject>`. It goes
+    /// to the sender, or to the recipients of a message that the owner sent.
     pub fn reply(&self, opener: &str, body: String, to_all: bool) -> Result<Draft> {
         let (message, me) = (&self.message, &self.owner.name);
         let sender: AgentName = message.sender().unwrap_or_default().parse().map_err(|_| {
@@ -24,7 +24,7 @@ impl Letter {
         let is_reply = opener == "Re" && subject.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("re:"));
         let subject = if is_reply { subject.into() } else { format!("{opener}: {subject}") };
         let mut draft = Draft::new(me.clone(), sender.clone(), Kind::Notification, &subject, body);
-        if to_all || self.tray == Tray::Outbox {
+        if to_all || self.folder == Folder::Outbox {
             let everyone = std::iter::once(Ok(sender)).chain(message.recipients().into_iter().map(str::parse));
             let others: Vec<_> = everyone.collect::<Result<Vec<_>>>()?.into_iter().filter(|name| name != me).collect();
             draft.to = if others.is_empty() { draft.to } else { others };
@@ -39,7 +39,7 @@ impl Letter {
     pub fn archive(&self) -> Result<PathBuf> {
         let target = self.owner.archive().join(self.path.file_name().unwrap_or_default());
         let holds_it = |path| store::read(path).map(|file| file.is_some_and(|file| file.bytes == self.file.bytes));
-        if self.tray == Tray::Archive || (!self.path.exists() && holds_it(&target)?) {
+        if self.folder == Folder::Archive || (!self.path.exists() && holds_it(&target)?) {
             return Ok(target);
         }
         if !holds_it(&self.path)? {

@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::list::Summary;
+use super::summary::Summary;
 use crate::{
     error::Result,
     name::Label,

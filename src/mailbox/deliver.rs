@@ -20,7 +20,7 @@ const MAX_JOURNAL_BYTES: u64 = 8 * store::MAX_FILE_BYTES;
 
 /// A message in its final bytes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct Outgoing {
     #[serde(flatten)]
     pub identifiers: Identifiers,
     pub conversation_id: Option<String>,
@@ -37,7 +37,7 @@ struct Record {
     /// Known to have the message, even if they have since deleted it.
     delivered: Vec<AgentName>,
     #[serde(flatten)]
-    parcel: Parcel,
+    outgoing: Outgoing,
 }
 
 /// What a sender has done under one idempotency key. It holds the sender's lock.
@@ -68,7 +68,7 @@ impl Journal {
         if let Some(other) = record.as_ref().filter(|record| !first_wins && record.draft_sha256 != draft_sha256) {
             return Err(fail!(
                 "that idempotency key was used for {}, which says something else",
-                other.parcel.identifiers.id
+                other.outgoing.identifiers.id
             )
             .hint("use a new key for a new message")
             .refused());
@@ -77,25 +77,31 @@ impl Journal {
     }
 
     /// The message that an earlier run made under this key.
-    pub fn earlier(&self) -> Option<Parcel> {
-        self.record.as_ref().map(|record| record.parcel.clone())
+    pub fn earlier(&self) -> Option<Outgoing> {
+        self.record.as_ref().map(|record| record.outgoing.clone())
     }
 
-    fn save(&mut self, parcel: &Parcel, delivered: &[AgentName], complete: bool) -> Result<()> {
-        let parcel = Parcel { text: if complete { String::new() } else { parcel.text.clone() }, ..parcel.clone() };
+    fn save(&mut self, outgoing: &Outgoing, delivered: &[AgentName], complete: bool) -> Result<()> {
+        let outgoing =
+            Outgoing { text: if complete { String::new() } else { outgoing.text.clone() }, ..outgoing.clone() };
         let record = Record {
             version: VERSION,
             draft_sha256: self.draft_sha256.clone(),
             complete,
             delivered: delivered.to_vec(),
-            parcel,
+            outgoing,
         };
         store::replace(&self.path, &store::json(self.record.insert(record)))
     }
 }
 
-pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journal: Option<&mut Journal>) -> Result<()> {
-    let name = &parcel.identifiers.file_name;
+pub fn deliver(
+    outgoing: &Outgoing,
+    sender: &Agent,
+    recipients: &[Agent],
+    mut journal: Option<&mut Journal>,
+) -> Result<()> {
+    let name = &outgoing.identifiers.file_name;
     let earlier = journal.as_ref().and_then(|journal| journal.record.as_ref());
     if earlier.is_some_and(|record| record.complete) {
         return Ok(());
@@ -110,7 +116,7 @@ pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journa
     };
     let (reached, waiting): (Vec<_>, Vec<_>) = recipients.iter().partition(has_it);
     let mut delivered: Vec<_> = reached.into_iter().map(|agent| agent.name.clone()).collect();
-    let stage = |folder: PathBuf| Staged::new(&folder.join(name), parcel.text.as_bytes(), Access::Shared);
+    let stage = |folder: PathBuf| Staged::new(&folder.join(name), outgoing.text.as_bytes(), Access::Shared);
 
     let mut attempt = || {
         // A full disk or an unwritable inbox shows here, before anyone has the message.
@@ -123,7 +129,7 @@ pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journa
         });
         let (copies, own_copy) = (copies?, own_copy?);
         if let Some(journal) = journal.as_mut().filter(|_| !is_retry) {
-            journal.save(parcel, &[], false)?;
+            journal.save(outgoing, &[], false)?;
         }
         for (agent, copy) in waiting.iter().zip(copies) {
             let published = copy.publish();
@@ -139,12 +145,12 @@ pub fn deliver(parcel: &Parcel, sender: &Agent, recipients: &[Agent], mut journa
     let keyed = journal.is_some();
     let saved = journal
         .filter(|journal| journal.record.is_some())
-        .map_or(Ok(()), |journal| journal.save(parcel, &delivered, outcome.is_ok()));
-    outcome.and(saved).map_err(|cause| partial(cause, parcel, recipients, &delivered, keyed))
+        .map_or(Ok(()), |journal| journal.save(outgoing, &delivered, outcome.is_ok()));
+    outcome.and(saved).map_err(|cause| partial(cause, outgoing, recipients, &delivered, keyed))
 }
 
 /// Says who has the message, so that nobody gets it twice.
-fn partial(cause: Error, parcel: &Parcel, recipients: &[Agent], delivered: &[AgentName], keyed: bool) -> Error {
+fn partial(cause: Error, outgoing: &Outgoing, recipients: &[Agent], delivered: &[AgentName], keyed: bool) -> Error {
     if delivered.is_empty() {
         return Error { message: format!("nobody got the message: {cause}"), ..cause };
     }
@@ -155,7 +161,7 @@ fn partial(cause: Error, parcel: &Parcel, recipients: &[Agent], delivered: &[Age
             (format!("but not to {}", text::list(missed)), format!("send it again to {} only", text::list(missed)))
         }
     };
-    fail!("{} was delivered to {}, {rest}: {cause}", parcel.identifiers.id, text::list(delivered)).hint(if keyed {
+    fail!("{} was delivered to {}, {rest}: {cause}", outgoing.identifiers.id, text::list(delivered)).hint(if keyed {
         "run the same command again to finish".into()
     } else {
         advice + "; with --idempotency-key a plain retry is safe"

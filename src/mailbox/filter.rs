@@ -1,6 +1,6 @@
 //! Which messages a command is about, and the order in which the protocol has them handled.
 
-use super::list::Summary;
+use super::summary::Summary;
 use crate::{
     error::Result,
     message::{Kind, Priority},

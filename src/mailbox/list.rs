@@ -3,90 +3,19 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::filter::{Filter, processing_order};
 use super::intake::{Arrival, Intake, Received, message_files};
+use super::summary::Summary;
 use crate::{
     error::Result,
     message::Message,
     name::{AgentName, ProjectName},
     time::Time,
-    trust::verify::AuthStatus,
     word::words,
     workspace::{Agent, Project, config::VerifyMode},
 };
-
-/// Stands for a field that is missing, or that may not be shown.
-pub const UNKNOWN: &str = "?";
-
-/// What `inbox` and `watch` both tell of a message.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Summary {
-    pub id: Option<String>,
-    pub from: String,
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub priority: String,
-    pub subject: String,
-    pub conversation_id: Option<String>,
-    pub parent_message_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub auth: Option<AuthStatus>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub held: Option<Held>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Held {
-    pub reason: String,
-    pub remedy: String,
-}
-
-impl Summary {
-    pub fn of(received: &Received) -> Self {
-        let auth = received.auth().map(|auth| auth.status);
-        match received {
-            Received::Readable(mail) => Self::readable(&mail.message, auth),
-            Received::Held(hold) => Self {
-                held: Some(Held { reason: hold.reason.clone(), remedy: hold.remedy.clone() }),
-                ..Self::withheld(auth)
-            },
-            Received::Invalid(_) => Self { subject: "(invalid YAML)".into(), ..Self::withheld(auth) },
-        }
-    }
-
-    pub fn readable(message: &Message, auth: Option<AuthStatus>) -> Self {
-        let shown = |field: Option<&str>| field.unwrap_or(UNKNOWN).to_owned();
-        Self {
-            id: message.id().map(Into::into),
-            from: shown(message.sender()),
-            kind: shown(message.type_text()),
-            priority: shown(message.priority_text()),
-            subject: message.subject().unwrap_or("(no subject)").into(),
-            conversation_id: message.conversation_id().map(Into::into),
-            parent_message_id: message.parent_message_id().map(Into::into),
-            auth,
-            held: None,
-        }
-    }
-
-    pub fn withheld(auth: Option<AuthStatus>) -> Self {
-        let [from, kind, priority] = [UNKNOWN; 3].map(String::from);
-        let subject = "(held: unverified under enforce)".into();
-        Self {
-            id: None,
-            from,
-            kind,
-            priority,
-            subject,
-            conversation_id: None,
-            parent_message_id: None,
-            auth,
-            held: None,
-        }
-    }
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {

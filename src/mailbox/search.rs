@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::{
     filter::Filter,
-    list::Summary,
-    post::{Letter, Post, Sieve, Tray},
+    find::{Folder, Mailboxes, MessageFile, Sieve},
+    summary::Summary,
     thread,
 };
 use crate::{
@@ -50,29 +50,28 @@ fn excerpt(pattern: &Regex, text: &str) -> Option<(usize, String)> {
 /// filter on those leaves it out.
 pub fn search(
     project: &Project,
-    post: &Post,
+    post: &Mailboxes,
     text: &str,
     filter: &Filter,
     involving: Option<&str>,
 ) -> Result<Vec<Match>> {
     let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
     let pattern = pattern.map_err(|_| fail!("the text is too long to search for").usage())?;
-    let found_in = |Letter { message, .. }: &Letter| {
+    let found_in = |MessageFile { message, .. }: &MessageFile| {
         let fields = [Some(message.body()), message.subject(), message.context_keys()];
         fields.into_iter().flatten().find_map(|field| excerpt(&pattern, field))
     };
-    let mut letters = post.letters(Tray::EVERY, &Sieve::any_of([text]))?;
-    letters.retain(|letter| {
-        involving
-            .is_none_or(|name| letter.message.sender() == Some(name) || letter.message.recipients().contains(&name))
-            && filter.passes(&letter.summary(), letter.created())
+    let mut messages = post.messages(Folder::EVERY, &Sieve::any_of([text]))?;
+    messages.retain(|mail| {
+        involving.is_none_or(|name| mail.message.sender() == Some(name) || mail.message.recipients().contains(&name))
+            && filter.passes(&mail.summary(), mail.created())
     });
     let in_mail = |copies: &thread::Copies| {
-        let (letter, (_, excerpt)) = copies.iter().find_map(|letter| Some((letter, found_in(letter)?)))?;
-        let path = letter.path.to_string_lossy().into_owned();
-        Some(Match::Message { summary: letter.summary().into(), created_at_utc: letter.created(), path, excerpt })
+        let (mail, (_, excerpt)) = copies.iter().find_map(|mail| Some((mail, found_in(mail)?)))?;
+        let path = mail.path.to_string_lossy().into_owned();
+        Some(Match::Message { summary: mail.summary().into(), created_at_utc: mail.created(), path, excerpt })
     };
-    let mut matches: Vec<_> = thread::in_order(letters).iter().filter_map(in_mail).collect();
+    let mut matches: Vec<_> = thread::in_order(messages).iter().filter_map(in_mail).collect();
     if involving.is_none() && filter.from.is_none() && filter.kind.is_none() {
         let in_memory = |entry: walkdir::DirEntry| {
             let file = store::read_up_to(entry.path(), 64 * store::MAX_FILE_BYTES).ok()??;

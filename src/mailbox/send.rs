@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    deliver::{self, Journal, Parcel},
+    deliver::{self, Journal, Outgoing},
     intake::{Intake, Received, message_files},
 };
 use crate::{
@@ -14,8 +14,9 @@ use crate::{
     message::{self, Draft, Kind, Message, Priority, Times},
     name::{AgentName, Kid},
     signing::{
+        PrivateKey,
         jws::{self, PolicyKind, Purpose},
-        keystore::{self, PrivateKey},
+        keystore,
     },
     store::{self, Counter},
     time::Time,
@@ -93,29 +94,29 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
     if draft.body.contains("oacp-guardrails\r") {
         warnings.push("the guardrails fence has CRLF line ends, so the gate will scan what is in it; use LF".into());
     }
-    let parcel = match journal.as_ref().and_then(Journal::earlier) {
-        Some(parcel) => parcel,
+    let outgoing = match journal.as_ref().and_then(Journal::earlier) {
+        Some(outgoing) => outgoing,
         None => {
             draft.conversation_id = conversation(&sender, &draft, options, &mut warnings, now)?;
             let text = draft.render(&identifiers);
             let text = if keys.is_empty() { text } else { jws::sign(&text, &keys, Purpose::Message) };
             let kids = keys.iter().map(|key| key.kid.clone()).collect();
-            Parcel { identifiers, conversation_id: draft.conversation_id.clone(), kids, text }
+            Outgoing { identifiers, conversation_id: draft.conversation_id.clone(), kids, text }
         }
     };
-    if parcel.text.len() as u64 > store::MAX_FILE_BYTES {
+    if outgoing.text.len() as u64 > store::MAX_FILE_BYTES {
         return Err(fail!("the message would be larger than the limit of 1 MiB")
             .hint("put the long text in a file, and send its path"));
     }
-    warnings.extend(recipients.iter().flat_map(|recipient| cautions(recipient, &parcel, now)));
+    warnings.extend(recipients.iter().flat_map(|recipient| cautions(recipient, &outgoing, now)));
     if !options.dry_run {
         recipients
             .iter()
             .filter(|agent| !agent.root.exists())
             .try_for_each(|agent| scaffold::add_agent(agent, None, now).map(drop))?;
-        deliver::deliver(&parcel, &sender, &recipients, journal.as_mut())?;
+        deliver::deliver(&outgoing, &sender, &recipients, journal.as_mut())?;
     }
-    Ok(report(draft, parcel, &sender, &recipients, warnings, options.dry_run))
+    Ok(report(draft, outgoing, &sender, &recipients, warnings, options.dry_run))
 }
 
 fn recipient(project: &Project, name: &AgentName, sender: &AgentName, options: &Options) -> Result<Agent> {
@@ -207,7 +208,7 @@ fn find_parent(agent: &Agent, id: &str, now: Time) -> Result<Option<Message>> {
 
 /// Why the recipient may not see the message soon. Scripts find the JSON by its braces, so
 /// these have none.
-fn cautions(recipient: &Agent, parcel: &Parcel, now: Time) -> Vec<String> {
+fn cautions(recipient: &Agent, outgoing: &Outgoing, now: Time) -> Vec<String> {
     let name = &recipient.name;
     let mut cautions = Vec::new();
     if status::is_offline(recipient) {
@@ -215,8 +216,8 @@ fn cautions(recipient: &Agent, parcel: &Parcel, now: Time) -> Vec<String> {
     }
     let intake = Intake::open(recipient, now);
     if intake.mode == VerifyMode::Enforce
-        && !parcel.text.is_empty()
-        && let Received::Held(hold) = intake.judge(parcel.text.as_bytes())
+        && !outgoing.text.is_empty()
+        && let Received::Held(hold) = intake.judge(outgoing.text.as_bytes())
     {
         cautions.push(
             format!("{name} will hold this message, because {}; {}", hold.reason, hold.remedy).replace(['{', '}'], ""),
@@ -227,13 +228,13 @@ fn cautions(recipient: &Agent, parcel: &Parcel, now: Time) -> Vec<String> {
 
 fn report(
     draft: Draft,
-    parcel: Parcel,
+    outgoing: Outgoing,
     sender: &Agent,
     recipients: &[Agent],
     warnings: Vec<String>,
     dry_run: bool,
 ) -> Sent {
-    let Parcel { identifiers, conversation_id, kids, text } = parcel;
+    let Outgoing { identifiers, conversation_id, kids, text } = outgoing;
     let copy_in = |folder: PathBuf| (!dry_run).then(|| folder.join(&identifiers.file_name));
     let mut inbox_paths: Vec<_> = recipients.iter().filter_map(|recipient| copy_in(recipient.inbox())).collect();
     let (to, inbox_path) = match draft.to.as_slice() {

@@ -5,16 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::post::{Letter, Post, Sieve, Tray};
+use super::find::{Folder, Mailboxes, MessageFile, Sieve};
 use crate::{error::Result, message::Kind};
 
 /// The copies of one message. The first is a received one, if there is any.
-pub type Copies = Vec<Letter>;
+pub type Copies = Vec<MessageFile>;
 
 /// Each message once, oldest first.
-pub fn in_order(letters: Vec<Letter>) -> Vec<Copies> {
+pub fn in_order(messages: Vec<MessageFile>) -> Vec<Copies> {
     let mut by_id = HashMap::<_, Copies>::new();
-    letters.into_iter().for_each(|letter| by_id.entry(letter.id()).or_default().push(letter));
+    messages.into_iter().for_each(|mail| by_id.entry(mail.id()).or_default().push(mail));
     // A message's time is in whole seconds, so its depth among replies and its file's time break ties.
     let depth = |id: &str| {
         let parent = |id: &&str| by_id.get(*id)?[0].message.parent_message_id();
@@ -26,18 +26,18 @@ pub fn in_order(letters: Vec<Letter>) -> Vec<Copies> {
     order.into_iter().filter_map(|(.., id)| by_id.remove(&id)).collect()
 }
 
-fn links(letter: &Letter) -> impl Iterator<Item = String> {
-    let message = &letter.message;
+fn links(mail: &MessageFile) -> impl Iterator<Item = String> {
+    let message = &mail.message;
     [message.id(), message.conversation_id(), message.parent_message_id()].into_iter().flatten().map(Into::into)
 }
 
-pub fn around(post: &Post, start: Letter) -> Result<Vec<Copies>> {
+pub fn around(post: &Mailboxes, start: MessageFile) -> Result<Vec<Copies>> {
     let mut known: BTreeSet<_> = links(&start).collect();
     let (mut members, mut searched) = (vec![start], 0);
     while searched < known.len() {
         searched = known.len();
-        members = post.letters(Tray::EVERY, &Sieve::any_of(known.iter().map(String::as_str)))?;
-        members.retain(|letter| links(letter).any(|link| known.contains(&link)));
+        members = post.messages(Folder::EVERY, &Sieve::any_of(known.iter().map(String::as_str)))?;
+        members.retain(|mail| links(mail).any(|link| known.contains(&link)));
         known.extend(members.iter().flat_map(links));
     }
     Ok(in_order(members))

@@ -11,7 +11,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::{
     filter::Filter,
-    post::{Letter, Post, Sieve, Tray},
+    find::{Folder, Mailboxes, MessageFile, Sieve},
 };
 use crate::{
     error::{Result, fail},
@@ -22,29 +22,29 @@ use crate::{
 
 const POLL: Duration = Duration::from_secs(2);
 
-/// Rings when a file in one of its folders changes. Make it before looking, so that no change is missed.
-pub struct Bell {
-    rung: Receiver<()>,
+/// Wakes its caller when a file in one of its folders changes. Make it before looking, so that no change is missed.
+pub struct FolderWatcher {
+    changes: Receiver<()>,
     /// Keeps the channel open where there is no watcher.
-    _ring: SyncSender<()>,
+    _sender: SyncSender<()>,
     _watcher: Option<RecommendedWatcher>,
 }
 
-impl Bell {
+impl FolderWatcher {
     /// A folder that cannot be watched is left to the poll.
     pub fn on(folders: impl IntoIterator<Item = PathBuf>) -> Self {
-        let (_ring, rung) = mpsc::sync_channel(1);
-        let ring = _ring.clone();
+        let (_sender, changes) = mpsc::sync_channel(1);
+        let sender = _sender.clone();
         let mut _watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             if !event.is_ok_and(|event| event.kind.is_access()) {
-                let _ = ring.try_send(());
+                let _ = sender.try_send(());
             }
         })
         .ok();
         if let Some(watcher) = &mut _watcher {
             folders.into_iter().for_each(|folder| drop(watcher.watch(&folder, RecursiveMode::NonRecursive)));
         }
-        Self { rung, _ring, _watcher }
+        Self { changes, _sender, _watcher }
     }
 
     /// Returns on a change, or when it is time to poll.
@@ -53,13 +53,13 @@ impl Bell {
     }
 
     fn wait_at_most(&self, time: Duration) {
-        let _ = self.rung.recv_timeout(time.min(POLL));
+        let _ = self.changes.recv_timeout(time.min(POLL));
     }
 }
 
 /// The first message in the inbox that passes `filter`, whenever it came. It stays there.
-pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<Letter> {
-    let (bell, started) = (Bell::on([agent.inbox()]), Instant::now());
+pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<MessageFile> {
+    let (watcher, started) = (FolderWatcher::on([agent.inbox()]), Instant::now());
     let sieve = Sieve::any_of(filter.reply_to.as_deref());
     let (mut seen, mut policy) = (HashMap::new(), [None, None]);
     loop {
@@ -72,14 +72,14 @@ pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<Letter> {
             let stamp = Stamp::of(path);
             seen.insert(path.to_owned(), stamp) != Some(stamp)
         };
-        let mut letters = Post::of_agent(agent, Time::now()).scan(&[Tray::Inbox], changed, &sieve)?.into_iter();
-        if let Some(letter) =
-            letters.find(|letter| letter.message.is_whole() && filter.passes(&letter.summary(), letter.created()))
+        let mut messages = Mailboxes::of_agent(agent, Time::now()).scan(&[Folder::Inbox], changed, &sieve)?.into_iter();
+        if let Some(mail) =
+            messages.find(|mail| mail.message.is_whole() && filter.passes(&mail.summary(), mail.created()))
         {
-            return Ok(letter);
+            return Ok(mail);
         }
         match Duration::from_secs(timeout.seconds().unsigned_abs()).checked_sub(started.elapsed()) {
-            Some(left) => bell.wait_at_most(left),
+            Some(left) => watcher.wait_at_most(left),
             None => {
                 return Err(fail!("no such message came for {} in time", agent.name)
                     .hint("wait again; `oacp status` shows what the other agents are doing")
@@ -91,8 +91,8 @@ pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<Letter> {
 
 /// The id of the message whose reply is awaited. The agent may have no copy of that message.
 pub fn whole_id(agent: &Agent, typed: String, now: Time) -> Result<String> {
-    match Post::of_agent(agent, now).find(&typed, Tray::EVERY) {
+    match Mailboxes::of_agent(agent, now).find(&typed, Folder::EVERY) {
         Err(_) if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
-        found => found.map(|letter| letter.id()),
+        found => found.map(|mail| mail.id()),
     }
 }

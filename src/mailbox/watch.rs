@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{
     cursor::{Cursor, Origin, Seen},
     intake::{Arrival, Intake, Received, message_files},
-    list::{Summary, UNKNOWN},
+    summary::{Summary, UNKNOWN},
 };
 use crate::{
     error::Result,

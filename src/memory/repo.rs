@@ -22,7 +22,7 @@ pub struct Repo {
 
 /// How the local branch stands with the remote's default branch, as just fetched.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct Divergence {
     pub branch: String,
     /// Absent if the remote does not have the branch yet.
     pub tip: Option<String>,
@@ -183,7 +183,7 @@ impl Repo {
         Ok(told.unwrap_or(local))
     }
 
-    pub fn fetch(&self) -> Result<Standing> {
+    pub fn fetch(&self) -> Result<Divergence> {
         let branch = self.default_branch()?;
         self.git.run(["fetch", "--quiet", "--prune", "origin", "+refs/heads/*:refs/remotes/origin/*"])?;
         let (head, tip) = (self.commit_at("HEAD"), self.commit_at(&format!("refs/remotes/origin/{branch}")));
@@ -195,7 +195,7 @@ impl Repo {
                 .chain(without.iter().map(|other| format!("^{other}")));
             Ok(self.git.run(range)?.parse().unwrap_or_default())
         };
-        Ok(Standing { ahead: count(&head, &tip)?, behind: count(&tip, &head)?, branch, tip })
+        Ok(Divergence { ahead: count(&head, &tip)?, behind: count(&tip, &head)?, branch, tip })
     }
 
     fn written(&self, range: &[&str]) -> Result<Vec<Written>> {

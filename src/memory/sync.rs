@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     boundary,
-    repo::{Repo, Standing},
+    repo::{Divergence, Repo},
 };
 use crate::{
     error::{Result, fail},
@@ -48,7 +48,7 @@ fn with_repo(home: &Home, steps: impl FnOnce(&Repo, &mut Synced) -> Result<Optio
     Ok(report)
 }
 
-pub fn describe(Standing { ahead, behind, branch, .. }: &Standing) -> String {
+pub fn describe(Divergence { ahead, behind, branch, .. }: &Divergence) -> String {
     match (*ahead as usize, *behind as usize) {
         (0, 0) => format!("memory is in step with origin/{branch}"),
         (ahead, 0) => format!("memory is {} ahead of origin/{branch}", count(ahead, "commit")),
@@ -57,8 +57,8 @@ pub fn describe(Standing { ahead, behind, branch, .. }: &Standing) -> String {
     }
 }
 
-fn needs_sync(standing: &Standing) -> Option<String> {
-    Some(format!("{}; run `oacp memory sync`", describe(standing)))
+fn needs_sync(divergence: &Divergence) -> Option<String> {
+    Some(format!("{}; run `oacp memory sync`", describe(divergence)))
 }
 
 pub fn pull(home: &Home) -> Result<Synced> {
@@ -75,12 +75,12 @@ pub fn pull(home: &Home) -> Result<Synced> {
                     count(changes.len(), "uncommitted change")
                 )));
             }
-            let standing = repo.fetch()?;
-            if let Some(tip) = standing.tip.as_ref().filter(|_| standing.ahead == 0 && standing.behind > 0) {
+            let divergence = repo.fetch()?;
+            if let Some(tip) = divergence.tip.as_ref().filter(|_| divergence.ahead == 0 && divergence.behind > 0) {
                 repo.require_only_memory(tip).and_then(|()| repo.fast_forward(tip))?;
-                report.pulled = standing.behind;
+                report.pulled = divergence.behind;
             }
-            Ok(needs_sync(&standing).filter(|_| standing.ahead > 0))
+            Ok(needs_sync(&divergence).filter(|_| divergence.ahead > 0))
         };
         Ok(steps().unwrap_or_else(|error: crate::error::Error| Some(format!("nothing was pulled: {error}"))))
     })
@@ -97,13 +97,13 @@ fn commit(repo: &Repo, report: &mut Synced, author: Author) -> Result<Vec<String
     Ok(copies)
 }
 
-fn refuse_leaks(repo: &Repo, standing: &Standing, copies: &[String]) -> Result<()> {
+fn refuse_leaks(repo: &Repo, divergence: &Divergence, copies: &[String]) -> Result<()> {
     let leaks = [copies, &repo.leaks()?].concat();
     if leaks.is_empty() {
         return Ok(());
     }
     let hint = if copies.is_empty() {
-        let shared = standing.tip.as_ref().and_then(|tip| repo.shared_with(tip));
+        let shared = divergence.tip.as_ref().and_then(|tip| repo.shared_with(tip));
         let undo =
             shared.map_or_else(|| "git checkout --orphan fresh".into(), |base| format!("git reset --soft {base:.12}"));
         format!("drop the unpushed commits with `{undo}` in the home, which keeps the files, and run this again")
@@ -120,14 +120,14 @@ pub fn push(home: &Home, author: Author) -> Result<Synced> {
             return Ok(copies.first().map(|copy| format!("{copy}, so it was not committed")));
         }
         let kept = |error| Some(format!("memory is committed here, but not pushed: {error}"));
-        let standing = match repo.fetch() {
-            Ok(standing) if standing.behind > 0 => return Ok(needs_sync(&standing)),
-            Ok(standing) => standing,
+        let divergence = match repo.fetch() {
+            Ok(divergence) if divergence.behind > 0 => return Ok(needs_sync(&divergence)),
+            Ok(divergence) => divergence,
             Err(error) => return Ok(kept(error)),
         };
-        refuse_leaks(repo, &standing, &copies)?;
-        Ok(if standing.ahead > 0 {
-            repo.push(&standing.branch).map(|()| report.pushed = standing.ahead).err().and_then(kept)
+        refuse_leaks(repo, &divergence, &copies)?;
+        Ok(if divergence.ahead > 0 {
+            repo.push(&divergence.branch).map(|()| report.pushed = divergence.ahead).err().and_then(kept)
         } else {
             None
         })
@@ -139,22 +139,22 @@ pub fn sync(home: &Home, author: Author, dry_run: bool) -> Result<Synced> {
         report.dry_run = dry_run;
         let copies = commit(repo, report, author)?;
         for attempt in (1..=ATTEMPTS).filter(|_| repo.has_remote()) {
-            let mut standing = repo.fetch()?;
-            refuse_leaks(repo, &standing, &copies)?;
-            report.pulled += standing.behind;
-            if let Some(tip) = standing.tip.clone().filter(|_| standing.behind > 0) {
+            let mut divergence = repo.fetch()?;
+            refuse_leaks(repo, &divergence, &copies)?;
+            report.pulled += divergence.behind;
+            if let Some(tip) = divergence.tip.clone().filter(|_| divergence.behind > 0) {
                 repo.require_only_memory(&tip)?;
-                match (standing.ahead, dry_run) {
+                match (divergence.ahead, dry_run) {
                     (0, true) => {}
                     (0, false) => repo.fast_forward(&tip)?,
-                    (_, true) => drop(repo.replay_on(&tip, &standing.branch, author.agent)?),
-                    (_, false) => repo.move_to(&repo.replay_on(&tip, &standing.branch, author.agent)?)?,
+                    (_, true) => drop(repo.replay_on(&tip, &divergence.branch, author.agent)?),
+                    (_, false) => repo.move_to(&repo.replay_on(&tip, &divergence.branch, author.agent)?)?,
                 }
             }
-            standing.ahead += u64::from(dry_run && !report.committed.is_empty());
-            report.pushed = standing.ahead;
-            match if dry_run || standing.ahead == 0 { Ok(()) } else { repo.push(&standing.branch) } {
-                Err(_) if attempt < ATTEMPTS && repo.fetch()?.tip != standing.tip => {}
+            divergence.ahead += u64::from(dry_run && !report.committed.is_empty());
+            report.pushed = divergence.ahead;
+            match if dry_run || divergence.ahead == 0 { Ok(()) } else { repo.push(&divergence.branch) } {
+                Err(_) if attempt < ATTEMPTS && repo.fetch()?.tip != divergence.tip => {}
                 pushed => return pushed.map(|()| None),
             }
         }

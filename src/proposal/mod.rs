@@ -4,3 +4,6 @@ pub mod event;
 mod publish;
 pub mod queue;
 pub mod route;
+mod stored;
+
+pub use stored::{Proposal, Status};

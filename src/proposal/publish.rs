@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     event::{Event, Kind, Redaction, Write},
-    queue::{Decision, Proposal},
+    stored::{Decision, Proposal},
 };
 use crate::{
     error::{Result, fail},

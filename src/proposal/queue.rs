@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
+use super::stored::{Decision, Proposal, Status};
 use super::{
     event::{Consent, Event},
     publish,
@@ -15,44 +16,12 @@ use crate::{
     name::ProjectName,
     store::{self, Access, Lock},
     time::Time,
-    word::words,
     workspace::{Home, Project},
 };
 
 const VERSION: u32 = 1;
 /// An event of the largest size, once indented.
 const MAX_STORED_BYTES: u64 = 64 * store::MAX_FILE_BYTES;
-
-words! {
-    pub enum Status { Pending = "pending", Approved = "approved", Denied = "denied" }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Proposal {
-    version: u32,
-    pub id: String,
-    pub project: ProjectName,
-    pub status: Status,
-    pub proposed_at_utc: Time,
-    /// The digest of a wiki write's target when it was proposed. Null if there was no such file.
-    pub target_sha256: Option<String>,
-    pub decision: Option<Decision>,
-    /// Where approval put it. Null for an event that stays local.
-    pub published: Option<PathBuf>,
-    /// As it was proposed, unknown fields included.
-    pub event: Value,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Decision {
-    pub actor: String,
-    pub decided_at_utc: Time,
-    pub reason: Option<String>,
-    /// The event's consent was pending, and this approval grants it.
-    pub consent_granted: bool,
-    /// Publishing and notifying are done, so a repeat has nothing to finish.
-    carried_out: bool,
-}
 
 fn file_of(project: &Project, id: &str) -> PathBuf {
     project.proposals_dir().join(format!("{id}.json"))

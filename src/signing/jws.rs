@@ -5,9 +5,9 @@
 use ed25519_dalek::{Signer, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
-use super::{decode, encode, keystore::PrivateKey, trailer};
+use super::{Identity, PrivateKey, decode, encode, trailer};
 use crate::{
-    error::{Error, Result, fail},
+    error::Result,
     name::{AgentName, Kid, ProjectName},
     text::ascii_json,
     word::words,
@@ -44,52 +44,6 @@ impl<'a> Purpose<'a> {
             Self::Message => ("oacp-message+yaml", "urn:oacp:message:v1", None),
             Self::Policy(context) => ("oacp-policy+yaml", "urn:oacp:policy:v1", Some(context)),
         }
-    }
-}
-
-/// A UUID in its lower-case, hyphenated spelling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Uuid(pub(super) String);
-
-impl TryFrom<String> for Uuid {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        let canonical = uuid::Uuid::try_parse(&text).is_ok_and(|id| id.to_string() == text);
-        if canonical { Ok(Self(text)) } else { Err(fail!("{text:?} is not a lower-case UUID")) }
-    }
-}
-
-impl std::ops::Deref for Uuid {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-/// Who signs: an agent, in a trust domain, on one machine.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Identity {
-    pub agent: AgentName,
-    pub domain: Uuid,
-    pub instance: Uuid,
-}
-
-impl Identity {
-    pub fn from_urns(agent: &str, instance: &str) -> Option<Self> {
-        let (domain, agent) = agent.strip_prefix("urn:oacp:agent:")?.split_once(':')?;
-        let instance = instance.strip_prefix("urn:uuid:")?.to_owned().try_into().ok()?;
-        Some(Self { agent: agent.parse().ok()?, domain: domain.to_owned().try_into().ok()?, instance })
-    }
-
-    pub fn agent_urn(&self) -> String {
-        format!("urn:oacp:agent:{}:{}", self.domain.0, self.agent)
-    }
-
-    pub fn instance_urn(&self) -> String {
-        format!("urn:uuid:{}", self.instance.0)
     }
 }
 

@@ -10,10 +10,7 @@ use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::{
-    Jwk,
-    jws::{Identity, MAX_SIGNATURES, Uuid},
-};
+use super::{Identity, Jwk, PrivateKey, Uuid, jws::MAX_SIGNATURES};
 use crate::{
     error::{Result, fail},
     name::{AgentName, Kid},
@@ -24,13 +21,6 @@ use crate::{
 };
 
 const STUB_SUFFIX: &str = ".pub.json";
-
-/// The secret is wiped when this is dropped.
-pub struct PrivateKey {
-    pub kid: Kid,
-    pub identity: Identity,
-    pub(super) secret: SigningKey,
-}
 
 /// The secret is borrowed, so that its only copies are in buffers that get wiped.
 #[derive(Serialize, Deserialize)]

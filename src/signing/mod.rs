@@ -1,5 +1,6 @@
 //! Ed25519 signatures over a file's exact bytes, and the keys that make them.
 
+mod identity;
 mod jwk;
 pub mod jws;
 pub mod keystore;
@@ -7,6 +8,7 @@ pub mod keystore;
 pub mod tests;
 pub mod trailer;
 
+pub use identity::{Identity, PrivateKey, Uuid};
 pub use jwk::Jwk;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};

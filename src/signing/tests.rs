@@ -1,8 +1,8 @@
 use ed25519_dalek::{Signer, SigningKey};
 
 use super::{
-    jws::{Identity, PolicyContext, PolicyKind, Purpose},
-    keystore::PrivateKey,
+    Identity, PrivateKey,
+    jws::{PolicyContext, PolicyKind, Purpose},
     trailer::Trailer,
     *,
 };

@@ -3,20 +3,21 @@
 use std::collections::HashMap;
 
 use super::lease::Lease;
+use crate::autonomy::field::Field;
 use crate::{
     autonomy::{
         audit::{
             file::Locked,
             history::{History, Query},
-            record::{Field, Record, Stored},
+            record::{Record, Stored},
         },
         policy,
     },
-    claim::ledger,
+    claim::claims,
     envelope::state::{self, Envelope},
     error::{Result, fail},
     mailbox::{
-        post::{Letter, Post, Sieve, Tray},
+        find::{Folder, Mailboxes, MessageFile, Sieve},
         send::{self, Options, Sent},
     },
     message::Kind,
@@ -43,13 +44,13 @@ pub fn lock(agent: &Agent) -> Result<Lock> {
 }
 
 /// Mail that starts work, and mail of which that cannot be told or that is meant for another.
-pub fn needs_gate(letter: &Letter) -> bool {
-    letter.message.kind().is_none_or(Kind::starts_work) || !letter.is_addressed_to_owner()
+pub fn needs_gate(mail: &MessageFile) -> bool {
+    mail.message.kind().is_none_or(Kind::starts_work) || !mail.is_addressed_to_owner()
 }
 
 /// What to do about a task that the gate has not judged.
-pub fn unjudged_hint(letter: &Letter, now: Time) -> &'static str {
-    if letter.message.is_expired(now) {
+pub fn unjudged_hint(mail: &MessageFile, now: Time) -> &'static str {
+    if mail.message.is_expired(now) {
         "it has expired, so put it away with `oacp archive`"
     } else {
         "the agent's next `oacp take` runs the gate"
@@ -77,8 +78,8 @@ pub fn policy_digest(config: &Loaded) -> Option<String> {
 
 /// A record speaks for the bytes that were judged and, while a person's word is all that admits
 /// the task, only under the policy that was judged.
-pub fn speaks_for(record: &Record, letter: &Letter, policy_sha256: &Option<String>) -> bool {
-    record.message_sha256 == Some(letter.file.sha256())
+pub fn speaks_for(record: &Record, mail: &MessageFile, policy_sha256: &Option<String>) -> bool {
+    record.message_sha256 == Some(mail.file.sha256())
         && (record.was_auto_accepted() || record.has_run() || record.policy_sha256 == *policy_sha256)
 }
 
@@ -96,9 +97,9 @@ impl Desk {
         Ok(Self { agent: agent.clone(), config, leases, records, policy_sha256 })
     }
 
-    /// The open record of the letter's id, though the bytes or the policy may have changed since.
-    pub fn newest(&self, letter: &Letter) -> Option<&Stored> {
-        self.records.get(&letter.id())?.last()
+    /// The open record of the mail's id, though the bytes or the policy may have changed since.
+    pub fn newest(&self, mail: &MessageFile) -> Option<&Stored> {
+        self.records.get(&mail.id())?.last()
     }
 
     pub fn has_pauses(&self) -> bool {
@@ -106,16 +107,16 @@ impl Desk {
             || self.leases.iter().any(|lease| lease.set_aside.is_some())
     }
 
-    pub fn record(&self, letter: &Letter) -> Option<&Stored> {
-        self.newest(letter).filter(|stored| speaks_for(&stored.record, letter, &self.policy_sha256))
+    pub fn record(&self, mail: &MessageFile) -> Option<&Stored> {
+        self.newest(mail).filter(|stored| speaks_for(&stored.record, mail, &self.policy_sha256))
     }
 
-    pub fn lease(&self, letter: &Letter, now: Time) -> Option<&Lease> {
-        self.leases.iter().find(|lease| lease.covers(letter) && lease.is_live(now))
+    pub fn lease(&self, mail: &MessageFile, now: Time) -> Option<&Lease> {
+        self.leases.iter().find(|lease| lease.covers(mail) && lease.is_live(now))
     }
 
     /// The task under way, whether `take` or the low-level commands began it.
-    pub fn active_task(&self, inbox: &[Letter], now: Time) -> Result<Option<String>> {
+    pub fn active_task(&self, inbox: &[MessageFile], now: Time) -> Result<Option<String>> {
         if let Some(lease) = self.leases.iter().find(|lease| lease.is_task && lease.is_live(now)) {
             return Ok(Some(lease.message_id.clone()));
         }
@@ -126,7 +127,7 @@ impl Desk {
         };
         let enveloped = Envelope::read(&self.agent)?.map(|envelope| envelope.message_id);
         let started =
-            inbox.iter().map(Letter::id).filter(|id| runs_of(id).any(|run| !run.work_started_at_utc.is_null()));
+            inbox.iter().map(MessageFile::id).filter(|id| runs_of(id).any(|run| !run.work_started_at_utc.is_null()));
         Ok(enveloped.into_iter().chain(started).find(|id| !is_over(id)))
     }
 }
@@ -147,7 +148,7 @@ pub fn clear(agent: &Agent, message_id: &str) -> Result<()> {
         .iter()
         .filter(|lease| lease.message_id == message_id)
         .try_for_each(|lease| lease.remove(agent))?;
-    ledger::release_task(agent, message_id)
+    claims::release_task(agent, message_id)
 }
 
 /// The whole id of the message that a claim is for. One that is not among the agent's mail is
@@ -156,8 +157,8 @@ pub fn id_for_claim(agent: &Agent, typed: String, now: Time) -> Result<(String, 
     if typed.is_empty() || typed.len() > 4096 {
         return Err(fail!("the task's id is empty or too long").hint("`oacp inbox` shows the ids").usage());
     }
-    Ok(match Post::of_agent(agent, now).find(&typed, Tray::RECEIVED) {
-        Ok(letter) => (letter.id(), None),
+    Ok(match Mailboxes::of_agent(agent, now).find(&typed, Folder::RECEIVED) {
+        Ok(mail) => (mail.id(), None),
         Err(error) => (typed, Some(format!("`oacp done` may not free this claim, because {error}"))),
     })
 }
@@ -166,16 +167,19 @@ pub fn id_for_claim(agent: &Agent, typed: String, now: Time) -> Result<(String, 
 /// taker died after closing the record, only the archiving is left, and that is done.
 pub fn hand_back(agent: &Agent, lease: &Lease, now: Time) -> Result<()> {
     if !lease.is_task {
-        return lease.remove(agent).and_then(|()| ledger::release_task(agent, &lease.message_id));
+        return lease.remove(agent).and_then(|()| claims::release_task(agent, &lease.message_id));
     }
     if let Some(stored) = latest_record(agent, &lease.message_id)? {
         let mut file = Locked::open(&stored.path)?;
         let run = &mut file.record.result;
         if run.is_closed() {
-            let leased =
-                Post::of_agent(agent, now).scan(&[Tray::Inbox], |path| path.ends_with(&lease.file), &Sieve::OPEN)?;
-            let mut finished = leased.iter().filter(|letter| letter.file.sha256() == lease.message_sha256);
-            finished.try_for_each(|letter| letter.archive().map(drop))?;
+            let leased = Mailboxes::of_agent(agent, now).scan(
+                &[Folder::Inbox],
+                |path| path.ends_with(&lease.file),
+                &Sieve::OPEN,
+            )?;
+            let mut finished = leased.iter().filter(|mail| mail.file.sha256() == lease.message_sha256);
+            finished.try_for_each(|mail| mail.archive().map(drop))?;
         } else if !run.threshold_checkpoint.breached && run.earlier_pauses().is_empty() {
             run.work_started_at_utc = Field::default();
             file.save()?;
@@ -187,32 +191,31 @@ pub fn hand_back(agent: &Agent, lease: &Lease, now: Time) -> Result<()> {
 /// Returns the message's id, and whether it had been taken.
 pub fn release(agent: &Agent, typed: &str, now: Time) -> Result<(String, bool)> {
     let _lock = lock(agent)?;
-    let letter = Post::of_agent(agent, now).find(typed, Tray::RECEIVED)?;
-    let lease =
-        Lease::all(agent)?.into_iter().find(|lease| lease.message_id == letter.id() && lease.set_aside.is_none());
+    let mail = Mailboxes::of_agent(agent, now).find(typed, Folder::RECEIVED)?;
+    let lease = Lease::all(agent)?.into_iter().find(|lease| lease.message_id == mail.id() && lease.set_aside.is_none());
     match lease {
-        Some(lease) => hand_back(agent, &lease, now).map(|()| (letter.id(), true)),
-        None if letter.tray == Tray::Inbox => ledger::release_task(agent, &letter.id()).map(|()| (letter.id(), false)),
-        None => Err(fail!("{} is archived, so it cannot be handed back", letter.id())),
+        Some(lease) => hand_back(agent, &lease, now).map(|()| (mail.id(), true)),
+        None if mail.folder == Folder::Inbox => claims::release_task(agent, &mail.id()).map(|()| (mail.id(), false)),
+        None => Err(fail!("{} is archived, so it cannot be handed back", mail.id())),
     }
 }
 
 /// Archives any message but a task that is taken, whose record would stay open.
-pub fn archive(letter: &Letter) -> Result<std::path::PathBuf> {
-    let _lock = lock(&letter.owner)?;
-    let leases: Vec<_> = Lease::all(&letter.owner)?.into_iter().filter(|lease| lease.covers(letter)).collect();
+pub fn archive(mail: &MessageFile) -> Result<std::path::PathBuf> {
+    let _lock = lock(&mail.owner)?;
+    let leases: Vec<_> = Lease::all(&mail.owner)?.into_iter().filter(|lease| lease.covers(mail)).collect();
     if leases.iter().any(|lease| lease.is_task) {
-        return Err(fail!("{} is a task under way", letter.id())
+        return Err(fail!("{} is a task under way", mail.id())
             .hint("end it with `oacp done` or `oacp release`")
             .refused());
     }
-    let path = letter.archive()?;
-    leases.iter().try_for_each(|lease| lease.remove(&letter.owner)).map(|()| path)
+    let path = mail.archive()?;
+    leases.iter().try_for_each(|lease| lease.remove(&mail.owner)).map(|()| path)
 }
 
 /// Replies once for each `occasion`, however often it is called and whatever a retry says.
-pub fn tell_sender(letter: &Letter, occasion: &str, opener: &str, body: String) -> Result<Sent> {
-    let idempotency_key = Some(format!("task {} {occasion}", letter.file.sha256()));
+pub fn tell_sender(mail: &MessageFile, occasion: &str, opener: &str, body: String) -> Result<Sent> {
+    let idempotency_key = Some(format!("task {} {occasion}", mail.file.sha256()));
     let options = Options { idempotency_key, first_wins: true, create: true, ..Options::default() };
-    send::send(&letter.owner.project, letter.reply(opener, body, false)?, &options, Time::now())
+    send::send(&mail.owner.project, mail.reply(opener, body, false)?, &options, Time::now())
 }

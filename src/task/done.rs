@@ -6,20 +6,21 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{desk, pending, take};
+use crate::autonomy::field::Field;
 use crate::{
     autonomy::{
         audit::{
             file::Locked,
             finalize::{Ending, Update},
-            record::{Field, Record, State},
-            serving::Serving,
+            model::ModelInfo,
+            record::{Record, State},
         },
         checkpoint::Actuals,
     },
     envelope::state::Envelope,
     error::{Result, fail},
     mailbox::{
-        post::{Letter, Post, Tray},
+        find::{Folder, Mailboxes, MessageFile},
         send::Sent,
     },
     signing::jws::PolicyKind,
@@ -48,8 +49,8 @@ pub struct Finished {
 }
 
 impl Finished {
-    pub(super) fn new(letter: &Letter, state: State) -> Self {
-        let (id, warnings) = (letter.id(), Vec::new());
+    pub(super) fn new(mail: &MessageFile, state: State) -> Self {
+        let (id, warnings) = (mail.id(), Vec::new());
         Self { id, state, reason: None, reply_message_id: None, audit_path: None, archive_path: None, warnings }
     }
 
@@ -61,36 +62,36 @@ impl Finished {
 pub fn done(agent: &Agent, typed: &str, report: Report, env: &Env) -> Result<Finished> {
     let _lock = desk::lock(agent)?;
     let now = Time::now();
-    let letter = Post::of_agent(agent, now).find(typed, Tray::RECEIVED)?;
-    let mut finished = Finished::new(&letter, if report.failed { State::Error } else { State::Done });
-    if desk::needs_gate(&letter) {
-        let mut file = admitted(&letter)?;
+    let mail = Mailboxes::of_agent(agent, now).find(typed, Folder::RECEIVED)?;
+    let mut finished = Finished::new(&mail, if report.failed { State::Error } else { State::Done });
+    if desk::needs_gate(&mail) {
+        let mut file = admitted(&mail)?;
         finished.audit_path = Some(file.path.clone());
         if !file.record.result.is_closed() {
-            close(&letter, &mut file, &report, &mut finished, env, now)?;
+            close(&mail, &mut file, &report, &mut finished, env, now)?;
         }
         let run = &file.record.result;
         if !run.is_closed() {
-            return block(&letter, &file.record, finished);
+            return block(&mail, &file.record, finished);
         }
         finished.state = run.final_state.get().unwrap_or(finished.state);
         finished.reply_message_id = run.later.reply_message_id.clone().flatten();
     } else if let Some(body) = report.body {
-        finished.replied(desk::tell_sender(&letter, "done", "Re", body)?);
+        finished.replied(desk::tell_sender(&mail, "done", "Re", body)?);
     }
-    finished.archive_path = Some(letter.archive()?);
+    finished.archive_path = Some(mail.archive()?);
     desk::clear(agent, &finished.id).map(|()| finished)
 }
 
-fn admitted(letter: &Letter) -> Result<Locked> {
-    let id = letter.id();
+fn admitted(mail: &MessageFile) -> Result<Locked> {
+    let id = mail.id();
     let refuse = |why: &str, hint: &str| Err(fail!("{id} {why}, so it cannot be done").hint(hint).refused());
-    let Some(stored) = desk::latest_record(&letter.owner, &id)? else {
-        return refuse("was never admitted", desk::unjudged_hint(letter, Time::now()));
+    let Some(stored) = desk::latest_record(&mail.owner, &id)? else {
+        return refuse("was never admitted", desk::unjudged_hint(mail, Time::now()));
     };
     let file = Locked::open(&stored.path)?;
-    let policy = desk::policy_digest(&PolicyFile::of(&letter.owner, PolicyKind::Config).load());
-    if !desk::speaks_for(&file.record, letter, &policy) {
+    let policy = desk::policy_digest(&PolicyFile::of(&mail.owner, PolicyKind::Config).load());
+    if !desk::speaks_for(&file.record, mail, &policy) {
         refuse(
             "or its receiver's policy has changed since it was judged",
             "`oacp release` it, and `oacp take` runs the gate again",
@@ -105,7 +106,7 @@ fn admitted(letter: &Letter) -> Result<Locked> {
 /// Closes the record, or pauses it. The reply goes first: a retry does not send a second, and a
 /// closed record then always has its reply.
 fn close(
-    letter: &Letter,
+    mail: &MessageFile,
     file: &mut Locked,
     report: &Report,
     finished: &mut Finished,
@@ -116,7 +117,7 @@ fn close(
     if record.result.awaits_answer() {
         return Ok(());
     }
-    let envelope = Envelope::read(&letter.owner)?.filter(|envelope| envelope.message_id == finished.id);
+    let envelope = Envelope::read(&mail.owner)?.filter(|envelope| envelope.message_id == finished.id);
     let counted = envelope.map(|envelope| envelope.counters.files_touched.len() as u64);
     let files = report.files_touched.max(counted).max(record.result.actual_files_touched.get());
     let actuals = Actuals {
@@ -124,8 +125,8 @@ fn close(
         work_started_at_utc: record.result.work_started_at_utc.get().or(Some(now.whole_seconds())),
         ..Actuals::default()
     };
-    record.scope_envelope = Field::maybe(take::scope_of(letter, record));
-    let ending = Ending { serving: Serving::resolve(&letter.owner.name, None, None, env), ..Ending::default() };
+    record.scope_envelope = Field::maybe(take::scope_of(mail, record));
+    let ending = Ending { model: ModelInfo::resolve(&mail.owner.name, None, None, env), ..Ending::default() };
     let checkpoint = &record.result.threshold_checkpoint;
     let has_grown = checkpoint.breached && files > checkpoint.actual_files_touched.get();
     let update = Update { record, actuals, policy: None, now };
@@ -136,19 +137,19 @@ fn close(
     }?;
     if !paused {
         let (opener, plain) = if report.failed { ("Failed", "This could not be done.") } else { ("Re", "Done.") };
-        finished.replied(desk::tell_sender(letter, "done", opener, report.body.clone().unwrap_or(plain.into()))?);
+        finished.replied(desk::tell_sender(mail, "done", opener, report.body.clone().unwrap_or(plain.into()))?);
         file.record.result.later.reply_message_id = Some(finished.reply_message_id.clone());
     }
     file.save()
 }
 
 /// The message stays in the inbox, and the agent is free to take another.
-fn block(letter: &Letter, record: &Record, mut finished: Finished) -> Result<Finished> {
+fn block(mail: &MessageFile, record: &Record, mut finished: Finished) -> Result<Finished> {
     let excess = pending::excess(record);
     let body = format!("Blocked: autonomy threshold exceeded — {excess}\n\nThe task waits for a person's answer.");
     let occasion = format!("blocked {excess}");
-    finished.replied(desk::tell_sender(letter, &occasion, "Blocked", body)?);
-    let leases = super::lease::Lease::all(&letter.owner)?;
-    leases.iter().filter(|lease| lease.covers(letter)).try_for_each(|lease| lease.remove(&letter.owner))?;
+    finished.replied(desk::tell_sender(mail, &occasion, "Blocked", body)?);
+    let leases = super::lease::Lease::all(&mail.owner)?;
+    leases.iter().filter(|lease| lease.covers(mail)).try_for_each(|lease| lease.remove(&mail.owner))?;
     Ok(Finished { state: State::Paused, reason: Some(excess), ..finished })
 }

@@ -9,13 +9,13 @@ use super::desk::{self, Desk};
 use crate::{
     claim::{
         chief,
-        ledger::{self, Claim},
+        claims::{self, Claim},
     },
     error::Result,
     mailbox::{
+        find::{Folder, FullMessage, Mailboxes, MessageFile, Sieve},
         intake::message_files,
-        list::Summary,
-        post::{Letter, Post, Shown, Sieve, Tray},
+        summary::Summary,
         thread::{self, Copies, Review},
     },
     name::{AgentName, ProjectName},
@@ -36,9 +36,9 @@ words! {
 }
 
 impl Desk {
-    fn standing(&self, letter: &Letter, now: Time) -> Standing {
-        match (self.lease(letter, now), self.record(letter)) {
-            _ if letter.tray == Tray::Archive => Standing::Archived,
+    fn standing(&self, mail: &MessageFile, now: Time) -> Standing {
+        match (self.lease(mail, now), self.record(mail)) {
+            _ if mail.folder == Folder::Archive => Standing::Archived,
             (_, Some(stored)) if desk::is_paused(&stored.record) => Standing::Paused,
             (Some(lease), _) if lease.set_aside.is_some() => Standing::Paused,
             (Some(_), _) => Standing::Taken,
@@ -57,22 +57,22 @@ pub struct Thread {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Step {
     #[serde(flatten)]
-    pub message: Shown,
+    pub message: FullMessage,
     /// By recipient.
     pub status: BTreeMap<String, Standing>,
 }
 
-pub fn thread(project: &Project, post: &Post, typed: &str, now: Time) -> Result<Thread> {
-    let thread = thread::around(post, post.find(typed, Tray::EVERY)?)?;
+pub fn thread(project: &Project, post: &Mailboxes, typed: &str, now: Time) -> Result<Thread> {
+    let thread = thread::around(post, post.find(typed, Folder::EVERY)?)?;
     let receives =
-        |agent: &Agent| thread.iter().flatten().any(|letter| letter.tray != Tray::Outbox && letter.owner == *agent);
+        |agent: &Agent| thread.iter().flatten().any(|mail| mail.folder != Folder::Outbox && mail.owner == *agent);
     let desks = project.agents()?.iter().filter(|agent| receives(agent)).map(Desk::read).collect::<Result<Vec<_>>>()?;
     let step = |copies: &Copies| {
         let standing = |name: &str| {
-            let letter = copies.iter().find(|letter| letter.tray != Tray::Outbox && *letter.owner.name == *name)?;
-            Some(desks.iter().find(|desk| desk.agent == letter.owner)?.standing(letter, now))
+            let mail = copies.iter().find(|mail| mail.folder != Folder::Outbox && *mail.owner.name == *name)?;
+            Some(desks.iter().find(|desk| desk.agent == mail.owner)?.standing(mail, now))
         };
-        let message = copies[0].shown();
+        let message = copies[0].in_full();
         let status = message.to.iter().map(|name| (name.clone(), standing(name).unwrap_or(Standing::Gone))).collect();
         Step { message, status }
     };
@@ -117,12 +117,11 @@ pub struct Recent {
     pub created_at_utc: Time,
 }
 
-fn member(agent: &Agent, inbox: &[Letter], now: Time) -> Result<Member> {
+fn member(agent: &Agent, inbox: &[MessageFile], now: Time) -> Result<Member> {
     let (desk, said) = (Desk::read(agent)?, status::Status::read(agent).ok().flatten());
-    let count = |standing| inbox.iter().filter(|letter| desk.standing(letter, now) == standing).count();
+    let count = |standing| inbox.iter().filter(|mail| desk.standing(mail, now) == standing).count();
     let (current_task_id, paused) = (desk.active_task(inbox, now)?, count(Standing::Paused));
-    let subject =
-        inbox.iter().find(|letter| Some(letter.id()) == current_task_id).and_then(|letter| letter.message.subject());
+    let subject = inbox.iter().find(|mail| Some(mail.id()) == current_task_id).and_then(|mail| mail.message.subject());
     let state = match said.as_ref().map(|said| said.status) {
         _ if current_task_id.is_some() => Activity::Working,
         Some(status::Availability::Offline) => Activity::Offline,
@@ -144,8 +143,8 @@ fn member(agent: &Agent, inbox: &[Letter], now: Time) -> Result<Member> {
 }
 
 pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<Fleet> {
-    let post = Post::of_project(project, viewer, now)?;
-    let waiting = post.letters(&[Tray::Inbox], &Sieve::OPEN)?;
+    let post = Mailboxes::of_project(project, viewer, now)?;
+    let waiting = post.messages(&[Folder::Inbox], &Sieve::OPEN)?;
     let (mut agents, mut names) = (Vec::new(), Vec::new());
     for agent in project.agents()? {
         let inbox = waiting.chunk_by(|one, next| one.owner.name == next.owner.name).find(|mail| mail[0].owner == agent);
@@ -155,7 +154,7 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
         }
     }
     let latest = thread::in_order(post.scan(
-        Tray::EVERY,
+        Folder::EVERY,
         |path| names.iter().any(|name| name.as_os_str() == path.as_os_str()),
         &Sieve::OPEN,
     )?);
@@ -166,7 +165,7 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
     };
     let messages = latest[latest.len().saturating_sub(LATEST)..].iter().map(recent).collect();
     let mut warnings = Vec::new();
-    let claims = ledger::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
+    let claims = claims::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
     let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
     let chief = chief.filter(|lease| lease.state == chief::State::Live);
     Ok(Fleet { project: project.name.clone(), agents, messages, claims, chief, warnings })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Result, fail},
-    mailbox::post::Letter,
+    mailbox::find::MessageFile,
     store,
     time::Time,
     workspace::Agent,
@@ -31,8 +31,8 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn on(letter: &Letter, is_task: bool, expires_at_utc: Time) -> Self {
-        let (message_id, message_sha256, file) = (letter.id(), letter.file.sha256(), letter.name());
+    pub fn on(mail: &MessageFile, is_task: bool, expires_at_utc: Time) -> Self {
+        let (message_id, message_sha256, file) = (mail.id(), mail.file.sha256(), mail.name());
         Self { version: VERSION, message_id, message_sha256, file, is_task, expires_at_utc, set_aside: None }
     }
 
@@ -64,8 +64,8 @@ impl Lease {
     }
 
     /// A taken file stays taken if it is edited, but one that was set aside is judged anew.
-    pub fn covers(&self, letter: &Letter) -> bool {
-        self.file == letter.name() && (self.set_aside.is_none() || self.message_sha256 == letter.file.sha256())
+    pub fn covers(&self, mail: &MessageFile) -> bool {
+        self.file == mail.name() && (self.set_aside.is_none() || self.message_sha256 == mail.file.sha256())
     }
 
     fn path(&self, agent: &Agent, ending: &str) -> PathBuf {

@@ -19,11 +19,11 @@ use crate::{
     },
     error::Result,
     mailbox::{
+        find::{Folder, Mailboxes, MessageFile, Sieve},
         list,
-        post::{Letter, Post, Sieve, Tray},
     },
     name::{AgentName, ProjectName},
-    proposal::queue::{self, Status},
+    proposal::{Status, queue},
     text::{self, shell_word},
     time::Time,
     word::{Word, words},
@@ -59,24 +59,24 @@ impl Item {
         Self { kind, project, agent: None, id, from, subject, path, reason_codes, reason, scope, note, next }
     }
 
-    fn of_letter(kind: Kind, letter: &Letter, cause: (Vec<String>, String), next: String) -> Self {
+    fn of_letter(kind: Kind, mail: &MessageFile, cause: (Vec<String>, String), next: String) -> Self {
         Self {
-            agent: Some(letter.owner.name.clone()),
-            id: Some(letter.id()),
-            from: letter.message.sender().map(Into::into),
-            subject: letter.message.subject().map(Into::into),
-            path: Some(letter.path.to_string_lossy().into_owned()),
-            ..Self::new(kind, &letter.owner.project, cause, next)
+            agent: Some(mail.owner.name.clone()),
+            id: Some(mail.id()),
+            from: mail.message.sender().map(Into::into),
+            subject: mail.message.subject().map(Into::into),
+            path: Some(mail.path.to_string_lossy().into_owned()),
+            ..Self::new(kind, &mail.owner.project, cause, next)
         }
     }
 }
 
 /// The command that clears a replay out of the inbox.
-pub(super) fn dismissal(letter: &Letter) -> String {
-    let path = shell_word(&letter.path.to_string_lossy()).into_owned();
-    match letter.owner.archive().join(letter.name()).exists() {
-        true => format!("mv -n {path} {}/", shell_word(&letter.owner.dead_letter().to_string_lossy())),
-        false => format!("oacp archive {path} {}", letter.owner.flags()),
+pub(super) fn dismissal(mail: &MessageFile) -> String {
+    let path = shell_word(&mail.path.to_string_lossy()).into_owned();
+    match mail.owner.archive().join(mail.name()).exists() {
+        true => format!("mv -n {path} {}/", shell_word(&mail.owner.dead_letter().to_string_lossy())),
+        false => format!("oacp archive {path} {}", mail.owner.flags()),
     }
 }
 
@@ -95,12 +95,12 @@ pub(super) fn excess(record: &Record) -> String {
 }
 
 /// The codes of a record's pause, and the same in plain words.
-pub(super) fn cause(letter: &Letter, record: &Record) -> (Vec<String>, String) {
+pub(super) fn cause(mail: &MessageFile, record: &Record) -> (Vec<String>, String) {
     if record.result.awaits_answer() {
         let reason = record.result.threshold_checkpoint.cause();
         return (vec![reason.to_string()], format!("{}: {}", reason.in_plain_words(), excess(record)));
     }
-    let stray = (!letter.is_addressed_to_owner()).then_some("it is not addressed to this agent");
+    let stray = (!mail.is_addressed_to_owner()).then_some("it is not addressed to this agent");
     let codes =
         record.reason_codes.iter().map(|code| Reason::parse(code).map_or(&**code, |reason| reason.in_plain_words()));
     (
@@ -121,8 +121,8 @@ fn needs(hit: &Hit) -> Option<Flag> {
 }
 
 /// Says so if the hook would deny what the task's text asks for.
-pub(super) fn shortfall(letter: &Letter, record: &Record) -> Option<String> {
-    let (message, scope) = (&letter.message, take::scope_of(letter, record)?);
+pub(super) fn shortfall(mail: &MessageFile, record: &Record) -> Option<String> {
+    let (message, scope) = (&mail.message, take::scope_of(mail, record)?);
     let hits =
         lexicon::scan(message.subject().unwrap_or_default(), message.body(), Declaration::Unusable).in_source_order();
     let needed: BTreeSet<_> = hits.iter().filter_map(needs).filter(|flag| !scope.has(*flag)).collect();
@@ -132,30 +132,30 @@ pub(super) fn shortfall(letter: &Letter, record: &Record) -> Option<String> {
 }
 
 fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
-    let (desk, post) = (Desk::read(agent)?, Post::of_agent(agent, now));
-    for letter in &if desk.has_pauses() { post.letters(&[Tray::Inbox], &Sieve::OPEN)? } else { Vec::new() } {
-        if let Some(why) = desk.lease(letter, now).and_then(|lease| lease.set_aside.clone()) {
-            let next = dismissal(letter);
-            items.push(Item::of_letter(Kind::Task, letter, (vec![Reason::MessageReplayed.to_string()], why), next));
+    let (desk, post) = (Desk::read(agent)?, Mailboxes::of_agent(agent, now));
+    for mail in &if desk.has_pauses() { post.messages(&[Folder::Inbox], &Sieve::OPEN)? } else { Vec::new() } {
+        if let Some(why) = desk.lease(mail, now).and_then(|lease| lease.set_aside.clone()) {
+            let next = dismissal(mail);
+            items.push(Item::of_letter(Kind::Task, mail, (vec![Reason::MessageReplayed.to_string()], why), next));
         } else if let Some(record) =
-            desk.newest(letter).map(|stored| &stored.record).filter(|record| desk::is_paused(record))
+            desk.newest(mail).map(|stored| &stored.record).filter(|record| desk::is_paused(record))
         {
             let kind = if record.result.awaits_answer() { Kind::Checkpoint } else { Kind::Task };
-            let (id, flags) = (shell_word(&letter.id()).into_owned(), agent.flags());
+            let (id, flags) = (shell_word(&mail.id()).into_owned(), agent.flags());
             let (obstacle, next) = match kind {
-                Kind::Task if letter.message.is_expired(now) => {
+                Kind::Task if mail.message.is_expired(now) => {
                     (Some("it has expired"), format!("oacp decline {id} {flags} --reason Expired"))
                 }
-                _ if desk.record(letter).is_none() => (
+                _ if desk.record(mail).is_none() => (
                     Some("the message or the policy has changed, so the gate must run again"),
                     format!("oacp take {id} {flags}"),
                 ),
                 _ => (None, format!("oacp approve {id} {flags}")),
             };
             items.push(Item {
-                scope: take::scope_of(letter, record).as_ref().map(scope_in_words),
-                note: obstacle.map(Into::into).or_else(|| shortfall(letter, record).filter(|_| kind == Kind::Task)),
-                ..Item::of_letter(kind, letter, cause(letter, record), next)
+                scope: take::scope_of(mail, record).as_ref().map(scope_in_words),
+                note: obstacle.map(Into::into).or_else(|| shortfall(mail, record).filter(|_| kind == Kind::Task)),
+                ..Item::of_letter(kind, mail, cause(mail, record), next)
             });
         }
     }

@@ -14,9 +14,9 @@ use crate::{
         audit::{
             file::Locked,
             finalize::{Cancellation, Ending, Update},
+            model::ModelInfo,
             outcome::Outcome,
             record::{Canceller, GrantDecision, Record},
-            serving::Serving,
         },
         checkpoint::Actuals,
         profile::Profile,
@@ -25,7 +25,7 @@ use crate::{
     },
     claim::chief::{self, Fence},
     error::{Result, fail},
-    mailbox::post::{self, Letter, Post, Sieve, Tray},
+    mailbox::find::{self, Folder, Mailboxes, MessageFile, Sieve},
     name::{AgentName, ProjectName},
     store::{self, Lock},
     text,
@@ -53,7 +53,7 @@ pub struct Ruled {
 
 /// A task that the gate has judged, with its agent's lock and the right to govern.
 pub struct Case {
-    letter: Letter,
+    mail: MessageFile,
     file: Locked,
     /// The message and the policy are still those that were judged.
     is_current: bool,
@@ -64,50 +64,51 @@ pub struct Case {
 impl Case {
     /// Looks in the inboxes of `agents` for the message that `typed` names.
     pub fn find(agents: &[Agent], typed: &str, env: &Env, now: Time) -> Result<Self> {
-        let mut letters = Vec::new();
+        let mut messages = Vec::new();
         if typed.contains('/') || store::is_yaml_name(typed) {
             let owner = Agent::owning(typed.as_ref()).ok_or_else(|| fail!("{typed} is not in an agent's inbox"))?;
-            letters.push(Post::of_agent(&owner, now).find(typed, &[Tray::Inbox])?);
+            messages.push(Mailboxes::of_agent(&owner, now).find(typed, &[Folder::Inbox])?);
         } else {
             let sieve = if typed.starts_with("unnamed-") { Sieve::OPEN } else { Sieve::any_of([typed]) };
             for agent in agents {
-                letters.extend(Post::of_agent(agent, now).letters(&[Tray::Inbox], &sieve)?);
+                messages.extend(Mailboxes::of_agent(agent, now).messages(&[Folder::Inbox], &sieve)?);
             }
-            let is_absent = !letters.iter().any(|letter| letter.id().contains(typed));
-            letters = post::by_id(letters, typed, Letter::id).map_err(|missing| {
-                let archived =
-                    agents.iter().find_map(|agent| Post::of_agent(agent, now).find(typed, &[Tray::Archive]).ok());
-                archived.filter(|_| is_absent).map_or(missing, |letter| {
-                    fail!("{} is archived, so it waits for nobody", letter.id())
+            let is_absent = !messages.iter().any(|mail| mail.id().contains(typed));
+            messages = find::by_id(messages, typed, MessageFile::id).map_err(|missing| {
+                let archived = agents
+                    .iter()
+                    .find_map(|agent| Mailboxes::of_agent(agent, now).find(typed, &[Folder::Archive]).ok());
+                archived.filter(|_| is_absent).map_or(missing, |mail| {
+                    fail!("{} is archived, so it waits for nobody", mail.id())
                         .hint("`oacp thread` shows how it ended, and `oacp pending` what waits")
                 })
             })?;
         }
-        let (id, hint) = (letters[0].id(), desk::unjudged_hint(&letters[0], now));
+        let (id, hint) = (messages[0].id(), desk::unjudged_hint(&messages[0], now));
         let mut judged = Vec::new();
-        for letter in letters {
-            let is_paused = Desk::read(&letter.owner)?.newest(&letter).map(|stored| desk::is_paused(&stored.record));
-            judged.extend(is_paused.map(|is_paused| (is_paused, letter)));
+        for mail in messages {
+            let is_paused = Desk::read(&mail.owner)?.newest(&mail).map(|stored| desk::is_paused(&stored.record));
+            judged.extend(is_paused.map(|is_paused| (is_paused, mail)));
         }
         let any_paused = judged.iter().any(|(is_paused, _)| *is_paused);
         judged.retain(|(is_paused, _)| *is_paused == any_paused);
         judged.dedup_by(|(_, one), (_, other)| one.owner == other.owner);
         if judged.len() > 1 {
-            let choices = text::list(judged.iter().map(|(_, letter)| letter.owner.flags()));
+            let choices = text::list(judged.iter().map(|(_, mail)| mail.owner.flags()));
             return Err(fail!("{id} waits at several agents").hint(format!("name one: {choices}")).usage());
         }
         let unjudged = || fail!("the gate has not judged {id}").hint(hint).refused();
-        let (_, letter) = judged.pop().ok_or_else(unjudged)?;
-        let _fence = chief::fence(&letter.owner.project, env)?;
-        let _lock = desk::lock(&letter.owner)?;
-        let desk = Desk::read(&letter.owner)?;
-        let file = Locked::open(&desk.newest(&letter).ok_or_else(unjudged)?.path)?;
-        Ok(Self { is_current: desk.record(&letter).is_some(), letter, file, _lock, _fence })
+        let (_, mail) = judged.pop().ok_or_else(unjudged)?;
+        let _fence = chief::fence(&mail.owner.project, env)?;
+        let _lock = desk::lock(&mail.owner)?;
+        let desk = Desk::read(&mail.owner)?;
+        let file = Locked::open(&desk.newest(&mail).ok_or_else(unjudged)?.path)?;
+        Ok(Self { is_current: desk.record(&mail).is_some(), mail, file, _lock, _fence })
     }
 
     /// `settings` are changes to the declared profile, as `send --profile` takes them.
     pub fn approve(mut self, actor: String, settings: Option<&str>, now: Time) -> Result<Ruled> {
-        let (message, record) = (&self.letter.message, &mut self.file.record);
+        let (message, record) = (&self.mail.message, &mut self.file.record);
         if !self.is_current {
             let changed = fail!("the message or its receiver's policy has changed since the gate judged it");
             return Err(changed.hint("the agent's next `oacp take` runs the gate again").refused());
@@ -139,9 +140,9 @@ impl Case {
         }
         self.file.save()?;
         let mut ruled = self.ruled(ruling);
-        ruled.scope = take::scope_of(&self.letter, &self.file.record);
+        ruled.scope = take::scope_of(&self.mail, &self.file.record);
         ruled.at_checkpoint = self.file.record.result.threshold_checkpoint.breached;
-        ruled.warnings.extend(pending::shortfall(&self.letter, &self.file.record));
+        ruled.warnings.extend(pending::shortfall(&self.mail, &self.file.record));
         Ok(ruled)
     }
 
@@ -157,7 +158,7 @@ impl Case {
             outcome(record, Ruling::Declined, actor, now).record(record)?;
         }
         if has_run {
-            let serving = Serving::resolve(&self.letter.owner.name, None, None, env);
+            let model = ModelInfo::resolve(&self.mail.owner.name, None, None, env);
             let cancellation = Cancellation {
                 by: Canceller::Human,
                 at: now.whole_seconds(),
@@ -165,26 +166,26 @@ impl Case {
                 landed: Vec::new(),
             };
             Update { record, actuals: Actuals::default(), policy: None, now }
-                .cancel(cancellation, &Ending { serving, ..Ending::default() })?;
+                .cancel(cancellation, &Ending { model, ..Ending::default() })?;
         }
-        let has_sender = self.letter.reply("", String::new(), false).is_ok();
-        let sent = has_sender.then(|| desk::tell_sender(&self.letter, "declined", "Rejected", reason)).transpose()?;
+        let has_sender = self.mail.reply("", String::new(), false).is_ok();
+        let sent = has_sender.then(|| desk::tell_sender(&self.mail, "declined", "Rejected", reason)).transpose()?;
         let reply_message_id = sent.as_ref().map(|sent| sent.message_id.clone());
         if has_run {
             self.file.record.result.later.reply_message_id = Some(reply_message_id.clone());
         }
         self.file.save()?;
-        desk::clear(&self.letter.owner, &self.letter.id())?;
-        self.letter.archive()?;
+        desk::clear(&self.mail.owner, &self.mail.id())?;
+        self.mail.archive()?;
         let warnings = sent.map(|sent| sent.warnings).unwrap_or_default();
         Ok(Ruled { reply_message_id, warnings, ..self.ruled(Ruling::Declined) })
     }
 
     fn ruled(&self, decision: Ruling) -> Ruled {
         Ruled {
-            id: self.letter.id(),
-            project: self.letter.owner.project.name.clone(),
-            agent: self.letter.owner.name.clone(),
+            id: self.mail.id(),
+            project: self.mail.owner.project.name.clone(),
+            agent: self.mail.owner.name.clone(),
             decision,
             scope: None,
             at_checkpoint: false,

@@ -10,14 +10,15 @@ use super::{
     lease::Lease,
     pending,
 };
+use crate::autonomy::field::Field;
 use crate::{
     autonomy::{
         admit::{self, Request},
+        audit::record::Verdict,
         audit::{
             file::Locked,
-            record::{Field, Record, Stored},
+            record::{Record, Stored},
         },
-        decision::Verdict,
         profile::Profile,
         reason::Reason,
         scope::Scope,
@@ -29,7 +30,7 @@ use crate::{
     error::{Error, ErrorKind, Result, fail},
     mailbox::{
         filter::{Filter, processing_order},
-        post::{Letter, Post, Shown, Sieve, Tray},
+        find::{Folder, FullMessage, Mailboxes, MessageFile, Sieve},
     },
     text::shell_word,
     time::{Span, Time},
@@ -56,7 +57,7 @@ pub struct Wish<'a> {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Taken {
     #[serde(flatten)]
-    pub message: Shown,
+    pub message: FullMessage,
     pub decision: Decision,
     pub reason_codes: Vec<String>,
     /// Why it is paused, in plain words.
@@ -70,10 +71,10 @@ pub struct Taken {
 }
 
 impl Taken {
-    fn new(letter: &Letter, decision: Decision) -> Self {
-        let id = shell_word(&letter.id()).into_owned();
+    fn new(mail: &MessageFile, decision: Decision) -> Self {
+        let id = shell_word(&mail.id()).into_owned();
         Self {
-            message: letter.shown(),
+            message: mail.in_full(),
             decision,
             reason_codes: Vec::new(),
             reason: None,
@@ -89,14 +90,9 @@ impl Taken {
         }
     }
 
-    fn paused(letter: &Letter, Stored { path, record }: &Stored) -> Self {
-        let (reason_codes, reason) = pending::cause(letter, record);
-        Self {
-            reason_codes,
-            reason: Some(reason),
-            audit_path: Some(path.clone()),
-            ..Self::new(letter, Decision::Paused)
-        }
+    fn paused(mail: &MessageFile, Stored { path, record }: &Stored) -> Self {
+        let (reason_codes, reason) = pending::cause(mail, record);
+        Self { reason_codes, reason: Some(reason), audit_path: Some(path.clone()), ..Self::new(mail, Decision::Paused) }
     }
 }
 
@@ -120,30 +116,30 @@ pub fn take(agent: &Agent, wish: &Wish, env: &Env, warnings: &mut Vec<String>) -
     {
         desk::hand_back(agent, lease, now)?;
     }
-    let (desk, post) = (Desk::read(agent)?, Post::of_agent(agent, now));
-    let mut letters = post.letters(&[Tray::Inbox], &Sieve::OPEN)?;
-    let active = desk.active_task(&letters, now)?;
+    let (desk, post) = (Desk::read(agent)?, Mailboxes::of_agent(agent, now));
+    let mut messages = post.messages(&[Folder::Inbox], &Sieve::OPEN)?;
+    let active = desk.active_task(&messages, now)?;
     let mut taking = Taking { desk, wish, env, now, warnings };
     if let Some(typed) = wish.typed {
-        return taking.attempt(&post.find(typed, Tray::RECEIVED)?, active.as_deref());
+        return taking.attempt(&post.find(typed, Folder::RECEIVED)?, active.as_deref());
     }
-    letters.retain(|letter| wish.filter.passes(&letter.summary(), letter.created()));
-    letters.sort_by_cached_key(|letter| processing_order(&letter.summary()));
+    messages.retain(|mail| wish.filter.passes(&mail.summary(), mail.created()));
+    messages.sort_by_cached_key(|mail| processing_order(&mail.summary()));
     let mut failure = None;
-    for letter in &letters {
-        match taking.attempt(letter, active.as_deref()) {
+    for mail in &messages {
+        match taking.attempt(mail, active.as_deref()) {
             Ok(taken) => return Ok(taken),
             Err(error) if error.kind == ErrorKind::Nothing => {}
             // One message that cannot be judged does not block the rest.
             Err(error) => {
-                taking.warnings.push(format!("{} was passed over: {error}", letter.id()));
+                taking.warnings.push(format!("{} was passed over: {error}", mail.id()));
                 failure = Some(error);
             }
         }
     }
     Err(failure.unwrap_or_else(|| match active {
         Some(id) => busy(agent, &id),
-        None if letters.is_empty() => nothing(format!("there is nothing for {} to take", agent.name)),
+        None if messages.is_empty() => nothing(format!("there is nothing for {} to take", agent.name)),
         None => nothing(format!("there is nothing for {} to take", agent.name))
             .hint("its mail is paused, taken or expired; `oacp pending` shows what waits for a person"),
     }))
@@ -155,28 +151,28 @@ fn busy(agent: &Agent, id: &str) -> Error {
 
 impl Taking<'_> {
     /// A pause is told once, unless the message is asked for by name.
-    fn attempt(&mut self, letter: &Letter, active: Option<&str>) -> Result<Taken> {
-        let not_now = |why: &str| Err(nothing(format!("{} {why}", letter.id())));
+    fn attempt(&mut self, mail: &MessageFile, active: Option<&str>) -> Result<Taken> {
+        let not_now = |why: &str| Err(nothing(format!("{} {why}", mail.id())));
         let by_name = self.wish.typed.is_some();
-        match self.desk.lease(letter, self.now) {
-            _ if letter.tray != Tray::Inbox => return not_now("is archived"),
-            _ if !letter.message.is_whole() => return not_now("lacks one of from, type, subject and body"),
-            _ if letter.message.is_expired(self.now) => return not_now("has expired"),
-            Some(Lease { set_aside: Some(why), .. }) if by_name => return Ok(set_aside(letter, why.clone())),
+        match self.desk.lease(mail, self.now) {
+            _ if mail.folder != Folder::Inbox => return not_now("is archived"),
+            _ if !mail.message.is_whole() => return not_now("lacks one of from, type, subject and body"),
+            _ if mail.message.is_expired(self.now) => return not_now("has expired"),
+            Some(Lease { set_aside: Some(why), .. }) if by_name => return Ok(set_aside(mail, why.clone())),
             Some(_) => return not_now("is already taken"),
-            None if !desk::needs_gate(letter) => {
-                let lease = self.lease(letter, false, None)?;
-                return self.give(&lease, Ok(Taken::new(letter, Decision::NotRequired)));
+            None if !desk::needs_gate(mail) => {
+                let lease = self.lease(mail, false, None)?;
+                return self.give(&lease, Ok(Taken::new(mail, Decision::NotRequired)));
             }
             None => {}
         }
-        let known = self.desk.record(letter).cloned();
+        let known = self.desk.record(mail).cloned();
         if let Some(Stored { record, .. }) = &known {
             // A repository that was not ready may be by now, so that pause is judged again.
             let may_pass = record.reason_codes == [Reason::WorkspaceCheck.as_str()] && !record.is_admitted();
             match &known {
                 Some(stored) if desk::is_paused(record) && !may_pass && by_name => {
-                    return Ok(Taken::paused(letter, stored));
+                    return Ok(Taken::paused(mail, stored));
                 }
                 _ if desk::is_paused(record) && !may_pass => return not_now("waits for a person"),
                 _ if !desk::is_paused(record) && !record.is_admitted() => return not_now("was declined"),
@@ -189,12 +185,12 @@ impl Taking<'_> {
         // No task is active, so any envelope is of work that is over and waits at its checkpoint.
         state::clear(&self.desk.agent)?;
         if let Some(admitted) = known.as_ref().filter(|stored| stored.record.is_admitted()) {
-            return self.start(letter, &admitted.path);
+            return self.start(mail, &admitted.path);
         }
         let Desk { agent, config, .. } = &self.desk;
         let request = Request {
-            path: &letter.path,
-            file: &letter.file,
+            path: &mail.path,
+            file: &mail.file,
             config,
             receiver: &agent.name,
             agent: Some(agent),
@@ -202,39 +198,38 @@ impl Taking<'_> {
             actuals: None,
             checks_address: true,
         };
-        let judged = admit::judge(&request, letter.message.clone(), self.env, self.now)?;
+        let judged = admit::judge(&request, mail.message.clone(), self.env, self.now)?;
         if let (Verdict::Accepted, Some(path)) = (judged.decision.decision, &judged.filed.audit_path) {
-            return self.start(letter, path);
+            return self.start(mail, path);
         }
-        let recorded = desk::latest_record(agent, &letter.id())?;
-        let is_new =
-            |record: &Record| record.message_sha256 == Some(letter.file.sha256()) && !record.result.is_closed();
+        let recorded = desk::latest_record(agent, &mail.id())?;
+        let is_new = |record: &Record| record.message_sha256 == Some(mail.file.sha256()) && !record.result.is_closed();
         match recorded.filter(|stored| is_new(&stored.record) && desk::is_paused(&stored.record)) {
             Some(_) if known.is_some() && !by_name => not_now("waits for a person"),
-            Some(stored) => Ok(Taken::paused(letter, &stored)),
+            Some(stored) => Ok(Taken::paused(mail, &stored)),
             None => {
                 let detail = judged.decision.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
                 let why = format!("{}{detail}", Reason::MessageReplayed.in_plain_words());
-                let mut lease = Lease::on(letter, false, self.now);
+                let mut lease = Lease::on(mail, false, self.now);
                 lease.set_aside = Some(why.clone());
-                lease.start(agent).and_then(|()| lease.give(agent)).map(|()| set_aside(letter, why))
+                lease.start(agent).and_then(|()| lease.give(agent)).map(|()| set_aside(mail, why))
             }
         }
     }
 
-    fn lease(&self, letter: &Letter, is_task: bool, scope: Option<&Scope>) -> Result<Lease> {
+    fn lease(&self, mail: &MessageFile, is_task: bool, scope: Option<&Scope>) -> Result<Lease> {
         let declared = scope.map_or(if is_task { 90 } else { 0 }, |scope| scope.estimated_minutes.min(100_000));
         let ttl = self.wish.ttl.map_or_else(|| format!("{}m", 2 * declared + SLACK_MINUTES).parse(), Ok)?;
-        let lease = Lease::on(letter, is_task, self.now + ttl);
+        let lease = Lease::on(mail, is_task, self.now + ttl);
         lease.start(&self.desk.agent).map(|()| lease)
     }
 
     /// The lease comes first, so that whatever a crash leaves behind is undone by the next command.
-    fn start(&mut self, letter: &Letter, record: &Path) -> Result<Taken> {
+    fn start(&mut self, mail: &MessageFile, record: &Path) -> Result<Taken> {
         let file = Locked::open(record)?;
-        let scope = scope_of(letter, &file.record);
-        let lease = self.lease(letter, true, scope.as_ref())?;
-        let taken = self.begin(letter, file, scope);
+        let scope = scope_of(mail, &file.record);
+        let lease = self.lease(mail, true, scope.as_ref())?;
+        let taken = self.begin(mail, file, scope);
         self.give(&lease, taken)
     }
 
@@ -246,7 +241,7 @@ impl Taking<'_> {
         taken.map(|taken| Taken { taken_until_utc: Some(lease.expires_at_utc), ..taken })
     }
 
-    fn begin(&mut self, letter: &Letter, mut file: Locked, scope: Option<Scope>) -> Result<Taken> {
+    fn begin(&mut self, mail: &MessageFile, mut file: Locked, scope: Option<Scope>) -> Result<Taken> {
         let record = &mut file.record;
         if !record.is_admitted() || record.result.is_closed() {
             return Err(fail!("{} changed just now", file.path.display()).hint("run the command again"));
@@ -254,7 +249,7 @@ impl Taking<'_> {
         record.scope_envelope = Field::maybe(scope.clone());
         let run = &mut record.result;
         run.work_started_at_utc = run.work_started_at_utc.get().unwrap_or(self.now.whole_seconds()).into();
-        if let Some(auth) = letter.auth.as_ref().filter(|_| run.later.message_auth.is_null()) {
+        if let Some(auth) = mail.auth.as_ref().filter(|_| run.later.message_auth.is_null()) {
             run.later.message_auth = yaml::value(auth);
         }
         if scope.is_none() {
@@ -266,27 +261,27 @@ impl Taking<'_> {
         drop(file);
         let compile = |scope: Scope| {
             let Desk { agent, config, .. } = &self.desk;
-            let (message_id, message_sha256) = (letter.id(), letter.file.sha256());
-            let task = Task { agent, config, path: &letter.path, message_id, message_sha256, scope };
+            let (message_id, message_sha256) = (mail.id(), mail.file.sha256());
+            let task = Task { agent, config, path: &mail.path, message_id, message_sha256, scope };
             task.compile(Some(&path), Existing::Refuse, self.env, self.warnings, self.now)
         };
         let has_envelope = matches!(scope.clone().map(compile).transpose()?, Some(Enforcement::Envelope(_)));
-        Ok(Taken { reason_codes, scope, has_envelope, audit_path: Some(path), ..Taken::new(letter, decision) })
+        Ok(Taken { reason_codes, scope, has_envelope, audit_path: Some(path), ..Taken::new(mail, decision) })
     }
 }
 
-fn set_aside(letter: &Letter, why: String) -> Taken {
+fn set_aside(mail: &MessageFile, why: String) -> Taken {
     Taken {
         reason_codes: vec![Reason::MessageReplayed.to_string()],
         reason: Some(why),
-        next: pending::dismissal(letter),
-        ..Taken::new(letter, Decision::Paused)
+        next: pending::dismissal(mail),
+        ..Taken::new(mail, Decision::Paused)
     }
 }
 
 /// What bounds an admitted task. A person who approved one with no profile, and set none, is its only bound.
-pub(super) fn scope_of(letter: &Letter, record: &Record) -> Option<Scope> {
-    let declared = || Profile::find(letter.message.body()).ok()??.scope().ok();
+pub(super) fn scope_of(mail: &MessageFile, record: &Record) -> Option<Scope> {
+    let declared = || Profile::find(mail.message.body()).ok()??.scope().ok();
     let was_set = !record.result.human_outcome.modification["task_profile"].is_null();
     let recorded = record.scope_envelope.as_ref().filter(|_| record.was_auto_accepted() || was_set);
     recorded.cloned().or_else(declared)

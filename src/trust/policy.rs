@@ -13,8 +13,9 @@ use crate::{
     error::{Error, Problem, Result, fail},
     name::{AgentName, Kid},
     signing::{
+        PrivateKey,
         jws::{self, PolicyContext, PolicyKind, Purpose},
-        keystore::{self, PrivateKey},
+        keystore,
         trailer::{self, Trailer},
     },
     store::{self, Access, Lock, Staged},

@@ -7,7 +7,7 @@ use super::policy::Loaded;
 use crate::{
     error::{Result, fail},
     name::{AgentName, Kid},
-    signing::{Jwk, jws::Identity, keystore::Stub},
+    signing::{Identity, Jwk, keystore::Stub},
     store,
     word::words,
     workspace::Project,

@@ -1,25 +1,12 @@
 //! The work clock: the time since work started, less pauses and the deductions that a person directed.
 
-use serde::{Deserialize, Serialize};
-
-use super::record::{Field, Run};
+use super::record::{PauseInterval, Run};
+use crate::autonomy::{adjustment::Adjustment, field::Field};
 use crate::{
     autonomy::reauthorization::{Channel, Disposition, Ruling},
     error::{Result, fail},
     time::Time,
 };
-
-/// Time that a person has said does not count.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Adjustment {
-    pub from_utc: Time,
-    pub to_utc: Time,
-    pub actor: String,
-    pub decided_at_utc: Time,
-    pub reason: String,
-    pub recorded_at_utc: Option<Time>,
-}
 
 impl Adjustment {
     pub fn fault(&self, run: &Run) -> Option<&'static str> {
@@ -39,18 +26,6 @@ impl Adjustment {
         ];
         faults.into_iter().find(|(holds, _)| *holds).map(|(_, fault)| fault)
     }
-}
-
-/// A checkpoint's pause, and the answer that ended it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PauseInterval {
-    pub paused_at_utc: Time,
-    pub cleared_paused_at_utc: Time,
-    pub breached_fields: Vec<String>,
-    pub channel: Channel,
-    pub decided_at_utc: Time,
-    pub recorded_at_utc: Time,
 }
 
 impl Run {

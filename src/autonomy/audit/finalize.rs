@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
 use super::{
-    record::{Canceller, Completion, Field, Record, State},
-    serving::Serving,
+    model::ModelInfo,
+    record::{Canceller, Completion, Record, State, finalizer_mark},
     validate,
 };
 use crate::{
     autonomy::{
         checkpoint::{Action, Actuals, Bounds, Checkpoint, flag_in},
+        field::Field,
         policy::Policy,
         reauthorization::Disposition,
         scope::Flag,
@@ -21,17 +20,12 @@ use crate::{
     yaml,
 };
 
-/// Marks a record as written by a tool that keeps the rules. oacp-cli requires this exact value.
-pub fn finalizer_mark() -> Value {
-    json!({ "name": "oacp autonomy-finalize", "schema_version": 1 })
-}
-
 /// What is known when a task ends.
 #[derive(Debug, Clone, Default)]
 pub struct Ending {
     pub reply_message_id: Option<String>,
     pub artifacts: Vec<String>,
-    pub serving: Serving,
+    pub model: ModelInfo,
     /// Correct a record that is already `done` or `error`.
     pub replace: bool,
 }
@@ -338,7 +332,7 @@ impl Update<'_> {
         run.actual_files_touched = Field::maybe(actuals.actual_files_touched.or(run.actual_files_touched.get()));
         run.predicted_risk_materialized =
             Field::maybe(actuals.predicted_risk_materialized.or(run.predicted_risk_materialized.get()));
-        run.later.runtime = yaml::value(&ending.serving);
+        run.later.runtime = yaml::value(&ending.model);
         run.later.reply_message_id =
             Some(ending.reply_message_id.clone().or(run.later.reply_message_id.take().flatten()));
         if !ending.artifacts.is_empty() || run.later.artifacts.is_null() {

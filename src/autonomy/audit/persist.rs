@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{
     file::Locked,
     history::{History, safe_id},
+    model::ModelInfo,
     record::{Record, Stored},
-    serving::Serving,
     supersede,
 };
 use crate::{
@@ -35,7 +35,7 @@ pub struct Provenance<'a> {
     pub message_path: String,
     pub policy_path: Option<String>,
     pub thresholds: Thresholds,
-    pub runtime: Serving,
+    pub runtime: ModelInfo,
 }
 
 #[derive(Default, Serialize)]

@@ -4,67 +4,21 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::clock::{Adjustment, PauseInterval};
 use crate::{
     autonomy::{
+        adjustment::Adjustment,
         checkpoint::Checkpoint,
-        decision::Verdict,
-        grant::{GrantScope, Standing},
+        field::Field,
+        grant::{GrantScope, GrantStatus},
         reason::Reason,
-        reauthorization::Ruling,
+        reauthorization::{Channel, Ruling},
         scope::Scope,
     },
     time::Time,
     word::words,
 };
-
-/// A value of the expected type, or whatever stands in its place (null if nothing does).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Field<T> {
-    Is(T),
-    Other(Value),
-}
-
-impl<T> Default for Field<T> {
-    fn default() -> Self {
-        Self::Other(Value::Null)
-    }
-}
-
-impl<T> From<T> for Field<T> {
-    fn from(value: T) -> Self {
-        Self::Is(value)
-    }
-}
-
-impl<T> Field<T> {
-    pub fn maybe(value: Option<T>) -> Self {
-        value.map_or_else(Self::default, Self::Is)
-    }
-
-    pub fn as_ref(&self) -> Option<&T> {
-        if let Self::Is(value) = self { Some(value) } else { None }
-    }
-
-    pub fn get(&self) -> Option<T>
-    where
-        T: Copy,
-    {
-        self.as_ref().copied()
-    }
-
-    pub fn is_null(&self) -> bool {
-        matches!(self, Self::Other(Value::Null))
-    }
-
-    /// What it holds, if that is neither null nor of the expected type.
-    pub fn odd(&self) -> Option<&Value> {
-        if let Self::Other(value) = self { Some(value).filter(|value| !value.is_null()) } else { None }
-    }
-}
 
 words! {
     pub enum State { Pending = "pending", Paused = "paused", Blocked = "blocked", Done = "done", Error = "error", Cancelled = "cancelled", Superseded = "superseded" }
@@ -112,7 +66,7 @@ pub struct Record {
 #[serde(default)]
 pub struct RecordedGrant {
     pub request_present: bool,
-    pub decision: Field<Standing>,
+    pub decision: Field<GrantStatus>,
     pub requested_scope: Value,
     pub scope: Value,
 }
@@ -167,7 +121,7 @@ pub struct Later {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub legacy_final_state: Value,
     #[serde(skip_serializing_if = "Field::is_null")]
-    pub superseded_by_message: Field<super::supersede::Receipt>,
+    pub superseded_by_message: Field<Receipt>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -279,7 +233,7 @@ impl Record {
     /// The standing grant under which the task was admitted.
     pub fn accepted_grant(&self) -> Option<GrantScope> {
         let grant =
-            self.continuation_grant.as_ref().filter(|grant| grant.decision.get() == Some(Standing::Accepted))?;
+            self.continuation_grant.as_ref().filter(|grant| grant.decision.get() == Some(GrantStatus::Accepted))?;
         GrantScope::parse(&grant.scope).ok()
     }
 
@@ -289,4 +243,38 @@ impl Record {
             .chain(self.superseded_evaluation_ids.iter().flatten())
             .any(|id| id == evaluation_id)
     }
+}
+
+/// A checkpoint's pause, and the answer that ended it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PauseInterval {
+    pub paused_at_utc: Time,
+    pub cleared_paused_at_utc: Time,
+    pub breached_fields: Vec<String>,
+    pub channel: Channel,
+    pub decided_at_utc: Time,
+    pub recorded_at_utc: Time,
+}
+
+/// Evidence of the signed review request with which a sender replaced an earlier one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub message_id: String,
+    pub message_sha256: String,
+    pub sender: String,
+    pub receiver: String,
+    pub conversation_id: String,
+    pub source_path: String,
+    pub supersedes_message_id: String,
+    pub disposition_at_utc: Time,
+}
+
+/// Marks a record as written by a tool that keeps the rules. oacp-cli requires this exact value.
+pub fn finalizer_mark() -> Value {
+    json!({ "name": "oacp autonomy-finalize", "schema_version": 1 })
+}
+
+words! {
+    pub enum Verdict { Accepted = "auto_accepted", Paused = "paused" }
 }

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::record::{Completion, Record, State, Stored};
+use super::record::{Completion, Receipt, Record, State, Stored};
 use crate::{
     error::{Result, fail},
     mailbox::intake::{Intake, Received},
@@ -14,19 +12,6 @@ use crate::{
     trust::verify::AuthStatus,
     workspace::Agent,
 };
-
-/// Evidence of the signed review request with which a sender replaced an earlier one.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Receipt {
-    pub message_id: String,
-    pub message_sha256: String,
-    pub sender: String,
-    pub receiver: String,
-    pub conversation_id: String,
-    pub source_path: String,
-    pub supersedes_message_id: String,
-    pub disposition_at_utc: Time,
-}
 
 /// Changes the record's state, and nothing that it said.
 pub fn close(record: &mut Record, successor: Option<&str>, now: Time) {

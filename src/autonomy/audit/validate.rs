@@ -7,9 +7,8 @@ use serde::Serialize;
 
 use super::{
     file,
-    finalize::finalizer_mark,
     history::record_files,
-    record::{Completion, Record, Run, State},
+    record::{Completion, Record, Run, State, finalizer_mark},
     supersede,
 };
 use crate::{

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    Basis, Class, Declaration, Hit, prose,
+    hit::{Basis, Class, Declaration, Hit},
+    prose,
     reader::{Reading, readings},
     table::{INSTALL, PUSH_TO_MAIN},
     text::{Pattern, Text, is_word},

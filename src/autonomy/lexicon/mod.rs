@@ -1,6 +1,7 @@
 //! Gate 3: finds risky words in a message, and decides for each whether something excuses it.
 
 mod commands;
+mod hit;
 mod prose;
 mod reader;
 mod table;
@@ -8,120 +9,12 @@ mod text;
 
 use std::ops::Range;
 
-use serde::Serialize;
-
+pub use self::hit::{Basis, Class, Declaration, Hit};
 use self::{
-    table::{
-        ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, NEGATION, PUBLIC_REPO, TERMS, Term,
-    },
-    text::{CLAUSE_ENDS, Text, is_word},
+    table::{ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, PUBLIC_REPO, TERMS, Term},
+    text::{CLAUSE_ENDS, NEGATION, Text, is_word},
 };
-use super::{
-    decision::Note,
-    policy::{Policy, SideEffects, Strictness},
-    reason::Reason,
-    scope::{Flag, Scope},
-};
-use crate::word::words;
-
-words! {
-    pub enum Class {
-        Destructive = "destructive_command", SideEffect = "side_effect", FirmSideEffect = "non_demotable_side_effect",
-        Sensitive = "sensitive_scope", Content = "content_sensitivity", FirmSensitive = "non_demotable_sensitive_scope",
-        Ambiguous = "ambiguous_scope", Outward = "profileless_risk",
-    }
-}
-
-impl Class {
-    pub fn reason(self) -> Reason {
-        match self {
-            Self::Destructive => Reason::DestructiveCommand,
-            Self::SideEffect | Self::FirmSideEffect => Reason::SideEffectStop,
-            Self::Sensitive | Self::FirmSensitive => Reason::SensitiveScope,
-            Self::Content => Reason::ContentSensitivity,
-            Self::Ambiguous => Reason::AmbiguousScope,
-            Self::Outward => Reason::RiskNoProfile,
-        }
-    }
-}
-
-words! {
-    /// Why a match stops the task (the first three), or why it does not.
-    pub enum Basis {
-        Affirmative = "affirmative", Firm = "non_demotable", NoProfile = "profileless_risk",
-        Fenced = "guardrails_fence", Negated = "negated", Reference = "reference_only", DeclaredFalse = "profile_false",
-        DeclaredTrue = "profile_true", PolicyAllowed = "policy_allowed", ReplyOnly = "reply_only_advisory", ExemptType = "profileless_type",
-    }
-}
-
-impl Basis {
-    pub fn stops(self) -> bool {
-        self <= Self::NoProfile
-    }
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct Hit {
-    pub pattern: &'static str,
-    pub category: Class,
-    pub span: Range<usize>,
-    pub demotion_basis: Basis,
-    /// The span is in the subject, not the body.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub in_subject: bool,
-}
-
-/// What the sender has declared, as far as it can excuse a word.
-#[derive(Debug, Clone, Copy)]
-pub enum Declaration<'a> {
-    /// No profile, on a type that needs one.
-    Missing,
-    /// No profile, on a type that the policy exempts.
-    Exempt,
-    /// Nothing that can be relied on.
-    Unusable,
-    Profile {
-        scope: &'a Scope,
-        complete: bool,
-        consistent: bool,
-        policy: &'a Policy,
-    },
-}
-
-impl Declaration<'_> {
-    fn affirms(self, flag: Option<Flag>) -> bool {
-        matches!((self, flag), (Self::Profile { scope, complete: true, consistent: true, .. }, Some(flag)) if scope.has(flag))
-    }
-
-    fn denies(self, flag: Flag) -> bool {
-        matches!(self, Self::Profile { scope, policy, complete: true, .. } if !scope.has(flag) && policy.strictness == Strictness::Standard)
-    }
-
-    fn basis(self, class: Class, partner: Option<Flag>) -> Basis {
-        match (class, self) {
-            (Class::SideEffect | Class::FirmSideEffect | Class::Outward, Self::Missing) => Basis::NoProfile,
-            (Class::SideEffect, Self::Exempt) => Basis::ExemptType,
-            (Class::SideEffect, _) if self.denies(Flag::External) => Basis::DeclaredFalse,
-            (Class::SideEffect, Self::Profile { scope, policy, .. })
-                if scope.has(Flag::External) && policy.side_effects == SideEffects::Allow =>
-            {
-                Basis::PolicyAllowed
-            }
-            (Class::SideEffect, Self::Profile { scope, complete: true, .. })
-                if partner.is_some_and(|flag| scope.has(flag)) =>
-            {
-                Basis::DeclaredTrue
-            }
-            (Class::Sensitive, _) if self.denies(Flag::AuthOrSecrets) => Basis::DeclaredFalse,
-            _ if self.affirms(partner) => Basis::DeclaredTrue,
-            (Class::Content, _) if self.affirms(Some(Flag::ReplyOnly)) && !self.affirms(Some(Flag::External)) => {
-                Basis::ReplyOnly
-            }
-            (Class::SideEffect | Class::Sensitive | Class::Ambiguous, _) => Basis::Affirmative,
-            _ => Basis::Firm,
-        }
-    }
-}
+use super::note::Note;
 
 /// Every match in a message.
 pub struct Scan {

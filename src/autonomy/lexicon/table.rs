@@ -1,6 +1,9 @@
 //! The words that Gate 3 looks for. The first row with an unexcused match names the stop.
 
-use super::{Class, text::Pattern};
+use super::{
+    hit::Class,
+    text::{Pattern, negation},
+};
 use crate::{autonomy::scope::Flag, shell::hazard::FLAGS};
 
 pub struct Term {
@@ -72,17 +75,6 @@ pub static TERMS: [Term; 22] = [
     term("github", Outward, "github", "", "github", None),
     term("commit", Outward, "commit", "", "commit(?:s|ted|ting)?", None),
 ];
-
-macro_rules! negation {
-    ($($more:literal)?, $after:expr) => {
-        concat!(r"\b(?:no|not|never|do\s+not|does\s+not|don't|doesn't|out\s+of\s+scope|exclude[sd]?|avoid|refrain\s+from|prohibited|forbidden", $($more,)? r")\b", $after)
-    };
-}
-
-/// Negates the rest of its clause.
-pub static NEGATION: Pattern = Pattern::plain(negation!("|skip|without", ""));
-/// In a heading, negates the block under it. "Skip" and "without" are too ambiguous for that.
-pub static BLOCK_NEGATION: Pattern = Pattern::plain(negation!(, ""));
 
 /// The only negations that excuse an install, and a public repository. Each ends at the match.
 pub static NEGATES_INSTALL: Pattern =

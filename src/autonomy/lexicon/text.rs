@@ -5,8 +5,6 @@ use std::{ops::Range, sync::OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::table::{BLOCK_NEGATION, NEGATION};
-
 /// How far back a negation reaches.
 const NEGATION_REACH: usize = 160;
 pub const CLAUSE_ENDS: [char; 6] = ['.', '!', '?', ';', '\n', '\x01'];
@@ -146,3 +144,15 @@ fn reaches_end(negation: &Pattern, clause: &str) -> bool {
     let tail = &clause[clause.len().saturating_sub(4 * NEGATION_REACH)..];
     !tail.is_empty() && negation.find(tail).last().is_some_and(|term| tail.len() - term.end <= NEGATION_REACH)
 }
+
+macro_rules! negation {
+    ($($more:literal)?, $after:expr) => {
+        concat!(r"\b(?:no|not|never|do\s+not|does\s+not|don't|doesn't|out\s+of\s+scope|exclude[sd]?|avoid|refrain\s+from|prohibited|forbidden", $($more,)? r")\b", $after)
+    };
+}
+pub(super) use negation;
+
+/// Negates the rest of its clause.
+pub static NEGATION: Pattern = Pattern::plain(negation!("|skip|without", ""));
+/// In a heading, negates the block under it. "Skip" and "without" are too ambiguous for that.
+pub static BLOCK_NEGATION: Pattern = Pattern::plain(negation!(, ""));

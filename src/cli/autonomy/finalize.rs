@@ -8,8 +8,8 @@ use crate::{
             file::Locked,
             finalize::{Cancellation, Ending, Update},
             history::{History, Query},
+            model::ModelInfo,
             record::{Canceller, Record, State, Stored},
-            serving::Serving,
             supersede,
             validate::{COMMON_ADVISORY, Sweep},
         },
@@ -196,7 +196,7 @@ impl Args {
                 .hint("supersede the stale one first"));
         }
         let policy = self.policy(cx, record, &actuals)?;
-        let serving = Serving::resolve(
+        let model = ModelInfo::resolve(
             record.receiver.as_deref().unwrap_or_default(),
             self.model.as_deref(),
             self.effort.as_deref(),
@@ -205,7 +205,7 @@ impl Args {
         let ending = Ending {
             reply_message_id: self.reply_message_id.clone(),
             artifacts: self.artifact.clone(),
-            serving,
+            model,
             replace: self.replace,
         };
         let update = Update { record, actuals, policy: policy.as_ref(), now: cx.now };

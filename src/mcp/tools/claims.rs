@@ -1,9 +1,9 @@
 //! Claims. No tool releases another agent's.
 
-use super::{Call, Seat, Warned};
+use super::{Call, Caller, Warned};
 use crate::{
     claim::{
-        ledger::{self, Claim, Conflict, Others, Request},
+        claims::{self, Claim, Conflict, OtherClaims, Request},
         scope::Scopes,
     },
     error::Result,
@@ -45,11 +45,11 @@ reports! {
 impl Call for ClaimAdd {
     type Report = Warned<Claim>;
 
-    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, env }: &Caller, now: Time) -> Result<Self::Report> {
         let (task, doubt) = self.task.map(|typed| task::id_for_claim(agent, typed, now)).transpose()?.unzip();
         let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
-        let ttl = self.ttl.as_deref().unwrap_or(ledger::DEFAULT_TTL).parse()?;
-        let report = ledger::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
+        let ttl = self.ttl.as_deref().unwrap_or(claims::DEFAULT_TTL).parse()?;
+        let report = claims::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
         Ok(Warned { report, warnings: doubt.into_iter().flatten().collect() })
     }
 }
@@ -57,17 +57,17 @@ impl Call for ClaimAdd {
 impl Call for ClaimList {
     type Report = Claims;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
-        Ok(Claims { claims: ledger::list(&agent.project, now)? })
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
+        Ok(Claims { claims: claims::list(&agent.project, now)? })
     }
 }
 
 impl Call for ClaimCheck {
     type Report = Checked;
 
-    fn call(self, Seat { agent, env }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, env }: &Caller, now: Time) -> Result<Self::Report> {
         let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
-        let conflicts = Others::of(&agent.project, Some(&agent.name), now)?.conflicts(&wanted);
+        let conflicts = OtherClaims::of(&agent.project, Some(&agent.name), now)?.conflicts(&wanted);
         Ok(Checked { free: conflicts.is_empty(), conflicts })
     }
 }
@@ -75,15 +75,15 @@ impl Call for ClaimCheck {
 impl Call for ClaimRenew {
     type Report = Claim;
 
-    fn call(self, seat: &Seat, _: Time) -> Result<Self::Report> {
-        ledger::renew(&seat.agent, &self.id, self.ttl.map(|span| span.parse()).transpose()?)
+    fn call(self, seat: &Caller, _: Time) -> Result<Self::Report> {
+        claims::renew(&seat.agent, &self.id, self.ttl.map(|span| span.parse()).transpose()?)
     }
 }
 
 impl Call for ClaimRelease {
     type Report = Claim;
 
-    fn call(self, seat: &Seat, _: Time) -> Result<Self::Report> {
-        ledger::release(&seat.agent, &self.id)
+    fn call(self, seat: &Caller, _: Time) -> Result<Self::Report> {
+        claims::release(&seat.agent, &self.id)
     }
 }

@@ -1,14 +1,13 @@
 //! Sending, reading and waiting.
 
-use super::{Call, Seat};
+use super::{Call, Caller};
 use crate::{
     autonomy::profile::{self, Profile},
     error::Result,
     mailbox::{
         filter::Filter,
-        list,
-        post::{self, Tray},
-        search,
+        find::{self, Folder},
+        list, search,
         send::{self, Options},
         wait,
     },
@@ -109,7 +108,7 @@ reports! {
 impl Call for Send {
     type Report = send::Sent;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
         let priority = self.priority.unwrap_or(Priority::P2);
         let body = match self.profile {
             Some(settings) => Profile::from_settings(&settings, priority)?.append_to(&self.body)?,
@@ -156,25 +155,25 @@ impl Number {
 impl Call for Inbox {
     type Report = list::Report;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
         let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
         list::report(&agent.project, Some(agent.clone()), &filter, self.order.unwrap_or_default(), now)
     }
 }
 
 impl Call for Read {
-    type Report = post::Shown;
+    type Report = find::FullMessage;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
-        Ok(post::read(&agent.project, Some(agent.name.clone()), &self.id, now)?.shown())
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
+        Ok(find::read(&agent.project, Some(agent.name.clone()), &self.id, now)?.in_full())
     }
 }
 
 impl Call for Reply {
     type Report = send::Sent;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
-        let mut draft = seat.own_mail(now).find(&self.id, Tray::EVERY)?.reply("Re", self.body, self.all)?;
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
+        let mut draft = seat.own_mail(now).find(&self.id, Folder::EVERY)?.reply("Re", self.body, self.all)?;
         (draft.kind, draft.priority) = (self.r#type.unwrap_or(draft.kind), self.priority.unwrap_or(draft.priority));
         draft.subject = self.subject.unwrap_or(draft.subject);
         send::send(&seat.agent.project, draft, &Options::default(), now)
@@ -184,17 +183,17 @@ impl Call for Reply {
 impl Call for Archive {
     type Report = Archived;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
-        let letter = seat.own_mail(now).find(&self.id, Tray::RECEIVED)?;
-        Ok(Archived { archived: [Moved { id: letter.id(), path: task::archive(&letter)?.to_string_lossy().into() }] })
+        let mail = seat.own_mail(now).find(&self.id, Folder::RECEIVED)?;
+        Ok(Archived { archived: [Moved { id: mail.id(), path: task::archive(&mail)?.to_string_lossy().into() }] })
     }
 }
 
 impl Call for Thread {
     type Report = fleet::Thread;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         fleet::thread(&seat.agent.project, &seat.all_mail(now)?, &self.id, now)
     }
 }
@@ -202,7 +201,7 @@ impl Call for Thread {
 impl Call for Search {
     type Report = Found;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
         let matches =
             search::search(&seat.agent.project, &seat.all_mail(now)?, &self.text, &filter, self.agent.as_deref())?;
@@ -211,14 +210,14 @@ impl Call for Search {
 }
 
 impl Call for Wait {
-    type Report = post::Shown;
+    type Report = find::FullMessage;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
         let longest: Span = LONGEST_WAIT.parse()?;
         let with_unit = |text: String| text.parse::<f64>().map_or(text, |seconds| format!("{}s", seconds.ceil()));
         let asked = self.timeout.map(|timeout| with_unit(timeout.text()).parse::<Span>()).transpose()?;
         let reply_to = self.reply_to.map(|typed| wait::whole_id(agent, typed, now)).transpose()?;
         let timeout = asked.filter(|asked| asked.seconds() < longest.seconds()).unwrap_or(longest);
-        Ok(wait::wait(agent, &Filter { reply_to, ..Filter::of(self.from, self.r#type) }, timeout)?.shown())
+        Ok(wait::wait(agent, &Filter { reply_to, ..Filter::of(self.from, self.r#type) }, timeout)?.in_full())
     }
 }

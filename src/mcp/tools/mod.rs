@@ -8,11 +8,11 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::Seat;
+use super::Caller;
 use crate::{
     envelope::{self, state::Envelope},
     error::{Result, fail},
-    mailbox::post::{Post, Tray},
+    mailbox::find::{Folder, Mailboxes},
     text,
     time::Time,
     yaml,
@@ -20,13 +20,13 @@ use crate::{
 
 pub struct Tool {
     pub listed: Listed,
-    call: fn(&Seat, &Value) -> Result<Value>,
+    call: fn(&Caller, &Value) -> Result<Value>,
 }
 
 trait Call: DeserializeOwned + JsonSchema + 'static {
     type Report: Serialize + JsonSchema;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report>;
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report>;
 
     fn tool(name: &'static str, read_only: bool) -> Tool {
         let mut schema = schemars::schema_for!(Self);
@@ -88,7 +88,7 @@ pub static ALL: LazyLock<[Tool; 18]> = LazyLock::new(|| {
     ]
 });
 
-pub fn call(seat: &Seat, name: &str, arguments: Value) -> Result<Value> {
+pub fn call(seat: &Caller, name: &str, arguments: Value) -> Result<Value> {
     let tools = &*ALL;
     let unknown = || {
         fail!("there is no tool {name:?}")
@@ -111,13 +111,13 @@ mod claims;
 mod mail;
 mod work;
 
-impl Seat {
-    fn own_mail(&self, now: Time) -> Post {
-        Post::of_agent(&self.agent, now)
+impl Caller {
+    fn own_mail(&self, now: Time) -> Mailboxes {
+        Mailboxes::of_agent(&self.agent, now)
     }
 
-    fn all_mail(&self, now: Time) -> Result<Post> {
-        Post::of_project(&self.agent.project, Some(self.agent.name.clone()), now)
+    fn all_mail(&self, now: Time) -> Result<Mailboxes> {
+        Mailboxes::of_project(&self.agent.project, Some(self.agent.name.clone()), now)
     }
 
     /// The hook never sees these tools, so they guard an enforced envelope themselves.
@@ -136,6 +136,6 @@ impl Seat {
     }
 
     fn may_finish(&self, typed: &str, now: Time) -> Result<()> {
-        self.may_end(|task| Ok(self.own_mail(now).find(typed, Tray::RECEIVED)?.id() == task))
+        self.may_end(|task| Ok(self.own_mail(now).find(typed, Folder::RECEIVED)?.id() == task))
     }
 }

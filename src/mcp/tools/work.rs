@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Call, Seat, Warned};
+use super::{Call, Caller, Warned};
 use crate::{
     error::Result,
     mailbox::filter::Filter,
@@ -52,7 +52,7 @@ reports! {
 impl Call for Take {
     type Report = Warned<take::Taken>;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         // Taking hands back a task whose time has run out, and that clears its envelope.
         seat.may_end(|task| task::is_taken(&seat.agent, task, now).map(|is_taken| !is_taken))?;
         let ttl = self.ttl.map(|span| span.parse()).transpose()?;
@@ -66,7 +66,7 @@ impl Call for Take {
 impl Call for Release {
     type Report = Released;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
         task::release(&seat.agent, &self.id, now).map(|(id, released)| Released { id, released })
     }
@@ -75,7 +75,7 @@ impl Call for Release {
 impl Call for Done {
     type Report = done::Finished;
 
-    fn call(self, seat: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
         seat.may_finish(&self.id, now)?;
         let report = done::Report { body: self.body, files_touched: self.files_touched, failed: self.failed };
         done::done(&seat.agent, &self.id, report, &seat.env)
@@ -85,7 +85,7 @@ impl Call for Done {
 impl Call for Status {
     type Report = fleet::Fleet;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
         fleet::fleet(&agent.project, Some(agent.name.clone()), now)
     }
 }
@@ -93,7 +93,7 @@ impl Call for Status {
 impl Call for Propose {
     type Report = queue::Row;
 
-    fn call(self, Seat { agent, .. }: &Seat, now: Time) -> Result<Self::Report> {
+    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
         Ok(queue::propose(&agent.project, self.event.into(), now)?.row())
     }
 }

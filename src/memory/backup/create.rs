@@ -10,7 +10,7 @@ use std::{
 use tar::{Builder, EntryType, Header};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Content, Hashing, MANIFEST, Manifest, Member, Progress, Report, VERSION, access_of, text_of};
+use super::manifest::{Content, Hashing, MANIFEST, Manifest, Member, Progress, Report, VERSION, access_of, text_of};
 use crate::{
     error::{IoContext, Result, fail},
     store::{self, Access, Staged},

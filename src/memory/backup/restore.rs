@@ -11,7 +11,8 @@ use std::{
 use serde::Serialize;
 use tar::Entry;
 
-use super::{Content, Hashing, Member, Progress, Report, access_of, text_of, verify::Verified};
+use super::manifest::{Content, Hashing, Member, Progress, Report, access_of, text_of};
+use super::verify::Verified;
 use crate::{
     error::{IoContext, Result, fail},
     signing::jws::PolicyKind,

@@ -9,7 +9,7 @@ use std::{
 
 use tar::{Archive, Entry, EntryType};
 
-use super::{Content, Hashing, MANIFEST, Manifest, Progress, Report, VERSION, text_of};
+use super::manifest::{Content, Hashing, MANIFEST, Manifest, Progress, Report, VERSION, text_of};
 use crate::{
     error::{Error, IoContext, Result, fail},
     workspace::Home,

@@ -8,7 +8,7 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 
 /// What is unknown is stated as such, and never filled in from what was merely configured.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Serving {
+pub struct ModelInfo {
     pub agent: String,
     model: Option<String>,
     model_source: Option<String>,
@@ -26,7 +26,7 @@ pub struct Serving {
     effort_unknown_reason: Option<String>,
 }
 
-impl Serving {
+impl ModelInfo {
     /// The caller's word goes before the environment's.
     pub fn resolve(agent: &str, model: Option<&str>, effort: Option<&str>, env: &Env) -> Self {
         let signal = |given: Option<&str>, variable| {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{
     intake::{Intake, Mail, Received, message_files},
-    list::Summary,
+    summary::Summary,
 };
 use crate::{
     error::{ErrorKind, Result, fail},
@@ -25,10 +25,10 @@ use crate::{
 
 words! {
     /// In the order in which a message moves, so that a scan cannot miss one that is moving.
-    pub enum Tray { Inbox = "inbox", Archive = "archive", Outbox = "outbox" }
+    pub enum Folder { Inbox = "inbox", Archive = "archive", Outbox = "outbox" }
 }
 
-impl Tray {
+impl Folder {
     pub const EVERY: &[Self] = &[Self::Inbox, Self::Archive, Self::Outbox];
     pub const RECEIVED: &[Self] = &[Self::Inbox, Self::Archive];
 
@@ -42,9 +42,9 @@ impl Tray {
 }
 
 /// One copy of a message, with the bytes that were verified and parsed.
-pub struct Letter {
+pub struct MessageFile {
     pub owner: Agent,
-    pub tray: Tray,
+    pub folder: Folder,
     pub path: PathBuf,
     pub file: Snapshot,
     pub message: Message,
@@ -53,7 +53,7 @@ pub struct Letter {
 
 /// A whole message, as commands print it.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Shown {
+pub struct FullMessage {
     #[serde(flatten)]
     pub summary: Summary,
     pub to: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Shown {
     pub path: String,
 }
 
-impl Letter {
+impl MessageFile {
     pub fn id(&self) -> String {
         self.message.identity(&self.file)
     }
@@ -92,9 +92,9 @@ impl Letter {
         Summary::readable(&self.message, self.auth.as_ref().map(|auth| auth.status))
     }
 
-    pub fn shown(&self) -> Shown {
+    pub fn in_full(&self) -> FullMessage {
         let message = &self.message;
-        Shown {
+        FullMessage {
             summary: self.summary(),
             to: message.recipients().into_iter().map(Into::into).collect(),
             created_at_utc: self.created(),
@@ -108,7 +108,7 @@ impl Letter {
     }
 }
 
-pub struct Post {
+pub struct Mailboxes {
     intakes: Vec<(Agent, Intake)>,
     viewer: Option<AgentName>,
 }
@@ -120,7 +120,7 @@ impl Sieve {
     pub const OPEN: Self = Self(None);
 
     /// Passes a file that may hold one of `texts`. YAML can escape or fold all but a run of ASCII
-    /// letters, digits and hyphens, so each text's longest run stands for it.
+    /// messages, digits and hyphens, so each text's longest run stands for it.
     pub fn any_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let runs = |text: &'a str| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
         let longest: Vec<_> = texts.into_iter().filter_map(|text| runs(text).max_by_key(|run| run.len())).collect();
@@ -128,7 +128,7 @@ impl Sieve {
     }
 }
 
-impl Post {
+impl Mailboxes {
     pub fn of_project(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<Self> {
         let open = |agent| (Agent::clone(&agent), Intake::open(&agent, now));
         Ok(Self { intakes: project.agents()?.into_iter().map(open).collect(), viewer })
@@ -142,74 +142,85 @@ impl Post {
         self.intakes.iter().any(|(_, intake)| intake.mode == mode)
     }
 
-    /// The readable letters in `trays`, tray by tray and then by name.
-    pub fn letters(&self, trays: &[Tray], sieve: &Sieve) -> Result<Vec<Letter>> {
-        self.scan(trays, |_| true, sieve)
+    /// The readable messages in `folders`, tray by tray and then by name.
+    pub fn messages(&self, folders: &[Folder], sieve: &Sieve) -> Result<Vec<MessageFile>> {
+        self.scan(folders, |_| true, sieve)
     }
 
     /// The same, of the files that `named` picks.
-    pub fn scan(&self, trays: &[Tray], mut named: impl FnMut(&Path) -> bool, sieve: &Sieve) -> Result<Vec<Letter>> {
-        let mut letters = Vec::new();
-        for &tray in trays {
+    pub fn scan(
+        &self,
+        folders: &[Folder],
+        mut named: impl FnMut(&Path) -> bool,
+        sieve: &Sieve,
+    ) -> Result<Vec<MessageFile>> {
+        let mut messages = Vec::new();
+        for &tray in folders {
             for owner in &self.intakes {
                 let folder = tray.of(&owner.0);
                 let mut files = message_files(&folder)?;
                 files.retain(|file| named(&file.path(&folder)));
-                letters.extend(store::read_each(&folder, &files, |_, path, read| {
+                messages.extend(store::read_each(&folder, &files, |_, path, read| {
                     let file =
                         read.ok().filter(|file| sieve.0.as_ref().is_none_or(|sieve| sieve.is_match(&file.bytes)))?;
                     self.open(owner, tray, path, file).ok()
                 }));
             }
         }
-        Ok(letters)
+        Ok(messages)
     }
 
-    fn open(&self, (owner, intake): &(Agent, Intake), tray: Tray, path: PathBuf, file: Snapshot) -> Result<Letter> {
+    fn open(
+        &self,
+        (owner, intake): &(Agent, Intake),
+        tray: Folder,
+        path: PathBuf,
+        file: Snapshot,
+    ) -> Result<MessageFile> {
         let pass = |intake: &Intake| match intake.judge(&file.bytes) {
             Received::Readable(mail) => Ok(mail),
             Received::Held(hold) => Err(fail!("it is held, because {}", hold.reason).hint(hold.remedy).refused()),
             Received::Invalid(error) => Err(fail!("{error}")),
         };
         let Mail { message, auth } = match tray {
-            Tray::Outbox => {
+            Folder::Outbox => {
                 Mail { message: Message::parse(&file.bytes).map_err(|fault| fail!("{fault}"))?, auth: None }
             }
             _ => pass(intake)?,
         };
         if self.viewer.as_ref() != Some(&owner.name) {
             for (other, intake) in self.intakes.iter().filter(|(_, intake)| intake.mode == VerifyMode::Enforce) {
-                let receives = tray == Tray::Outbox && message.recipients().contains(&&*other.name);
+                let receives = tray == Folder::Outbox && message.recipients().contains(&&*other.name);
                 if receives || self.viewer.as_ref() == Some(&other.name) {
                     pass(intake)?;
                 }
             }
         }
-        Ok(Letter { owner: owner.clone(), tray, path, file, message, auth })
+        Ok(MessageFile { owner: owner.clone(), folder: tray, path, file, message, auth })
     }
 
-    /// The letter that an id, a part of one, or a path names.
-    pub fn find(&self, typed: &str, trays: &[Tray]) -> Result<Letter> {
+    /// The mail that an id, a part of one, or a path names.
+    pub fn find(&self, typed: &str, folders: &[Folder]) -> Result<MessageFile> {
         if typed.contains('/') || store::is_yaml_name(typed) {
-            return self.at(Path::new(typed), trays);
+            return self.at(Path::new(typed), folders);
         }
         // A file's name nearly always starts with the time in its id, so those files go first.
         let stamp = typed.split('-').nth(1).filter(|stamp| stamp.len() >= 12).unwrap_or(typed).as_bytes();
         let likely = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stamp));
         let sieve = if typed.starts_with("unnamed-") { Sieve::OPEN } else { Sieve::any_of([typed]) };
-        let exact = self.scan(trays, likely, &Sieve::OPEN)?.into_iter().find(|letter| letter.id() == typed);
-        let found = exact.map_or_else(|| self.letters(trays, &sieve), |letter| Ok(vec![letter]))?;
-        let mut named = by_id(found, typed, Letter::id)?;
+        let exact = self.scan(folders, likely, &Sieve::OPEN)?.into_iter().find(|mail| mail.id() == typed);
+        let found = exact.map_or_else(|| self.messages(folders, &sieve), |mail| Ok(vec![mail]))?;
+        let mut named = by_id(found, typed, MessageFile::id)?;
         Ok(named.swap_remove(0))
     }
 
-    fn at(&self, path: &Path, trays: &[Tray]) -> Result<Letter> {
+    fn at(&self, path: &Path, folders: &[Folder]) -> Result<MessageFile> {
         let name = path.file_name().unwrap_or_default();
         let folder = std::path::absolute(path).ok().and_then(|path| path.parent()?.canonicalize().ok());
         for owner in &self.intakes {
-            let is_here = |tray: &Tray| folder.is_some() && tray.of(&owner.0).canonicalize().ok() == folder;
+            let is_here = |tray: &Folder| folder.is_some() && tray.of(&owner.0).canonicalize().ok() == folder;
             // A path into the inbox still names its message after archiving.
-            for &tray in trays.iter().skip_while(|tray| !is_here(tray)) {
+            for &tray in folders.iter().skip_while(|tray| !is_here(tray)) {
                 let path = tray.of(&owner.0).join(name);
                 if let Some(file) = store::read(&path)? {
                     return self.open(owner, tray, path.clone(), file).map_err(|error| error.in_file(&path));
@@ -217,16 +228,16 @@ impl Post {
             }
         }
         let owners = text::list(self.intakes.iter().map(|(agent, _)| &agent.name));
-        Err(fail!("{} is not a message in the {} of {owners}", path.display(), text::list(trays)))
+        Err(fail!("{} is not a message in the {} of {owners}", path.display(), text::list(folders)))
     }
 }
 
 /// The viewer's own copy of a message, or else any in the project.
-pub fn read(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time) -> Result<Letter> {
-    match viewer.clone().map(|name| Post::of_agent(&project.agent(name), now).find(typed, Tray::EVERY)) {
-        Some(Ok(letter)) => Ok(letter),
+pub fn read(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time) -> Result<MessageFile> {
+    match viewer.clone().map(|name| Mailboxes::of_agent(&project.agent(name), now).find(typed, Folder::EVERY)) {
+        Some(Ok(mail)) => Ok(mail),
         Some(Err(held)) if held.kind == ErrorKind::Refused => Err(held),
-        _ => Post::of_project(project, viewer, now)?.find(typed, Tray::EVERY),
+        _ => Mailboxes::of_project(project, viewer, now)?.find(typed, Folder::EVERY),
     }
 }
 

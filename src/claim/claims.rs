@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     chief,
-    scope::{Ground, Scope, Scopes},
+    scope::{Location, Scope, Scopes},
 };
 use crate::{
     error::{Error, Result, fail},
@@ -41,8 +41,8 @@ impl Claim {
         now.whole_seconds() <= self.expires_at_utc
     }
 
-    pub fn grounds(&self) -> impl Iterator<Item = (&Scope, Ground)> {
-        self.scopes.iter().map(|scope| (scope, scope.ground(self.repo.as_deref())))
+    pub fn locations(&self) -> impl Iterator<Item = (&Scope, Location)> {
+        self.scopes.iter().map(|scope| (scope, scope.location(self.repo.as_deref())))
     }
 }
 
@@ -62,12 +62,12 @@ impl std::fmt::Display for Conflict {
 }
 
 /// The live claims of every agent but one.
-pub struct Others(pub Vec<Claim>);
+pub struct OtherClaims(pub Vec<Claim>);
 
-impl Others {
+impl OtherClaims {
     /// A person, who is no agent, has no claims of their own.
     pub fn of(project: &Project, me: Option<&AgentName>, now: Time) -> Result<Self> {
-        Ok(Self::among(Ledger::read(project)?.claims, me, now))
+        Ok(Self::among(ClaimsFile::read(project)?.claims, me, now))
     }
 
     fn among(mut claims: Vec<Claim>, me: Option<&AgentName>, now: Time) -> Self {
@@ -76,29 +76,29 @@ impl Others {
     }
 
     /// The first claim with a scope that `reaches` is true of.
-    pub fn find(&self, wanted: impl ToString, reaches: impl Fn(&Ground) -> bool) -> Option<Conflict> {
+    pub fn find(&self, wanted: impl ToString, reaches: impl Fn(&Location) -> bool) -> Option<Conflict> {
         self.0.iter().find_map(|claim| {
-            let (held, _) = claim.grounds().find(|(_, ground)| reaches(ground))?;
+            let (held, _) = claim.locations().find(|(_, location)| reaches(location))?;
             Some(Conflict { wanted: wanted.to_string(), held: held.clone(), claim: claim.clone() })
         })
     }
 
-    pub fn on(&self, wanted: impl ToString, grounds: &[Ground]) -> Option<Conflict> {
-        self.find(wanted, |held| grounds.iter().any(|ground| ground.overlaps(held)))
+    pub fn on(&self, wanted: impl ToString, locations: &[Location]) -> Option<Conflict> {
+        self.find(wanted, |held| locations.iter().any(|location| location.overlaps(held)))
     }
 
     pub fn conflicts(&self, wanted: &Scopes) -> Vec<Conflict> {
-        wanted.grounds().filter_map(|(scope, ground)| self.on(scope, &[ground])).collect()
+        wanted.locations().filter_map(|(scope, location)| self.on(scope, &[location])).collect()
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Ledger {
+struct ClaimsFile {
     version: u32,
     claims: Vec<Claim>,
 }
 
-impl Ledger {
+impl ClaimsFile {
     fn read(project: &Project) -> Result<Self> {
         let path = project.claims_file();
         let parse = |file: store::Snapshot| match serde_json::from_str(text::decode(&file.bytes)?) {
@@ -107,8 +107,8 @@ impl Ledger {
             Err(error) => Err(fail!("invalid JSON: {error}")),
         };
         let file = store::read_up_to(&path, MAX_BYTES);
-        let ledger = file.and_then(|file| file.map(parse).transpose().map_err(|error| error.in_file(&path)));
-        Ok(ledger
+        let stored = file.and_then(|file| file.map(parse).transpose().map_err(|error| error.in_file(&path)));
+        Ok(stored
             .map_err(|error| {
                 fail!("the claims cannot be read: {error}")
                     .hint("mend that file, or remove it and have the agents claim again")
@@ -120,22 +120,22 @@ impl Ledger {
     fn change<T>(project: &Project, edit: impl FnOnce(&mut Vec<Claim>, Time) -> Result<T>) -> Result<T> {
         let path = project.claims_file();
         let _lock = Lock::beside(&path)?;
-        let (mut ledger, now) = (Self::read(project)?, Time::now());
-        ledger.claims.retain(|claim| now.seconds_since(claim.expires_at_utc) < REMEMBERED_SECONDS);
-        let outcome = edit(&mut ledger.claims, now)?;
-        let bytes = store::json(&ledger);
+        let (mut stored, now) = (Self::read(project)?, Time::now());
+        stored.claims.retain(|claim| now.seconds_since(claim.expires_at_utc) < REMEMBERED_SECONDS);
+        let outcome = edit(&mut stored.claims, now)?;
+        let bytes = store::json(&stored);
         if bytes.len() as u64 > MAX_BYTES {
             return Err(fail!("the claims would be larger than the limit of 16 MiB")
                 .hint("claim a folder in place of its files"));
         }
-        if ledger.claims.is_empty() { store::remove(&path).map(drop) } else { store::replace(&path, &bytes) }?;
+        if stored.claims.is_empty() { store::remove(&path).map(drop) } else { store::replace(&path, &bytes) }?;
         Ok(outcome)
     }
 }
 
 /// The live claims, oldest first.
 pub fn list(project: &Project, now: Time) -> Result<Vec<Claim>> {
-    Others::of(project, None, now).map(|all| all.0)
+    OtherClaims::of(project, None, now).map(|all| all.0)
 }
 
 pub struct Request {
@@ -162,9 +162,9 @@ pub fn refusal(conflicts: &[Conflict]) -> Result<()> {
 /// Asking again for the same thing renews that claim, so a retry leaves one.
 pub fn add(agent: &Agent, Request { wanted, intent, task, ttl }: Request) -> Result<Claim> {
     super::require_text("the intent", &intent)?;
-    Ledger::change(&agent.project, |claims, now| {
+    ClaimsFile::change(&agent.project, |claims, now| {
         let expires_at_utc = super::expiry(now, ttl)?;
-        refusal(&Others::among(claims.clone(), Some(&agent.name), now).conflicts(&wanted))?;
+        refusal(&OtherClaims::among(claims.clone(), Some(&agent.name), now).conflicts(&wanted))?;
         let Scopes { scopes, repo } = wanted;
         let is_same = |claim: &&mut Claim| {
             (&claim.agent, &claim.scopes, &claim.repo, &claim.intent, &claim.task)
@@ -199,7 +199,7 @@ fn not_yours(claim: &Claim) -> Error {
 
 /// With no `ttl`, it lasts the default time from now, or longer if it did already.
 pub fn renew(agent: &Agent, typed: &str, ttl: Option<Span>) -> Result<Claim> {
-    Ledger::change(&agent.project, |claims, now| {
+    ClaimsFile::change(&agent.project, |claims, now| {
         let at = position(claims, typed)?;
         let claim = &mut claims[at];
         if claim.agent != agent.name {
@@ -218,7 +218,7 @@ pub fn renew(agent: &Agent, typed: &str, ttl: Option<Span>) -> Result<Claim> {
 }
 
 pub fn release(agent: &Agent, typed: &str) -> Result<Claim> {
-    Ledger::change(&agent.project, |claims, _| {
+    ClaimsFile::change(&agent.project, |claims, _| {
         let claim = claims.remove(position(claims, typed)?);
         if claim.agent != agent.name {
             return Err(not_yours(&claim).hint("ask its holder, or release it with --force --reason TEXT"));
@@ -240,7 +240,7 @@ struct Forced<'a> {
 pub fn force_release(project: &Project, typed: &str, released_by: &str, reason: &str, env: &Env) -> Result<Claim> {
     super::require_text("the reason", reason)?;
     let _fence = chief::fence(project, env)?;
-    Ledger::change(project, |claims, released_at_utc| {
+    ClaimsFile::change(project, |claims, released_at_utc| {
         let claim = claims.remove(position(claims, typed)?);
         let record = Forced { version: VERSION, released_by, released_at_utc, reason, claim: &claim };
         store::replace(&project.forced_releases_dir().join(format!("{}.json", claim.id)), &store::json(&record))?;
@@ -251,10 +251,10 @@ pub fn force_release(project: &Project, typed: &str, released_by: &str, reason: 
 /// Frees what an agent claimed for one message.
 pub fn release_task(agent: &Agent, message_id: &str) -> Result<()> {
     let is_for_it = |claim: &Claim| claim.agent == agent.name && claim.task.as_deref() == Some(message_id);
-    if !Ledger::read(&agent.project)?.claims.iter().any(is_for_it) {
+    if !ClaimsFile::read(&agent.project)?.claims.iter().any(is_for_it) {
         return Ok(());
     }
-    Ledger::change(&agent.project, |claims, _| {
+    ClaimsFile::change(&agent.project, |claims, _| {
         claims.retain(|claim| !is_for_it(claim));
         Ok(())
     })

@@ -1,35 +1,19 @@
-//! Gate 2. The ledger holds every way in which a declared scope exceeds the receiver's policy,
+//! Gate 2. The admission axes are every way in which a declared scope exceeds the receiver's policy,
 //! not only the one that decides.
-
-use std::fmt;
 
 use serde::Serialize;
 
+use super::scope::{Contradiction, contradictions, profile_field};
 use super::{
     grant::{Grant, GrantScope},
     policy::{Policy, SideEffects},
     reason::Reason,
     scope::{Flag, Scope},
 };
-use crate::text;
-
-/// Two declarations that cannot both be true.
-#[derive(Debug, Clone, Serialize)]
-pub struct Contradiction {
-    pub field: String,
-    pub declared: bool,
-    pub conflicts_with: Vec<String>,
-}
-
-impl fmt::Display for Contradiction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is {}, which contradicts {}", self.field, self.declared, text::list(&self.conflicts_with))
-    }
-}
 
 /// Every axis is null if the task paused before it had a scope.
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Ledger {
+pub struct AdmissionAxes {
     pub evaluated: bool,
     pub thresholds: Option<Vec<Reason>>,
     pub declared_risk: Option<Vec<Reason>>,
@@ -42,15 +26,11 @@ pub struct Ledger {
     beyond_grant: Vec<String>,
 }
 
-pub fn path(field: impl fmt::Display) -> String {
-    format!("task_profile.{field}")
-}
-
 fn those(checks: impl IntoIterator<Item = (bool, Reason)>) -> Vec<Reason> {
     checks.into_iter().filter(|(holds, _)| *holds).map(|(_, reason)| reason).collect()
 }
 
-impl Ledger {
+impl AdmissionAxes {
     pub fn of(scope: &Scope, policy: &Policy, grant: &Grant) -> Self {
         let clashes = contradictions(scope);
         let beyond_grant = grant.accepted().map(|granted| beyond(scope, granted)).unwrap_or_default();
@@ -116,20 +96,6 @@ impl Ledger {
     }
 }
 
-pub fn contradictions(scope: &Scope) -> Vec<Contradiction> {
-    let effects: Vec<_> = Flag::GRANULAR.into_iter().filter(|flag| scope.has(*flag)).collect();
-    let reply_only = if scope.has(Flag::ReplyOnly) { vec![Flag::ReplyOnly] } else { Vec::new() };
-    [(Flag::External, false, &effects), (Flag::ReplyOnly, true, &effects), (Flag::Reply, false, &reply_only)]
-        .into_iter()
-        .filter(|(flag, declared, others)| scope.flags.stated(*flag) == Some(*declared) && !others.is_empty())
-        .map(|(flag, declared, others)| Contradiction {
-            field: path(flag),
-            declared,
-            conflicts_with: others.iter().map(path).collect(),
-        })
-        .collect()
-}
-
 fn beyond(scope: &Scope, granted: &GrantScope) -> Vec<String> {
     let numbers = [
         (scope.estimated_minutes > granted.max_actual_minutes, "estimated_minutes"),
@@ -141,8 +107,8 @@ fn beyond(scope: &Scope, granted: &GrantScope) -> Vec<String> {
     numbers
         .into_iter()
         .filter(|(over, _)| *over)
-        .map(|(_, field)| path(field))
-        .chain(effects.chain(unnamed).map(path))
+        .map(|(_, field)| profile_field(field))
+        .chain(effects.chain(unnamed).map(profile_field))
         .collect()
 }
 

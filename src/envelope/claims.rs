@@ -9,7 +9,7 @@ use super::{
     judge::Verdict::{self, Ask, Deny, Silent},
 };
 use crate::{
-    claim::{ledger::Others, scope::Ground},
+    claim::{claims::OtherClaims, scope::Location},
     error::Result,
     shell::script::{UNKNOWN, is_known},
 };
@@ -17,7 +17,7 @@ use crate::{
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// `command` is the shell's text, if the call has one.
-pub fn verdict(others: &Result<Others>, effects: &[Effect], command: &str) -> Verdict {
+pub fn verdict(others: &Result<OtherClaims>, effects: &[Effect], command: &str) -> Verdict {
     let others = match others {
         Ok(others) if others.0.is_empty() => return Silent,
         Ok(others) => others,
@@ -40,9 +40,9 @@ fn may_write(effect: &Effect) -> bool {
     )
 }
 
-fn of_effect(others: &Others, effect: &Effect, command: &str) -> Verdict {
+fn of_effect(others: &OtherClaims, effect: &Effect, command: &str) -> Verdict {
     let perhaps = |conflict| Ask(format!("it may change a claimed file: {conflict}"));
-    let on = |path: &Path| others.on(path.display(), &Ground::under(path)).filter(|_| !path.starts_with("/dev/"));
+    let on = |path: &Path| others.on(path.display(), &Location::under(path)).filter(|_| !path.starts_with("/dev/"));
     let doubt = match effect {
         Effect::Write(target) | Effect::Alter(target) | Effect::Revert(target) => match on(&target.path) {
             Some(conflict) => return Deny(conflict.to_string()),
@@ -59,15 +59,15 @@ fn of_effect(others: &Others, effect: &Effect, command: &str) -> Verdict {
             let (pattern, glob) =
                 (Pattern::of(path), |names| GlobBuilder::new(names).case_insensitive(true).build().ok());
             let names = names.as_deref().and_then(glob).map(|names| names.compile_matcher());
-            let is_named = |held: &Ground| match (held, &names) {
-                (Ground::Path(held), Some(names)) => held.is_dir() || held.iter().any(|part| names.is_match(part)),
+            let is_named = |held: &Location| match (held, &names) {
+                (Location::Path(held), Some(names)) => held.is_dir() || held.iter().any(|part| names.is_match(part)),
                 _ => true,
             };
             others.find("a path within its reach", |held| pattern.may_reach(held) && is_named(held))
         }
         // Code that cannot be seen is asked about only if it names what is claimed.
         Effect::Opaque(_) => others.find("a path that it names", |held| {
-            let name = if let Ground::Path(path) = held { path.file_name() } else { None };
+            let name = if let Location::Path(path) = held { path.file_name() } else { None };
             let mut words = command.split(|c: char| !(c.is_alphanumeric() || "._-".contains(c)));
             name.and_then(|name| name.to_str())
                 .is_some_and(|name| words.any(|word| word == name) || name.contains(' ') && command.contains(name))
@@ -86,7 +86,7 @@ fn of_effect(others: &Others, effect: &Effect, command: &str) -> Verdict {
 /// A path that the shell will complete, from wildcards or variables.
 struct Pattern {
     /// Where its known start leads.
-    folders: Vec<Ground>,
+    folders: Vec<Location>,
     /// The parts after that, up to the first that could be anything.
     parts: Vec<globset::GlobMatcher>,
     /// It has wildcards, and nothing else that is unknown.
@@ -104,12 +104,12 @@ impl Pattern {
         let compile = |part: &str| Glob::new(part).ok().filter(|_| is_known(part) && part != ".." && part != "**");
         let rest: Vec<_> = rest.filter(|part| !["", "."].contains(part)).collect();
         let parts: Vec<_> = rest.iter().map_while(|part| compile(part)).map(|glob| glob.compile_matcher()).collect();
-        Self { folders: Ground::under(&folder), is_exact: glob.is_some() && parts.len() == rest.len(), parts }
+        Self { folders: Location::under(&folder), is_exact: glob.is_some() && parts.len() == rest.len(), parts }
     }
 
-    fn may_reach(&self, held: &Ground) -> bool {
+    fn may_reach(&self, held: &Location) -> bool {
         self.folders.iter().any(|folder| match (folder, held) {
-            (Ground::Path(folder), Ground::Path(held)) => match held.strip_prefix(folder) {
+            (Location::Path(folder), Location::Path(held)) => match held.strip_prefix(folder) {
                 Ok(below) => self.parts.iter().zip(below).all(|(part, name)| part.is_match(name)),
                 Err(_) => folder.starts_with(held),
             },
