@@ -11,7 +11,8 @@ use crate::{
         lexicon::{self, Declaration},
         profile::{self, Profile},
     },
-    envelope::effects,
+    cli::grammar,
+    envelope::{self, effects},
     mailbox::check,
     message::{Message, Times},
     proposal::event::Event,
@@ -88,7 +89,7 @@ pub fn shell(bytes: &[u8]) {
     });
     let (source, home) = (format!("git push\n{}", String::from_utf8_lossy(bytes)), Some("/home/user"));
     if let Ok(script) = Script::parse(&source, Known { home, tmpdir: None }) {
-        let effects = effects::of(&script, Path::new("/home/user/repo"), home);
+        let effects = envelope::script::effects(&script, Path::new("/home/user/repo"), home, grammar);
         assert!(effects.iter().any(|effect| matches!(effect, effects::Effect::Push(_)) || effect.is_unclear()));
     }
 }

@@ -4,6 +4,8 @@
 #![forbid(unsafe_code)]
 
 // A module imports only from the groups above its own. See docs/architecture.md.
+mod access;
+mod env;
 mod error;
 mod text;
 mod word;
@@ -15,9 +17,12 @@ mod store;
 mod time;
 mod yaml;
 
+mod runtime;
+
 mod message;
 mod workspace;
 
+mod lease;
 mod signing;
 mod trust;
 
@@ -30,9 +35,13 @@ mod proposal;
 
 mod envelope;
 
-mod doctor;
 mod setup;
 mod task;
+
+mod doctor;
+mod hook;
+
+mod ops;
 
 mod cli;
 mod mcp;

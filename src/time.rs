@@ -17,7 +17,10 @@ impl Time {
     pub const EPOCH: Self = Self(DateTime::UNIX_EPOCH);
 
     pub fn now() -> Self {
-        Self(Utc::now())
+        let now = Utc::now();
+        #[cfg(test)]
+        let now = now + TimeDelta::seconds(crate::testing::CLOCK_STEP.get());
+        Self(now)
     }
 
     /// Reads any ISO 8601 date or time. One without an offset is UTC.
@@ -120,6 +123,10 @@ pub struct Span(TimeDelta);
 impl Span {
     const LONGEST: i64 = 36_500 * 86_400;
 
+    pub fn of_seconds(seconds: i64) -> Self {
+        Self(TimeDelta::seconds(seconds.clamp(0, Self::LONGEST)))
+    }
+
     pub fn seconds(self) -> i64 {
         self.0.num_seconds()
     }
@@ -152,6 +159,14 @@ impl ops::Add<Span> for Time {
 
     fn add(self, span: Span) -> Self {
         Self(self.0 + span.0)
+    }
+}
+
+impl ops::Sub<Span> for Time {
+    type Output = Self;
+
+    fn sub(self, span: Span) -> Self {
+        Self(self.0 - span.0)
     }
 }
 

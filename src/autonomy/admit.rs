@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use log::debug;
 use serde::Serialize;
 
 use super::{
     audit::{
-        history::{History, Query},
+        history::AuditFolder,
         model::ModelInfo,
         persist::{self, Filed, Provenance},
     },
@@ -18,6 +19,7 @@ use super::{
     workspace_check::WorkspaceCheck,
 };
 use crate::{
+    env::Env,
     error::{Result, fail},
     mailbox::{
         check,
@@ -27,12 +29,13 @@ use crate::{
     name::AgentName,
     signing::jws::PolicyKind,
     store::Snapshot,
+    text,
     time::Time,
     trust::{
         policy::{Loaded, PolicyFile},
         verify::MessageAuth,
     },
-    workspace::{Agent, Env, config::VerifyMode},
+    workspace::{Agent, config::VerifyMode},
 };
 
 pub struct Request<'a> {
@@ -45,8 +48,11 @@ pub struct Request<'a> {
     /// Without one, nothing is recorded and no history is known.
     pub audit_dir: Option<&'a Path>,
     pub actuals: Option<&'a Actuals>,
-    /// A message whose `to` does not name the receiver is invalid.
-    pub checks_address: bool,
+    /// The receiver's active task, if that is not this one. Gate 4 asks.
+    pub busy_with: &'a dyn Fn(&str) -> Result<Option<String>>,
+    /// Nobody is there to look: a message that does not name the receiver is invalid, and a stray file in the audit
+    /// folder stops nothing.
+    pub is_for_take: bool,
 }
 
 #[derive(Serialize)]
@@ -123,17 +129,21 @@ pub fn admit(request: &Request, env: &Env, now: Time) -> Result<Admission> {
 
 /// The gates and the record, for a message that has passed intake.
 pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Result<Judged> {
-    let Request { path, file, config, receiver, agent, audit_dir, actuals, checks_address } = *request;
+    let Request { path, file, config, receiver, agent, audit_dir, actuals, busy_with, is_for_take } = *request;
     let parsed = config.config().ok();
     let policy = parsed.as_ref().map_or_else(|| Ok(Policy::default()), Policy::of);
     let message_sha256 = file.sha256();
     let id = message.identity(file);
 
-    let _lock = audit_dir.map(|folder| persist::lock_identity(folder, receiver, &id)).transpose()?;
+    let lock = audit_dir.map(|folder| persist::lock_identity(folder, receiver, &id)).transpose()?;
     let thread = [message.conversation_id(), message.parent_message_id()].into_iter().flatten();
-    let mentioning = thread.filter(|_| policy.as_ref().is_ok_and(|policy| policy.grants_enabled)).collect();
-    let query = Query { receiver, message_id: &id, mentioning, under_way: true, open: false };
-    let mut history = audit_dir.map(|folder| History::read(folder, &query)).transpose()?.unwrap_or_default();
+    let thread: Vec<_> = thread.filter(|_| policy.as_ref().is_ok_and(|policy| policy.grants_enabled)).collect();
+    // A message that may have been judged before is never left to the index's log.
+    let open =
+        if lock.as_ref().is_some_and(|(_, is_known)| *is_known) { AuditFolder::listed } else { AuditFolder::open };
+    let mut history =
+        audit_dir.map(|folder| open(folder, receiver)?.history(&id, &thread)).transpose()?.unwrap_or_default();
+    history.unreadable.retain(|unreadable| !(is_for_take && unreadable.is_stray));
     if let Some(index) = history.unreadable.iter().position(|unreadable| unreadable.is_ambiguous) {
         return Err(history
             .unreadable
@@ -147,15 +157,10 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         .map(|unreadable| format!("a record that may be this message's cannot be read: {}", unreadable.error));
     let settled = persist::settling(&history, &id).map(|stored| format!("see {}", stored.path.display()));
 
-    // With no audit folder named, the receiver's own still tells Gate 4 whether it is busy.
-    let own_folder = agent.filter(|_| audit_dir.is_none()).map(Agent::audit_dir);
-    let own_history = own_folder.map(|folder| History::read(&folder, &query)).transpose()?;
-    let workspace = |scope: &Scope| {
-        let under_way = own_history.as_ref().unwrap_or(&history).under_way();
-        agent.map(|agent| WorkspaceCheck::run(agent, &id, scope, &under_way, env)).unwrap_or_default()
-    };
+    let workspace =
+        |scope: &Scope| agent.map(|agent| WorkspaceCheck::run(agent, scope, busy_with(&id), env)).unwrap_or_default();
     let mut problems = check::problems(&message, &file.bytes, Times::Lenient);
-    if checks_address && !message.recipients().contains(&&**receiver) {
+    if is_for_take && !message.recipients().contains(&&**receiver) {
         problems.push(message.problem("to", format!("does not name {receiver}")));
     }
     let mut decision = gate::evaluate(&Input {
@@ -172,6 +177,10 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         workspace: &workspace,
         now,
     })?;
+    debug!("the gate's decision on {id} is {}, by {}", decision.decision, text::list(&decision.reason_codes));
+    for hit in &decision.matched_patterns {
+        debug!("the term {:?} ({}) matched at {:?}: {}", hit.pattern, hit.category, hit.span, hit.demotion_basis);
+    }
     let Some(folder) = audit_dir.filter(|_| doubt.is_none()) else {
         return Ok(Judged { decision, filed: Filed::default(), message });
     };

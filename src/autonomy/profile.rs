@@ -123,6 +123,11 @@ impl Profile {
         profile.with(settings)
     }
 
+    /// The profile that declares this scope.
+    pub fn of_scope(scope: &Scope) -> Self {
+        Self(if let Value::Object(fields) = yaml::value(scope) { fields } else { Map::new() })
+    }
+
     /// The profile with `settings` applied. Naming a kind of side effect implies
     /// `external_side_effects`, unless that is named too.
     pub fn with(mut self, settings: &str) -> Result<Self> {

@@ -2,18 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{
-    audit::record::Stored,
-    scope::{Flag, Scope},
-};
+use super::scope::{Flag, Scope};
 use crate::{
+    env::Env,
     error::{Result, fail},
     git::{Git, Worktree},
-    store,
     word::words,
-    workspace::{Agent, Env, scaffold::Manifest},
+    workspace::{Agent, scaffold::Manifest},
 };
 
 words! {
@@ -37,14 +34,14 @@ pub struct WorkspaceCheck {
 }
 
 impl WorkspaceCheck {
-    pub fn run(agent: &Agent, message_id: &str, scope: &Scope, under_way: &[Stored], env: &Env) -> Self {
+    pub fn run(agent: &Agent, scope: &Scope, busy_with: Result<Option<String>>, env: &Env) -> Self {
         let (repo_path, results) = match Manifest::repo_of(&agent.project) {
             Ok(None) => return Self::default(),
             Err(error) => (None, vec![("repository", Err(error))]),
             Ok(Some(repo)) => {
                 let results = vec![
                     ("repository", repository(&repo)),
-                    ("active_task", no_other_task(agent, message_id, under_way)),
+                    ("active_task", busy_with.and_then(|task| no_other_task(agent, task))),
                     ("tools", tools(scope, env)),
                 ];
                 (Some(repo), results)
@@ -88,15 +85,8 @@ fn repository(repo: &Path) -> Result<String> {
     Ok("a task can go to a fresh branch".into())
 }
 
-/// A task is active while it has an envelope, or a record whose clock has started.
-fn no_other_task(agent: &Agent, message_id: &str, under_way: &[Stored]) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Enveloped {
-        message_id: String,
-    }
-    let enveloped = store::read_json::<Enveloped>(&agent.envelope_file())?.map(|envelope| envelope.message_id);
-    let mut active = enveloped.iter().chain(under_way.iter().filter_map(|stored| stored.record.message_id.as_ref()));
-    match active.find(|id| *id != message_id) {
+fn no_other_task(agent: &Agent, task: Option<String>) -> Result<String> {
+    match task {
         Some(other) => Err(fail!("{} is still working on {other}", agent.name)),
         None => Ok("the receiver has no other active task".into()),
     }

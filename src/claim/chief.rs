@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::credential::Credential;
 use crate::{
+    env::Env,
     error::{Error, Result, fail},
     name::Label,
     store::{self, Lock},
     time::{Span, Time},
     word::words,
-    workspace::{Agent, Env, Project},
+    workspace::{Agent, Project},
 };
 
 pub const DEFAULT_TTL: &str = "1h";
@@ -183,10 +184,10 @@ pub fn fence(project: &Project, env: &Env) -> Result<Fence> {
     Ok(fence)
 }
 
-/// The fence of the project that holds a file. A file outside any has none.
-pub fn fence_around(file: &Path, env: &Env) -> Result<Option<Fence>> {
+/// The project that holds a file, if any does.
+pub fn projects_around(file: &Path, env: &Env) -> Vec<Project> {
     let real = store::resolve(&env.path(file));
-    Agent::owning(&real).or_else(|| Agent::owning(file)).map(|agent| fence(&agent.project, env)).transpose()
+    Agent::owning(&real).or_else(|| Agent::owning(file)).map(|agent| agent.project).into_iter().collect()
 }
 
 pub struct Takeover {

@@ -1,20 +1,20 @@
 //! A claim is one agent's hold on some scopes, until a time. All of a project's claims are in one
 //! file, so that the hook needs one read and a change is all or nothing.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    chief,
-    scope::{Location, Scope, Scopes},
-};
+use super::scope::{Location, Scope, Scopes};
 use crate::{
     error::{Error, Result, fail},
+    lease::Leases,
     name::{AgentName, Label},
     store::{self, Lock},
     text,
     time::{Span, Time},
-    workspace::{Agent, Env, Project},
+    workspace::{Agent, Project},
 };
 
 pub const DEFAULT_TTL: &str = "2h";
@@ -67,7 +67,7 @@ pub struct OtherClaims(pub Vec<Claim>);
 impl OtherClaims {
     /// A person, who is no agent, has no claims of their own.
     pub fn of(project: &Project, me: Option<&AgentName>, now: Time) -> Result<Self> {
-        Ok(Self::among(ClaimsFile::read(project)?.claims, me, now))
+        Ok(Self::among(ClaimsFile::read(project)?.without_stalled(project, now).claims, me, now))
     }
 
     fn among(mut claims: Vec<Claim>, me: Option<&AgentName>, now: Time) -> Self {
@@ -116,11 +116,28 @@ impl ClaimsFile {
             .unwrap_or(Self { version: VERSION, claims: Vec::new() }))
     }
 
+    /// A claim for a task ends with the lease under which it was made.
+    fn without_stalled(mut self, project: &Project, now: Time) -> Self {
+        let mut leases = HashMap::new();
+        self.claims.retain(|claim| {
+            let Some(task) = &claim.task else { return true };
+            let read = || Leases::read(&project.agent(claim.agent.clone())).unwrap_or_default().readable;
+            !leases.entry(claim.agent.clone()).or_insert_with(read).iter().any(|lease| {
+                lease.message_id == *task
+                    && lease.set_aside.is_none()
+                    && !lease.is_returned
+                    && (claim.created_at_utc..now).contains(&lease.expires_at_utc)
+            })
+        });
+        self
+    }
+
     /// The clock is read under the lock, or a waiter could renew a claim that has passed to another.
     fn change<T>(project: &Project, edit: impl FnOnce(&mut Vec<Claim>, Time) -> Result<T>) -> Result<T> {
         let path = project.claims_file();
         let _lock = Lock::beside(&path)?;
-        let (mut stored, now) = (Self::read(project)?, Time::now());
+        let now = Time::now();
+        let mut stored = Self::read(project)?.without_stalled(project, now);
         stored.claims.retain(|claim| now.seconds_since(claim.expires_at_utc) < REMEMBERED_SECONDS);
         let outcome = edit(&mut stored.claims, now)?;
         let bytes = store::json(&stored);
@@ -237,9 +254,8 @@ struct Forced<'a> {
 }
 
 /// The record comes first, so no claim goes unrecorded.
-pub fn force_release(project: &Project, typed: &str, released_by: &str, reason: &str, env: &Env) -> Result<Claim> {
+pub fn force_release(project: &Project, typed: &str, released_by: &str, reason: &str) -> Result<Claim> {
     super::require_text("the reason", reason)?;
-    let _fence = chief::fence(project, env)?;
     ClaimsFile::change(project, |claims, released_at_utc| {
         let claim = claims.remove(position(claims, typed)?);
         let record = Forced { version: VERSION, released_by, released_at_utc, reason, claim: &claim };
@@ -248,10 +264,10 @@ pub fn force_release(project: &Project, typed: &str, released_by: &str, reason: 
     })
 }
 
-/// Frees what an agent claimed for one message.
+/// Frees what an agent claimed for one message. Claims that cannot be read hold up no task; the doctor names them.
 pub fn release_task(agent: &Agent, message_id: &str) -> Result<()> {
     let is_for_it = |claim: &Claim| claim.agent == agent.name && claim.task.as_deref() == Some(message_id);
-    if !ClaimsFile::read(&agent.project)?.claims.iter().any(is_for_it) {
+    if !ClaimsFile::read(&agent.project).is_ok_and(|stored| stored.claims.iter().any(is_for_it)) {
         return Ok(());
     }
     ClaimsFile::change(&agent.project, |claims, _| {

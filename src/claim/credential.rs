@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::{
+    env::Env,
     error::{Result, fail},
     name::Label,
     store::{self, Access, Staged},
     text,
-    workspace::{Env, Project},
+    workspace::Project,
 };
 
 const VERSION: u32 = 1;

@@ -10,13 +10,14 @@ use super::{
     scope::Location,
 };
 use crate::{
+    env::Env,
     error::{Error, IoContext, Result, fail},
     git::{Git, Worktree},
     shell::args::among,
     store::{self, Access, Staged},
     text::{self, shell_word},
     time::Time,
-    workspace::{Env, Project, scaffold::Manifest},
+    workspace::{Project, scaffold::Manifest},
 };
 
 const NAME: &str = "pre-commit";

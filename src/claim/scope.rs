@@ -10,11 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    env::Env,
     error::{Error, Result, fail},
     git::Worktree,
     store,
     word::{Word, words},
-    workspace::{Env, Project, scaffold::Manifest},
+    workspace::{Project, scaffold::Manifest},
 };
 
 const FORMS: &str = "a scope is a path, repo:file:PATH, repo:tree:PATH, external:file:/PATH, external:tree:/PATH, \
@@ -122,11 +123,9 @@ pub struct Scopes {
 impl Scopes {
     /// For a caller whose working folder may be anywhere. If that is outside the project's
     /// repository, relative paths start from its root.
-    pub fn parse_in_repo(typed: &[String], project: &Project, env: &Env) -> Result<Self> {
-        let mut env = env.clone();
-        env.cwd =
-            repo_of(project, &env)?.filter(|repo| !canonical(&env.cwd).starts_with(canonical(repo))).unwrap_or(env.cwd);
-        Self::parse(typed, project, &env)
+    pub fn start_folder(project: &Project, env: &Env) -> Result<PathBuf> {
+        let is_elsewhere = |repo: &PathBuf| !canonical(&env.cwd).starts_with(canonical(repo));
+        Ok(repo_of(project, env)?.filter(is_elsewhere).unwrap_or(env.cwd.clone()))
     }
 
     /// The repository is the project's, or else the one around the working folder.

@@ -1,69 +1,25 @@
-use super::{Context, InProject, Outcome, ui::table};
+use super::{
+    command::{Call, Context, Json, Present, commands},
+    ui::{Outcome, table},
+};
 use crate::{
-    claim::chief::{self, SESSION_VARIABLE, State, Status, Takeover, Transition},
-    name::Label,
-    time::Span,
+    claim::chief::{SESSION_VARIABLE, State, Status, Transition},
+    ops::chief::{Acquire, Release, Renew, Show, Takeover},
 };
 
-#[derive(clap::Subcommand)]
-#[command(defer = true)]
-pub enum Command {
-    /// Become the one session that may govern the project; exits 3 if another is
-    #[command(after_help = "Example:\n  oacp chief acquire --session-id morning && export OACP_CHIEF_SESSION=morning")]
-    Acquire(Start),
-    /// Make your live lease last longer
-    #[command(after_help = "Example:\n  oacp chief renew --ttl 30m")]
-    Renew {
-        /// How long it lasts from now
-        #[arg(long, value_name = "SPAN", default_value = chief::DEFAULT_TTL)]
-        ttl: Span,
-        #[command(flatten)]
-        own: Own,
-    },
-    /// End your lease
-    #[command(after_help = "Example:\n  oacp chief release")]
-    Release(Own),
-    /// Show the lease, its epoch and its latest transitions
-    #[command(after_help = "Example:\n  oacp chief status --json")]
-    Status(InProject),
-    /// Replace the Chief, if the epoch is still the one that you saw
-    #[command(
-        after_help = "Example:\n  oacp chief takeover --session-id evening --expected-epoch 3 --reason 'It crashed'"
-    )]
-    Takeover {
-        #[command(flatten)]
-        start: Start,
-        /// The epoch that `chief status` shows
-        #[arg(long, value_name = "N")]
-        expected_epoch: u64,
-        /// Why, for the audit
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        reason: String,
-        /// Depose a Chief whose lease is still live
-        #[arg(long)]
-        force_live: bool,
-    },
-}
-
-#[derive(clap::Args)]
-pub struct Start {
-    /// A name for this session, which OACP_CHIEF_SESSION must then give
-    #[arg(long, value_name = "ID")]
-    session_id: Label,
-    /// How long the lease lasts
-    #[arg(long, value_name = "SPAN", default_value = chief::DEFAULT_TTL)]
-    ttl: Span,
-    #[command(flatten)]
-    common: InProject,
-}
-
-#[derive(clap::Args)]
-pub struct Own {
-    /// The session that holds it [default: $OACP_CHIEF_SESSION]
-    #[arg(long, value_name = "ID")]
-    session_id: Option<String>,
-    #[command(flatten)]
-    common: InProject,
+commands! {
+    pub enum Commands {
+        /// Become the one session that may govern the project; exits 3 if another is
+        Acquire(Call<Acquire>),
+        /// Make your live lease last longer
+        Renew(Call<Renew>),
+        /// End your lease
+        Release(Call<Release>),
+        /// Show the lease, its epoch and its latest transitions
+        Status(Call<Show>),
+        /// Replace the Chief, if the epoch is still the one that you saw
+        Takeover(Call<Takeover>),
+    }
 }
 
 pub fn headline(Status { state, epoch, session_id, expires_at_utc, .. }: &Status) -> String {
@@ -96,35 +52,51 @@ fn history(status: &Status) -> Vec<String> {
     lines
 }
 
-impl Command {
-    pub fn run(self, cx: &mut Context) -> Outcome {
-        let (Self::Acquire(Start { common, .. })
-        | Self::Takeover { start: Start { common, .. }, .. }
-        | Self::Renew { own: Own { common, .. }, .. }
-        | Self::Release(Own { common, .. })
-        | Self::Status(common)) = &self;
-        cx.ui.fail_as_json(common.json);
-        let (project, env) = (&common.resolve(&cx.env)?, &cx.env);
-        let acquire =
-            |start: &Start, takeover| chief::acquire(project, start.session_id.clone(), start.ttl, takeover, env);
-        let status = match &self {
-            Self::Acquire(start) => acquire(start, None),
-            Self::Takeover { start, expected_epoch, reason, force_live } => acquire(
-                start,
-                Some(Takeover { expected_epoch: *expected_epoch, reason: reason.clone(), force_live: *force_live }),
-            ),
-            Self::Renew { ttl, own } => chief::renew(project, own.session_id.as_deref(), *ttl, env),
-            Self::Release(own) => chief::release(project, own.session_id.as_deref(), env),
-            Self::Status(_) => chief::status(project, cx.now),
-        }?;
-        cx.ui.report(common.json, &status, |status| match &self {
-            Self::Status(_) => history(status),
-            Self::Acquire(start) | Self::Takeover { start, .. } => vec![
-                format!("OK: {}", headline(status)),
-                format!("  to govern: export {SESSION_VARIABLE}={}", start.session_id),
-            ],
-            _ => vec![format!("OK: {}", headline(status))],
-        });
-        Ok(0)
+fn changed(status: &Status) -> Vec<String> {
+    vec![format!("OK: {}", headline(status))]
+}
+
+fn acquired(status: &Status) -> Vec<String> {
+    let advice = status.session_id.iter().map(|session| format!("  to govern: export {SESSION_VARIABLE}={session}"));
+    changed(status).into_iter().chain(advice).collect()
+}
+
+impl Present for Acquire {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, acquired)
+    }
+}
+
+impl Present for Takeover {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, acquired)
+    }
+}
+
+impl Present for Renew {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, changed)
+    }
+}
+
+impl Present for Release {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, changed)
+    }
+}
+
+impl Present for Show {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, history)
     }
 }

@@ -1,52 +1,28 @@
-use std::{fmt::Write, path::PathBuf};
+use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Context, Outcome};
+use super::{
+    command::{Context, Json, Present},
+    ui::Outcome,
+};
 use crate::{
-    doctor::{self, Options, Report, Severity},
+    doctor::{Report, Severity},
+    ops::doctor::Doctor,
     store,
     text::{count, one_line},
 };
 
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  oacp doctor --project billing --fix")]
-pub struct Args {
-    /// Also check this project [default: $OACP_PROJECT, or the .oacp marker's]
-    #[arg(long)]
-    project: Option<String>,
-    /// Create what is missing, refresh stale status files, and clear leftovers
-    #[arg(long)]
-    fix: bool,
-    /// Also check memory sync, which contacts its remote
-    #[arg(long)]
-    memory: bool,
-    /// Check that this custom audit folder has the usual name
-    #[arg(long, value_name = "DIR")]
-    audit_dir: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Also save the report in this file
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
+impl Present for Doctor {
+    type Flags = Json;
 
-impl Args {
-    pub fn run(self, cx: &mut Context) -> Outcome {
-        let home = cx.env.home()?;
-        let options = Options {
-            project: cx.env.find_project(self.project.as_deref())?,
-            fix: self.fix,
-            memory: self.memory,
-            audit_dir: self.audit_dir.as_deref(),
-        };
-        let report = doctor::examine(&cx.env, &home, &options, cx.now);
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        let (output, report) = (self.output.clone(), cx.run(self)?);
         let render = |colour| {
-            if self.json { String::from_utf8_lossy(&store::json(&report)).into_owned() } else { text(&report, colour) }
+            if flags.json { String::from_utf8_lossy(&store::json(&report)).into_owned() } else { text(&report, colour) }
         };
         cx.ui.raw(&render(cx.ui.has_colour()));
-        if let Some(path) = &self.output {
+        if let Some(path) = output {
             store::write_output(&cx.env.path(path), render(false).as_bytes())?;
         }
         Ok(report.has_errors.into())

@@ -1,16 +1,9 @@
-//! The top-level help, completions and man pages. None of this is built unless it is asked for.
-
-use std::path::PathBuf;
-
-use clap::CommandFactory;
-
-use super::{Cli, Context, Outcome};
-use crate::{error::IoContext, store};
+//! The top-level help, which lists the commands by job. It is built only when it is asked for.
 
 const GROUPS: [(&str, &str); 8] = [
     ("Start", "init agent add-agent setup config doctor guide"),
     ("Mail", "send inbox read reply archive thread search wait watch validate"),
-    ("Tasks, for agents", "take done release claim"),
+    ("Tasks, for agents", "take done release claim task"),
     ("Decisions, for people", "pending approve decline status chief"),
     ("Trust and autonomy", "key trust verify autonomy envelope"),
     ("Memory and upkeep", "memory org-memory write-event event retention backup"),
@@ -19,8 +12,8 @@ const GROUPS: [(&str, &str); 8] = [
 ];
 
 /// The whole command line, with its commands listed by job.
-pub fn command() -> clap::Command {
-    let mut built = Cli::command();
+pub fn grouped(command: clap::Command) -> clap::Command {
+    let mut built = command.clone();
     built.build();
     let (heading, literal) = (built.get_styles().get_header(), built.get_styles().get_literal());
     let mut listing = String::new();
@@ -32,52 +25,9 @@ pub fn command() -> clap::Command {
         }
         listing.push('\n');
     }
-    Cli::command().help_template(format!(
+    command.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     ))
-}
-
-/// What to do next after an error that has no advice of its own.
-pub fn general_hint() -> String {
-    let matches = Cli::command().try_get_matches().ok();
-    let first = matches.as_ref().and_then(clap::ArgMatches::subcommand);
-    let names: String =
-        std::iter::successors(first, |(_, inner)| inner.subcommand()).map(|(name, _)| format!(" {name}")).collect();
-    format!(
-        "correct that and run it again; `oacp{names} --help` has an example, and `oacp doctor` checks the workspace"
-    )
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  oacp completions bash > ~/.local/share/bash-completion/completions/oacp")]
-pub struct Completions {
-    /// The shell
-    shell: clap_complete::Shell,
-}
-
-impl Completions {
-    pub fn run(self, cx: &mut Context) -> Outcome {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "oacp", &mut script);
-        cx.ui.raw(&String::from_utf8_lossy(&script));
-        Ok(0)
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  oacp man-pages ~/.local/share/man/man1")]
-pub struct ManPages {
-    /// Where to write them
-    folder: PathBuf,
-}
-
-impl ManPages {
-    pub fn run(self, cx: &mut Context) -> Outcome {
-        let folder = cx.env.path(self.folder);
-        store::create_dirs(&folder)?;
-        clap_mangen::generate_to(Cli::command(), &folder).cannot("write in", &folder)?;
-        Ok(0)
-    }
 }
 
 #[cfg(test)]
@@ -85,7 +35,7 @@ mod tests {
     use super::*;
 
     fn built() -> clap::Command {
-        let mut command = command();
+        let mut command = grouped(<crate::cli::grammar::Cli as clap::CommandFactory>::command());
         command.build();
         command
     }

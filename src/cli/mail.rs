@@ -1,63 +1,21 @@
-//! Flags and text that the commands on single messages share.
-
-use super::{Context, one_of, ui::say};
-use crate::{
-    error::Result,
-    mailbox::{
-        filter::Filter,
-        find::{FullMessage, Mailboxes},
-    },
-    message::Kind,
-    name::AgentName,
-    text,
-    time::Time,
-    word::Word,
-    workspace::Project,
+use super::{
+    command::{Context, Json, Present},
+    ui::{Outcome, say, table},
 };
-
-#[derive(clap::Args)]
-pub struct Sort {
-    /// Only mail from this agent
-    #[arg(long, value_name = "AGENT")]
-    from: Option<String>,
-    /// Only mail of this type
-    #[arg(long = "type", value_name = "TYPE", value_parser = one_of(Kind::ALL), hide_possible_values = true)]
-    kind: Option<Kind>,
-}
-
-impl Sort {
-    pub fn filter(self) -> Filter {
-        Filter::of(self.from, self.kind)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Filters {
-    #[command(flatten)]
-    sort: Sort,
-    /// Nothing older than this: a span such as 2h, a date or a time
-    #[arg(long, value_name = "WHEN")]
-    since: Option<String>,
-    /// Nothing newer than this; a date counts whole
-    #[arg(long, value_name = "WHEN")]
-    until: Option<String>,
-}
-
-impl Filters {
-    pub fn filter(self, now: Time) -> Result<Filter> {
-        self.sort.filter().between(self.since, self.until, now)
-    }
-}
-
-/// The agent whose view of the project's mail applies. A person has none.
-pub fn viewer(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Option<AgentName>> {
-    let viewer = cx.env.agent_name(agent, Some(project));
-    if agent.is_some() { viewer.map(Some) } else { Ok(viewer.ok()) }
-}
-
-pub fn post(cx: &Context, project: &Project, agent: Option<&str>) -> Result<Mailboxes> {
-    Mailboxes::of_project(project, viewer(cx, project, agent)?, cx.now)
-}
+use crate::{
+    error::Problem,
+    mailbox::{
+        FullMessage,
+        list::{Listing, Row},
+        search::Match,
+    },
+    ops::{
+        mail::{Inbox, Read, Search, Thread, Validate},
+        wait::Wait,
+    },
+    text::{self, count},
+    trust::verify::AuthStatus,
+};
 
 /// The body is indented, so that it cannot pass for a line of ours.
 pub fn print(cx: &mut Context, message: &FullMessage) {
@@ -76,4 +34,148 @@ pub fn print(cx: &mut Context, message: &FullMessage) {
     cx.ui.line("");
     let indent = |line: &str| if line.is_empty() { "\n".into() } else { format!("    {line}\n") };
     cx.ui.raw(&text::lines(&message.body).lines().map(indent).collect::<String>());
+}
+
+fn print_or_json(cx: &mut Context, message: &FullMessage, flags: Json) -> Outcome {
+    if flags.json {
+        cx.ui.json(message)
+    } else {
+        print(cx, message)
+    }
+    Ok(0)
+}
+
+impl Present for Read {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        print_or_json(cx, &cx.run(self)?, flags)
+    }
+}
+
+impl Present for Wait {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        print_or_json(cx, &cx.run(self)?, flags)
+    }
+}
+
+impl Present for Inbox {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        let report = cx.run(self)?;
+        if flags.json {
+            cx.ui.json(&report);
+            // The process is about to end, and freeing what other threads allocated is slow.
+            std::mem::forget(report);
+            return Ok(0);
+        }
+        for (index, listing) in report.agents.iter().enumerate() {
+            cx.ui.raw(if index == 0 { "" } else { "\n" });
+            print_inbox(cx, &report.project, listing);
+        }
+        Ok(0)
+    }
+}
+
+fn print_inbox(cx: &mut Context, project: &str, listing: &Listing) {
+    if let Some(fault) = &listing.policy_error {
+        cx.ui.warn(fault);
+    }
+    say!(cx, "INBOX: {} ({project}) — {}", listing.agent, count(listing.message_count, "message"));
+    cx.ui.raw("\n");
+    if listing.messages.is_empty() {
+        return say!(cx, "No pending messages.");
+    }
+    let numbered = || listing.messages.iter().zip(1..);
+    let cells = numbered().map(|(Row { summary, age, .. }, number)| {
+        // A conventional id is told from the others by its last part.
+        let id = summary.id.as_deref().unwrap_or_default();
+        let id = id.strip_prefix("msg-").and_then(|rest| rest.rsplit_once('-')).map_or(id, |(_, last)| last);
+        [&number.to_string(), &summary.from, &summary.kind, &summary.priority, &summary.subject, age, id]
+            .map(String::from)
+    });
+    table(["#", "From", "Type", "Priority", "Subject", "Age", "Id"], cells).iter().for_each(|line| cx.ui.line(line));
+    for (row, number) in numbered() {
+        match (&row.summary.held, &row.load_error, row.summary.auth) {
+            (Some(held), ..) => say!(cx, "#{number} is held because {}; {}", held.reason, held.remedy),
+            (_, Some(error), _) => say!(cx, "#{number} cannot be read: {error}"),
+            (.., Some(status)) if status != AuthStatus::Verified => {
+                say!(cx, "#{number} is not verified: {}", status.label())
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Present for Thread {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        let thread = cx.run(self)?;
+        if flags.json {
+            cx.ui.json(&thread);
+            return Ok(0);
+        }
+        for step in &thread.messages {
+            print(cx, &step.message);
+            cx.ui.line("");
+            say!(cx, "[{}]", text::list(step.status.iter().map(|(name, delivery)| format!("{name}: {delivery}"))));
+            cx.ui.line("");
+        }
+        if let Some(review) = thread.review {
+            let turn = review.turn.map_or("approved".into(), |name| format!("waiting for {name}"));
+            say!(cx, "Review round {}: {turn}", review.round);
+        }
+        Ok(0)
+    }
+}
+
+impl Present for Search {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        let line = |found: &Match| match found {
+            Match::Memory { path, line, excerpt } => format!("{path}:{line}: {excerpt}"),
+            Match::Message { summary, excerpt, path, .. } => {
+                format!("{} from {}, {}: {excerpt}", summary.id.as_ref().unwrap_or(path), summary.from, summary.subject)
+            }
+        };
+        cx.show(self, flags, |found| found.matches.iter().map(line).collect())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct QuietIfValid {
+    /// Print nothing for a valid file
+    #[arg(long)]
+    quiet: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Present for Validate {
+    type Flags = QuietIfValid;
+
+    fn present(self, flags: QuietIfValid, cx: &mut Context) -> Outcome {
+        let report = cx.run(self)?;
+        if flags.json {
+            cx.ui.json(&report);
+        }
+        for file in report.files.iter().filter(|_| !flags.json) {
+            let located = |problem: &Problem| match problem.to_string() {
+                named if problem.field.is_none() && named.starts_with(&format!("{} ", file.path)) => named,
+                other => format!("{}: {other}", file.path),
+            };
+            file.errors.iter().for_each(|problem| cx.ui.error(located(problem)));
+            file.warnings.iter().filter(|_| !flags.quiet).for_each(|problem| cx.ui.warn(located(problem)));
+            if file.valid && !flags.quiet {
+                say!(cx, "OK: {}", file.path);
+            }
+        }
+        Ok((!report.valid).into())
+    }
 }

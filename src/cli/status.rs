@@ -1,16 +1,14 @@
-use super::{Context, Outcome, ui::table};
+use super::{
+    command::{Context, Json, Present},
+    ui::{Outcome, table},
+};
 use crate::{
-    mailbox::wait::FolderWatcher,
-    task::fleet::{self, Fleet, Member, Recent},
-    time::Time,
+    ops::task::Status,
+    task::status::{self, Fleet, Member, Recent},
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  oacp status --follow")]
-pub struct Args {
-    /// The project [default: $OACP_PROJECT, or the .oacp marker's]
-    #[arg(long)]
-    project: Option<String>,
+pub struct Follow {
     /// Keep running, and print again on each change
     #[arg(long)]
     follow: bool,
@@ -19,27 +17,18 @@ pub struct Args {
     json: bool,
 }
 
-impl Args {
-    pub fn run(self, cx: &mut Context) -> Outcome {
-        cx.ui.fail_as_json(self.json);
-        let project = cx.env.project(self.project.as_deref())?;
-        let viewer = cx.env.agent_name(None, Some(&project)).ok();
-        if !self.follow {
-            cx.ui.report(self.json, &fleet::fleet(&project, viewer, cx.now)?, lines);
-            return Ok(0);
+impl Present for Status {
+    type Flags = Follow;
+
+    fn present(self, flags: Follow, cx: &mut Context) -> Outcome {
+        if !flags.follow {
+            return cx.show(self, Json { json: flags.json }, lines);
         }
-        let agents = project.agents()?;
-        let watcher = FolderWatcher::on(
-            agents
-                .iter()
-                .flat_map(|agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root.clone()])
-                .chain([project.state_dir()]),
-        );
-        let mut shown = None;
+        let (watcher, mut shown) = (status::watcher(&self.project.resolve(&cx.env)?)?, None);
         loop {
-            let fleet = fleet::fleet(&project, viewer.clone(), Time::now())?;
+            let fleet = cx.run(self.clone())?;
             if shown.as_ref() != Some(&fleet) {
-                if self.json {
+                if flags.json {
                     cx.ui.json_line(&fleet);
                 } else {
                     cx.ui.raw(if cx.ui.has_colour() { "\x1b[H\x1b[2J" } else { "\n" });

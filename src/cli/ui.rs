@@ -23,6 +23,13 @@ pub struct Ui {
     owes_json: bool,
 }
 
+#[derive(Serialize)]
+pub struct Failure {
+    pub error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
 /// Prints one formatted line, with any control characters made harmless.
 macro_rules! say {
     ($cx:expr, $($format:tt)*) => { $cx.ui.line(&format!($($format)*)) };
@@ -81,16 +88,20 @@ impl Ui {
     }
 
     pub fn warn(&self, text: impl Display) {
-        note(AnsiColor::Yellow.on_default(), "WARNING:", text);
+        warn(text);
     }
 
     pub fn error(&self, text: impl Display) {
         note(AnsiColor::Red.on_default(), "ERROR:", text);
     }
 
-    pub fn finish(&mut self, outcome: Outcome) -> ExitCode {
+    /// `advice` is for an error that has no hint of its own.
+    pub fn finish(&mut self, outcome: Outcome, advice: impl FnOnce() -> String) -> ExitCode {
         if let (true, Err(error)) = (self.owes_json, &outcome) {
-            self.json(&serde_json::json!({ "error": format!("{error:#}") }));
+            self.json(&Failure {
+                error: format!("{error:#}"),
+                hint: error.downcast_ref::<Error>().and_then(|error| error.hint.clone()),
+            });
         }
         // A reader that stops early, as `head` does, is no failure of ours.
         let is_closed_pipe = |error: &anyhow::Error| {
@@ -103,7 +114,7 @@ impl Ui {
             Err(error) => {
                 self.error(format!("{error:#}"));
                 let ours = error.downcast_ref::<Error>();
-                let hint = ours.and_then(|error| error.hint.clone()).unwrap_or_else(super::help::general_hint);
+                let hint = ours.and_then(|error| error.hint.clone()).unwrap_or_else(advice);
                 note(Style::new(), "  hint:", hint);
                 ours.map_or(1, |error| error.kind as u8).into()
             }
@@ -111,7 +122,11 @@ impl Ui {
     }
 }
 
-fn note(style: Style, label: &str, text: impl Display) {
+pub fn warn(text: impl Display) {
+    note(AnsiColor::Yellow.on_default(), "WARNING:", text);
+}
+
+pub fn note(style: Style, label: &str, text: impl Display) {
     let line = format!("{style}{label}{style:#} {}\n", one_line(&text.to_string()));
     let _ = anstream::stderr().write_all(line.as_bytes());
 }
@@ -130,4 +145,16 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
         row.iter().zip(widths).map(|(text, width)| format!("|{pad}{text:width$}{pad}")).collect::<String>() + "|"
     };
     rows.iter().enumerate().map(line).collect()
+}
+
+/// The exit status of a report that says no.
+pub fn refused_if(is_refused: bool) -> u8 {
+    if is_refused { crate::error::ErrorKind::Refused as u8 } else { 0 }
+}
+
+/// Another's text is indented, so that it cannot pass for a line of ours.
+pub fn indented(text: &str) -> Vec<String> {
+    let indent =
+        |line: &str| if line.is_empty() { String::new() } else { format!("    {}", line.replace('\t', "    ")) };
+    crate::text::lines(text).lines().map(indent).collect()
 }

@@ -2,12 +2,13 @@
 
 use super::checkup::{Checkup, Severity};
 use crate::{
+    env::Env,
     envelope::{adapter::Adapter, state::Envelope},
     error::Result,
     store,
     text::shell_word,
     trust::{policy, scripts},
-    workspace::{Agent, Env, Runtime, card::Identity, scaffold::Manifest, trees},
+    workspace::{Agent, card::Identity, scaffold::Manifest, trees},
 };
 
 pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
@@ -38,10 +39,10 @@ pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
             hint,
         );
     }
-    if Identity::guess(agent).runtime() != Some(Runtime::Claude) {
+    let Some(runtime) = Identity::guess(agent).runtime().filter(|runtime| runtime.tool_hook().is_some()) else {
         return Ok(());
-    }
-    let hint = format!("in the repository, run `oacp setup claude {}`", agent.flags());
+    };
+    let hint = format!("in the repository, run `oacp setup {runtime} {}`", agent.flags());
     let Some(repo) = Manifest::repo_of(&agent.project).ok().flatten() else {
         let severity = if agent.envelope_file().exists() { Severity::Warn } else { Severity::Skip };
         checkup.flag(

@@ -6,11 +6,12 @@ use walkdir::WalkDir;
 
 use super::checkup::{Checkup, Severity};
 use crate::{
+    env::Env,
     error::Result,
     store,
     text::{self, count},
     workspace::{
-        Env, Home,
+        Home,
         registry::{self, Profile},
     },
 };

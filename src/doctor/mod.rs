@@ -8,17 +8,20 @@ mod mail;
 mod memory;
 mod policy;
 mod project;
+mod tasks;
 mod trust;
 
 use std::path::Path;
 
 use self::checkup::Checkup;
-pub use self::checkup::{Report, Severity};
 use crate::{
+    env::Env,
     text::shell_word,
     time::Time,
-    workspace::{Env, Home, Project},
+    workspace::{Home, Project},
 };
+
+pub use self::checkup::{Report, Severity};
 
 pub struct Options<'a> {
     pub project: Option<Project>,
@@ -58,6 +61,7 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         checkup.category("Enforcement", |checkup| {
             agents.iter().try_for_each(|agent| enforcement::chain(checkup, agent, env))
         });
+        checkup.category("Tasks", |checkup| agents.iter().try_for_each(|agent| tasks::states(checkup, agent)));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));
         checkup.category("Agent Status", |checkup| agents.iter().try_for_each(|agent| project::status(checkup, agent)));
         checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &agents));

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::checkup::{Checkup, Severity};
 use crate::{
-    autonomy::audit::validate::{COMMON_ADVISORY, Finding, Sweep},
+    autonomy::audit::{
+        sweep::Sweep,
+        validate::{COMMON_ADVISORY, Finding},
+    },
     error::Result,
     setup::settings,
     signing::jws::PolicyKind,

@@ -6,10 +6,11 @@ use super::checkup::{Checkup, Severity};
 use crate::{
     claim::{chief, claims},
     error::Result,
+    runtime::Runtime,
     store::{self, Access, Plan},
     text::{self, count},
     workspace::{
-        Agent, MEMORY_FILES, Project, Runtime,
+        Agent, MEMORY_FILES, Project,
         card::Identity,
         scaffold::{self, Manifest},
         status::{self, Status},

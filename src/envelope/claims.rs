@@ -4,13 +4,11 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder};
 
-use super::{
-    effects::Effect,
-    judge::Verdict::{self, Ask, Deny, Silent},
-};
+use super::effects::Effect;
 use crate::{
     claim::{claims::OtherClaims, scope::Location},
     error::Result,
+    runtime::Verdict::{self, Ask, Deny, Silent},
     shell::script::{UNKNOWN, is_known},
 };
 

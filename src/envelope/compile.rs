@@ -17,6 +17,7 @@ use crate::{
         profile::Profile,
         scope::{Flag, Scope},
     },
+    env::Env,
     error::{Result, fail},
     mailbox::intake::{Intake, Received},
     name::is_token,
@@ -27,7 +28,7 @@ use crate::{
         policy::{Loaded, PolicyFile},
         scripts,
     },
-    workspace::{Agent, Env, SPEC_VERSION},
+    workspace::{Agent, SPEC_VERSION},
 };
 
 const PUBLIC_APPROVED: &str = "public_visibility_admission_approved";
@@ -76,14 +77,11 @@ impl<'a> Task<'a> {
         let profile = Profile::find(message.body())?.ok_or_else(|| {
             fail!("the message has no task_profile").hint("ask the sender to use `oacp send --profile`")
         })?;
-        Ok(Self {
-            agent,
-            config,
-            path,
-            message_id: message.id().unwrap_or_default().into(),
-            message_sha256: file.sha256(),
-            scope: profile.scope()?,
-        })
+        let id = message.id().unwrap_or_default();
+        if !is_token(id, 128) || !id.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            return Err(fail!("the message's id must be up to 128 letters, digits, dots, hyphens and underscores"));
+        }
+        Ok(Self { agent, config, path, message_id: id.into(), message_sha256: file.sha256(), scope: profile.scope()? })
     }
 
     /// With `audit`, that record is stamped with the enforcement that the task really has.
@@ -157,9 +155,6 @@ impl<'a> Task<'a> {
     }
 
     fn envelope(&self) -> Result<Envelope> {
-        if !is_token(&self.message_id, 128) || !self.message_id.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-            return Err(fail!("the message's id must be up to 128 letters, digits, dots, hyphens and underscores"));
-        }
         let config = self.config.config()?;
         let policy = Policy::of(&config)
             .map_err(|problems| fail!("{}", text::list(problems)).in_file(&self.config.file.path))?;

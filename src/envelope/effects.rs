@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::programs::{self, Call};
 use crate::{
+    access::{Grammar, Invocation},
     autonomy::scope::Flag,
     shell::{
         args::Args,
-        script::{Command, Script, Shape, Step, is_known},
+        script::{Command, is_known},
     },
 };
 
@@ -36,7 +36,9 @@ pub enum Effect {
     GitHub(GitHub),
     /// An outward act that no profile can declare.
     Undeclarable(String),
-    Oacp(Oacp),
+    /// One of our own commands that does more than read, and whether it stands alone, with no variable set and no
+    /// word unknown, so that it means what it says.
+    Oacp(Invocation, bool),
     /// `bash FILE`, with the names of the variables set for it.
     Script(PathBuf, Vec<String>),
     /// The effect of words that an unknown program may or may not run.
@@ -74,46 +76,18 @@ pub struct GitHub {
     pub folder: Option<PathBuf>,
 }
 
-/// One of our own commands that changes state.
-#[derive(Debug, Clone)]
-pub struct Oacp {
-    pub act: Act,
-    pub project: Option<String>,
-    pub receiver: Option<String>,
-    pub home: Option<PathBuf>,
-    /// It stands alone, with no variable set and no flag abbreviated, so it means what it says.
-    pub is_plain: bool,
-}
-
-#[derive(Debug, Clone)]
-pub enum Act {
-    Compile(PathBuf),
-    Clear,
-    Take,
-    /// `done` or `release`, of the message that the word names.
-    Finish(String),
-    /// What only a person may do.
-    Decide(String),
-    /// Records a person's answer, which an agent may be relaying.
-    Outcome,
-    Attach {
-        message: PathBuf,
-        record: PathBuf,
-    },
-    Other(String),
-}
-
 /// The shell's state as far as it can be followed.
 #[derive(Debug, Clone)]
 pub struct Place {
     /// Absent after a `cd` to somewhere unknown.
     pub folder: Option<PathBuf>,
-    earlier: Vec<PathBuf>,
+    pub(super) earlier: Vec<PathBuf>,
     /// No other command runs before this one.
     pub stands_alone: bool,
     pub head_moved: bool,
     /// A remote, or a variable that git reads, may have been changed.
     pub git_changed: bool,
+    pub grammar: Grammar,
 }
 
 pub fn depends_on_shell(word: &str) -> String {
@@ -121,6 +95,24 @@ pub fn depends_on_shell(word: &str) -> String {
 }
 
 impl Effect {
+    /// The rule that judges it. A command's own words may hold a secret, so they are not in this.
+    pub fn rule(&self) -> &'static str {
+        match self {
+            Self::Opaque(_) | Self::Unnamed(..) => "what cannot be told",
+            Self::Destructive(_) => "destructive commands",
+            Self::Write(_) | Self::Alter(_) | Self::Revert(_) | Self::Sweep(..) => "changing files",
+            Self::Source(_) => "copying files",
+            Self::Dependencies(_) => "dependencies",
+            Self::Commit => "commits",
+            Self::Push(_) => "pushes",
+            Self::GitHub(_) => "GitHub",
+            Self::Undeclarable(_) => "what no task may do",
+            Self::Oacp(..) => "our own commands",
+            Self::Script(..) => "scripts",
+            Self::Perhaps(_) => "unknown programs",
+        }
+    }
+
     /// What it does cannot be told in full.
     pub fn is_unclear(&self) -> bool {
         matches!(self, Self::Opaque(_) | Self::Unnamed(..))
@@ -152,7 +144,7 @@ impl Place {
         Some(Effect::Sweep(folder.join(word), names.filter(|names| is_known(names)).map(Into::into)))
     }
 
-    fn follow(&mut self, command: &Command, home: Option<&str>) {
+    pub(super) fn follow(&mut self, command: &Command, home: Option<&str>) {
         let words: Vec<_> = command
             .words
             .iter()
@@ -179,42 +171,4 @@ impl Place {
             _ => {}
         }
     }
-}
-
-/// `T=$(…/gh-app-token APP) && GH_TOKEN="$T" gh …` only fetches a token, and counts as one command.
-fn only_mints_tokens(script: &Script) -> bool {
-    let is_helper = |command: &Command| matches!(&command.words[..], [helper, app] if Path::new(&helper.text).ends_with("gh-app-token") && is_known(&app.text));
-    let is_token = |name: &str| {
-        name == "GH_TOKEN" || !(name.starts_with("GH_") || name.starts_with("GIT_") || ["PATH", "HOME"].contains(&name))
-    };
-    let is_mint = |steps: &[Step]| {
-        matches!(steps, [Step::Enter, Step::Run(helper), Step::Leave, Step::Run(set)]
-            if is_helper(helper) && set.words.is_empty() && matches!(&set.assignments[..], [(name, _)] if is_token(name)))
-    };
-    script.shape == Shape::Chain && script.steps.split_last().is_some_and(|(_, before)| before.chunks(4).all(is_mint))
-}
-
-pub fn of(script: &Script, cwd: &Path, home: Option<&str>) -> Vec<Effect> {
-    let stands_alone = script.shape == Shape::Single || only_mints_tokens(script);
-    let mut place = Place {
-        folder: Some(cwd.to_owned()),
-        earlier: Vec::new(),
-        stands_alone,
-        head_moved: false,
-        git_changed: false,
-    };
-    let (mut effects, mut outer) = (Vec::new(), Vec::new());
-    for step in &script.steps {
-        match step {
-            Step::Enter => outer.push(place.folder.clone()),
-            Step::Leave => place.folder = outer.pop().flatten(),
-            Step::Run(command) => {
-                let here = Place { stands_alone: stands_alone && outer.is_empty(), ..place.clone() };
-                effects.extend(command.outputs.iter().map(|output| here.on(Effect::Write, output)));
-                effects.extend(programs::effects(&Call::of(command, &here)));
-                place.follow(command, home);
-            }
-        }
-    }
-    effects
 }

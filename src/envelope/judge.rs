@@ -3,32 +3,25 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    effects::{Act, Effect, GitHub, Oacp, Push, Target, depends_on_shell},
+    effects::{Effect, GitHub, Push, Target, depends_on_shell},
     paths::{self, Paths},
+    receiver::{MAY_FINISH, agent_may_finish},
     state::Envelope,
 };
 use crate::{
-    autonomy::{audit::record::State, scope::Flag},
+    access::{Access, Act, Govern, Invocation},
+    autonomy::scope::Flag,
+    env::Env,
+    error::Result,
     git::Git,
+    runtime::Verdict::{self, Ask, Deny, Silent},
     shell::{
         git::{is_protected, repo_in_url},
         script::is_known,
     },
     store,
-    workspace::{Agent, Env},
+    workspace::Agent,
 };
-
-/// Verdicts combine by `max`. There is no "allow": the hook can only narrow what a runtime permits.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Silent,
-    Ask(String),
-    Deny(String),
-}
-
-use Verdict::{Ask, Deny, Silent};
-
-pub const OUTCOME: &str = "oacp autonomy outcome records a person's decision";
 
 pub struct Judge<'a> {
     pub agent: &'a Agent,
@@ -37,6 +30,8 @@ pub struct Judge<'a> {
     pub env: &'a Env,
     /// The call's write to a manifest is known to leave its dependencies as they are.
     pub spares_dependencies: bool,
+    /// Whether the envelope's task has ended, which only its state can tell.
+    pub has_ended: &'a dyn Fn() -> Result<bool>,
 }
 
 impl Target {
@@ -86,7 +81,7 @@ impl Judge<'_> {
             Effect::Push(push) => self.push(push),
             Effect::GitHub(call) => self.github(call),
             Effect::Undeclarable(what) => Deny(format!("{what} is outside what any task may do")),
-            Effect::Oacp(call) => self.oacp(call),
+            Effect::Oacp(call, is_plain) => self.oacp(call, *is_plain),
             Effect::Script(path, variables) => self.script(path, variables),
             Effect::Perhaps(effect) => match self.effect(effect) {
                 Deny(why) | Ask(why) => Ask(format!("the program may run its arguments, and {why}")),
@@ -101,12 +96,14 @@ impl Judge<'_> {
             Effect::Write(target) | Effect::Alter(target) => {
                 authority(target, |real| real.starts_with(&self.paths.state) || self.paths.state.starts_with(real))
             }
-            Effect::Oacp(call @ Oacp { act: Act::Clear | Act::Compile(_), .. })
-                if !call.is_plain || self.is_aimed_here(call) =>
+            Effect::Oacp(call @ Invocation { access: Access::Act(Act::Clear | Act::Compile(_)), .. }, is_plain)
+                if !is_plain || self.is_aimed_here(call) =>
             {
                 Deny("the envelope belongs to another session".into())
             }
-            Effect::Oacp(Oacp { act: Act::Finish(id), .. }) if self.is_own_task(id) || !is_known(id) => {
+            Effect::Oacp(Invocation { access: Access::Act(Act::Finish(id)), .. }, _)
+                if self.is_own_task(id) || !is_known(id) =>
+            {
                 Ask("it ends the envelope of another session".into())
             }
             Effect::Perhaps(effect) => self.foreign_effect(effect),
@@ -206,37 +203,35 @@ impl Judge<'_> {
                 || store::require(&self.env.path(typed)).is_ok_and(has_its_bytes))
     }
 
-    fn is_aimed_here(&self, call: &Oacp) -> bool {
+    fn is_aimed_here(&self, call: &Invocation) -> bool {
         call.project.as_ref().is_none_or(|name| **name == *self.agent.project.name)
-            && call.receiver.as_ref().is_none_or(|name| **name == *self.agent.name)
+            && call.agent.as_ref().is_none_or(|name| **name == *self.agent.name)
             && call.home.as_ref().is_none_or(|home| store::resolve(home) == store::resolve(&self.agent.home().root))
     }
 
-    fn oacp(&self, call: &Oacp) -> Verdict {
-        match &call.act {
+    fn oacp(&self, call: &Invocation, is_plain: bool) -> Verdict {
+        let act = match &call.access {
+            Access::Read | Access::Act(Act::Routine | Act::Save(_)) => return Silent,
+            Access::Govern(Govern::Answer) => return Deny(for_a_person(call).unwrap_or_default()),
+            Access::Govern(Govern::Relay) => return Ask(for_a_person(call).unwrap_or_default()),
+            Access::Govern(Govern::Policy) => &Act::Change,
+            Access::Act(act) => act,
+        };
+        match act {
             Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
-            Act::Decide(name) => Deny(format!("{name} is for a person to run")),
-            Act::Outcome => Ask(OUTCOME.into()),
             Act::Take => Ask("another task is under way".into()),
-            Act::Finish(id) if !self.is_own_task(id) || !super::agent_may_finish(self.agent) => {
-                Ask(format!("it may end the envelope; {} allows that for the task's own id", super::MAY_FINISH))
+            Act::Finish(id) if !self.is_own_task(id) || !agent_may_finish(self.agent) => {
+                Ask(format!("it may end the envelope; {MAY_FINISH} allows that for the task's own id"))
             }
-            Act::Other(name) => Ask(format!("{name} changes the workspace")),
-            _ if !call.is_plain || !self.is_aimed_here(call) => {
+            Act::Change | Act::Routine | Act::Save(_) => Ask(format!("{} changes the workspace", call.name)),
+            _ if !is_plain || !self.is_aimed_here(call) => {
                 Ask("it must stand alone and name this envelope's project and receiver, for the hook to check it"
                     .into())
             }
             Act::Finish(_) => Silent,
-            Act::Clear => match self.envelope.record(self.agent) {
-                Ok(Some(stored))
-                    if stored.record.result.is_closed()
-                        && [State::Done, State::Error, State::Cancelled]
-                            .into_iter()
-                            .any(|state| stored.record.result.is(state)) =>
-                {
-                    Silent
-                }
-                Ok(_) => Deny("the task's record is still open; finalize it first".into()),
+            Act::Clear => match (self.has_ended)() {
+                Ok(true) => Silent,
+                Ok(false) => Deny("the task's record is still open; finalize it first".into()),
                 Err(error) => Ask(format!("the task's record cannot be read: {error}")),
             },
             Act::Attach { message, record } => {
@@ -267,4 +262,13 @@ impl Judge<'_> {
 
 fn repo_of(git: &Git, remote: &str) -> Option<String> {
     repo_in_url(&git.run(["remote", "get-url", "--push", "--", remote]).ok()?)
+}
+
+/// Why a command needs a person, with or without an envelope.
+pub fn for_a_person(call: &Invocation) -> Option<String> {
+    match call.access {
+        Access::Govern(Govern::Answer) => Some(format!("{} is for a person to run", call.name)),
+        Access::Govern(Govern::Relay) => Some(format!("{} records a person's decision", call.name)),
+        _ => None,
+    }
 }

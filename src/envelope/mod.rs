@@ -1,42 +1,16 @@
-//! An envelope is an admitted task's scope, enforced on each tool call by a hook:
-//! script, then effects, then verdict.
+//! An envelope is an admitted task's scope, which the hook holds each tool call against: script, then effects, then
+//! verdict.
 
 pub mod adapter;
-mod claims;
+pub mod claims;
 pub mod compile;
 pub mod effects;
-pub mod hook;
-mod judge;
-mod paths;
+pub mod judge;
+pub mod paths;
 mod programs;
-mod session;
+mod receiver;
+pub mod script;
+pub mod session;
 pub mod state;
-#[cfg(test)]
-mod tests;
 
-use crate::{
-    error::Result,
-    workspace::{Agent, Env, Project, Runtime, card, trees},
-};
-
-/// Whose envelope is meant: the agent named, else `OACP_ENVELOPE_RECEIVER`, else the one that
-/// the environment or a card gives, else `claude`.
-pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Agent> {
-    if let Some(name) = named.or(env.var("OACP_ENVELOPE_RECEIVER")).or(env.named_agent()) {
-        return Ok(project.agent(name.parse()?));
-    }
-    // A runtime need not set its marker for a hook, and only Claude has the hook.
-    let carded = card::agents_on(project, env.runtime().unwrap_or(Runtime::Claude))?;
-    let default = project.agent("claude".parse()?);
-    let uncarded = (!carded.contains(&default)).then_some(&default);
-    let mut carded = trees::narrow(carded, env);
-    let enveloped = carded.iter().chain(uncarded).find(|agent| agent.envelope_file().exists()).cloned();
-    Ok(enveloped.or_else(|| carded.pop().filter(|_| carded.is_empty())).unwrap_or(default))
-}
-
-/// The receiver's setting that lets an agent run `done` and `release` on its own enveloped task.
-pub const MAY_FINISH: &str = "envelope.agent_may_finish";
-
-pub fn agent_may_finish(agent: &Agent) -> bool {
-    crate::trust::policy::config_of(agent).is_ok_and(|config| config.get(MAY_FINISH) == Some(true.into()))
-}
+pub use receiver::{MAY_FINISH, agent_may_finish, receiver};

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{shell::args::among, store, workspace::Agent};
+use crate::{runtime, shell::args::among, store, workspace::Agent};
 
 const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
     pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock";
-const SCRATCH: [&str; 4] = ["/tmp/claude-", "/tmp/claude/", "/private/tmp/claude-", "/private/tmp/claude/"];
 
 /// The real locations that matter for one receiver.
 pub struct Paths {
@@ -65,9 +64,7 @@ impl Paths {
         let parts: Vec<_> = path.iter().rev().filter_map(|part| part.to_str()).collect();
         let configures_an_agent = matches!(
             parts[..],
-            ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..]
-                | [_, "trust", _, "agents", ..]
-                | ["settings.json" | "settings.local.json", ".claude", ..]
+            ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..] | [_, "trust", _, "agents", ..]
         );
         name == ".env"
             || name.starts_with(".env.")
@@ -76,14 +73,14 @@ impl Paths {
             || name.ends_with(".key")
             || parts.contains(&".ssh")
             || configures_an_agent
+            || runtime::is_settings(path)
             || self.trust.iter().any(|folder| path.starts_with(folder))
     }
 
     /// Paperwork, scratch files and devices are no part of a task's file budget.
     pub fn is_free(&self, real: &Path) -> bool {
-        let text = real.to_string_lossy();
         real.starts_with("/dev")
-            || SCRATCH.iter().any(|prefix| text.starts_with(prefix))
+            || runtime::is_scratch(real)
             || self.bookkeeping.iter().any(|folder| real.starts_with(folder))
     }
 }

@@ -8,12 +8,9 @@ use serde_json::Value;
 use super::adapter::Adapter;
 use crate::{
     autonomy::{
-        audit::{
-            history::{History, Query},
-            record::Stored,
-        },
+        audit::{history::AuditFolder, record::Stored},
         reauthorization::{Budget, Disposition},
-        scope::{Flag, Flags},
+        scope::{Flag, Flags, Scope},
     },
     error::{Result, fail},
     message::Priority,
@@ -103,14 +100,7 @@ impl Envelope {
 
     /// The newest record of this task that nothing has superseded.
     pub fn record(&self, agent: &Agent) -> Result<Option<Stored>> {
-        let mut history = History::read(
-            &agent.audit_dir(),
-            &Query { receiver: &agent.name, message_id: &self.message_id, ..Query::default() },
-        )?;
-        match history.unreadable.pop() {
-            Some(unreadable) => Err(unreadable.error),
-            None => Ok(history.current(&self.message_id).next_back().cloned()),
-        }
+        AuditFolder::of(agent)?.current(&self.message_id)
     }
 
     /// The scope of the answer that cleared the task's checkpoint, if it gave one.
@@ -154,4 +144,25 @@ pub fn clear(agent: &Agent) -> Result<bool> {
     }
     let _lock = lock(agent)?;
     store::remove(&agent.envelope_file())
+}
+
+/// Gives a task's envelope another scope, and keeps the rest. Returns whether that task has the envelope.
+pub fn rescope(agent: &Agent, message_id: &str, scope: &Scope) -> Result<bool> {
+    let _lock = lock(agent)?;
+    let Some(mut raw) = store::read_json(&agent.envelope_file())? else { return Ok(false) };
+    let envelope = Envelope::parse(agent, &raw)?;
+    if envelope.message_id != message_id {
+        return Ok(false);
+    }
+    let Scope { estimated_minutes, expected_files_touched, risk_tier, target_repo, flags, .. } = scope.clone();
+    let constraints = Constraints {
+        estimated_minutes,
+        expected_files_touched,
+        risk_tier,
+        target_repo,
+        flags,
+        ..envelope.constraints
+    };
+    raw["constraints"] = yaml::value(&constraints);
+    store::replace(&agent.envelope_file(), &store::json(&raw)).map(|()| true)
 }

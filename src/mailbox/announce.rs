@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     filter::processing_order,
-    intake::{Intake, Received, message_files},
+    intake::{Intake, Received},
     summary::Summary,
 };
 use crate::{
@@ -63,7 +63,7 @@ impl<'a> Session<'a> {
 
     pub fn news(&self, now: Time) -> Result<Option<News>> {
         let inbox = self.agent.inbox();
-        let files = message_files(&inbox)?;
+        let files = store::list_yaml(&inbox)?;
         if files.is_empty() || {
             let told = self.told();
             files.iter().all(|file| told.readable.contains(&file.name))
@@ -71,7 +71,7 @@ impl<'a> Session<'a> {
             return Ok(None);
         }
         let _lock = Lock::folder(&self.agent.announced_dir())?;
-        let (mut files, mut told) = (message_files(&inbox)?, self.told());
+        let (mut files, mut told) = (store::list_yaml(&inbox)?, self.told());
         if told.version != VERSION {
             self.forget_old_sessions(now)?;
         }

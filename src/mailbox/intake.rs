@@ -160,11 +160,6 @@ impl Intake {
     }
 }
 
-/// The message files in a folder, by name.
-pub fn message_files(folder: &Path) -> Result<Vec<Listed>> {
-    store::list(folder).map(|entries| entries.into_iter().filter(Listed::is_yaml).collect())
-}
-
 /// Keeps a private copy of rejected bytes as evidence, and leaves the original alone.
 pub fn quarantine(original: &Path, file: &Snapshot, dead_letter: &Path, now: Time) -> Result<PathBuf> {
     let name = original.file_name().unwrap_or_default().to_string_lossy();
@@ -177,4 +172,15 @@ pub fn quarantine(original: &Path, file: &Snapshot, dead_letter: &Path, now: Tim
         path = dead_letter.join(format!("{stem}.{counter}"));
     }
     Ok(path)
+}
+
+/// Moves a file out of an inbox, unread, to `dead_letter/`.
+pub fn discard(agent: &Agent, path: &Path) -> Result<PathBuf> {
+    let name = path.file_name().unwrap_or_default();
+    let (mut target, mut counter) = (agent.dead_letter().join(name), 0);
+    while !store::move_new(path, &target)? {
+        counter += 1;
+        target = agent.dead_letter().join(name).with_added_extension(counter.to_string());
+    }
+    Ok(target)
 }

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::filter::{Filter, processing_order};
-use super::intake::{Arrival, Intake, Received, message_files};
-use super::summary::Summary;
+use super::{
+    filter::{Filter, processing_order},
+    intake::{Arrival, Intake, Received},
+    summary::Summary,
+};
 use crate::{
     error::Result,
     message::Message,
     name::{AgentName, ProjectName},
+    store,
     time::Time,
     word::words,
     workspace::{Agent, Project, config::VerifyMode},
@@ -59,7 +62,7 @@ pub struct Listing {
 
 pub fn inbox(agent: &Agent, now: Time) -> Result<Listing> {
     let (intake, inbox_path) = (Intake::open(agent, now), agent.inbox());
-    let messages = intake.scan(&inbox_path, &message_files(&inbox_path)?, |_, arrival| Some(Row::of(&arrival, now)));
+    let messages = intake.scan(&inbox_path, &store::list_yaml(&inbox_path)?, |_, arrival| Some(Row::of(&arrival, now)));
     Ok(Listing {
         agent: agent.name.clone(),
         inbox_path,

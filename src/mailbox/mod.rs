@@ -1,17 +1,20 @@
 //! Mail: sending it, and every way of reading it.
 
 pub mod announce;
-mod answer;
 pub mod check;
 pub mod cursor;
 mod deliver;
+mod file;
 pub mod filter;
-pub mod find;
 pub mod intake;
 pub mod list;
+mod mailboxes;
 pub mod search;
 pub mod send;
 pub mod summary;
 pub mod thread;
 pub mod wait;
 pub mod watch;
+
+pub use file::{Folder, FullMessage, MessageFile};
+pub use mailboxes::{Mailboxes, Select, is_path, no_such_id};

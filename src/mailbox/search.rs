@@ -1,18 +1,22 @@
 //! Finds text, whatever its letter case, in a project's mail and in memory.
 
-use regex::{Regex, RegexBuilder};
+use std::collections::HashSet;
+
+use regex::{Regex, RegexBuilder, bytes};
 use schemars::JsonSchema;
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::{
+    file::{Folder, MessageFile},
     filter::Filter,
-    find::{Folder, Mailboxes, MessageFile, Sieve},
+    mailboxes::{Mailboxes, Select},
     summary::Summary,
-    thread,
+    thread::{self, Position},
 };
 use crate::{
     error::{Result, fail},
+    message::Message,
     store::{self, Stamp},
     time::Time,
     workspace::Project,
@@ -29,12 +33,30 @@ pub enum Match {
         created_at_utc: Time,
         path: String,
         excerpt: String,
+        #[serde(skip)]
+        written: Time,
     },
     Memory {
         path: String,
         line: usize,
         excerpt: String,
     },
+}
+
+impl Match {
+    fn position(&self) -> Position<'_> {
+        match self {
+            Self::Message { summary, created_at_utc, path, written, .. } => Position {
+                id: summary.id.as_ref().unwrap_or(path),
+                parent: summary.parent_message_id.as_deref(),
+                created: *created_at_utc,
+                written: *written,
+            },
+            Self::Memory { path, .. } => {
+                Position { id: path, parent: None, created: Time::EPOCH, written: Time::EPOCH }
+            }
+        }
+    }
 }
 
 /// The line of the first match, and the text around it.
@@ -50,7 +72,7 @@ fn excerpt(pattern: &Regex, text: &str) -> Option<(usize, String)> {
 /// filter on those leaves it out.
 pub fn search(
     project: &Project,
-    post: &Mailboxes,
+    mailboxes: &Mailboxes,
     text: &str,
     filter: &Filter,
     involving: Option<&str>,
@@ -61,17 +83,25 @@ pub fn search(
         let fields = [Some(message.body()), message.subject(), message.context_keys()];
         fields.into_iter().flatten().find_map(|field| excerpt(&pattern, field))
     };
-    let mut messages = post.messages(Folder::EVERY, &Sieve::any_of([text]))?;
-    messages.retain(|mail| {
-        involving.is_none_or(|name| mail.message.sender() == Some(name) || mail.message.recipients().contains(&name))
-            && filter.passes(&mail.summary(), mail.created())
-    });
-    let in_mail = |copies: &thread::Copies| {
-        let (mail, (_, excerpt)) = copies.iter().find_map(|mail| Some((mail, found_in(mail)?)))?;
-        let path = mail.path.to_string_lossy().into_owned();
-        Some(Match::Message { summary: mail.summary().into(), created_at_utc: mail.created(), path, excerpt })
-    };
-    let mut matches: Vec<_> = thread::in_order(messages).iter().filter_map(in_mail).collect();
+    let plain = bytes::RegexBuilder::new(store::plain_part(text)).unicode(false).case_insensitive(true).build().ok();
+    let may_match = |bytes: &[u8]| plain.as_ref().is_none_or(|plain| plain.is_match(bytes));
+    let involves = |message: &Message, name| message.sender() == Some(name) || message.recipients().contains(&name);
+    // Only what is printed is kept, and only of each message's first copy.
+    let (mut matches, mut seen) = (Vec::new(), HashSet::new());
+    for folder in Folder::EVERY {
+        let copies = mailboxes.scan(&[*folder], Select::Holding(&may_match), |mail| {
+            let (id, summary, created_at_utc) = (mail.id(), Box::new(mail.summary()), mail.created());
+            let is_wanted = !seen.contains(&id)
+                && involving.is_none_or(|name| involves(&mail.message, name))
+                && filter.passes(&summary, created_at_utc);
+            let (_, excerpt) = is_wanted.then(|| found_in(&mail))??;
+            let path = mail.path.to_string_lossy().into_owned();
+            Some((id, Match::Message { summary, created_at_utc, path, excerpt, written: mail.written() }))
+        })?;
+        matches.extend(copies.into_iter().filter_map(|(id, found)| seen.insert(id).then_some(found)));
+    }
+    drop(seen);
+    thread::sort(&mut matches, Match::position);
     if involving.is_none() && filter.from.is_none() && filter.kind.is_none() {
         let in_memory = |entry: walkdir::DirEntry| {
             let file = store::read_up_to(entry.path(), 64 * store::MAX_FILE_BYTES).ok()??;

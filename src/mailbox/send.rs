@@ -1,13 +1,15 @@
 //! Sending: check the names, settle the thread, render, validate, sign, then deliver.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
     deliver::{self, Journal, Outgoing},
-    intake::{Intake, Received, message_files},
+    file::{Folder, MessageFile},
+    intake::{Intake, Received},
+    mailboxes::Mailboxes,
 };
 use crate::{
     error::{Error, Result, fail},
@@ -36,6 +38,8 @@ pub struct Options {
     pub first_wins: bool,
     /// Warn if the parent cannot be found, and start a conversation in that case.
     pub expects_parent: bool,
+    /// The draft was made from its parent, which therefore need not be looked for.
+    pub knows_thread: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -97,7 +101,7 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
     let outgoing = match journal.as_ref().and_then(Journal::earlier) {
         Some(outgoing) => outgoing,
         None => {
-            draft.conversation_id = conversation(&sender, &draft, options, &mut warnings, now)?;
+            join_thread(&sender, &mut draft, options, &mut warnings, now)?;
             let text = draft.render(&identifiers);
             let text = if keys.is_empty() { text } else { jws::sign(&text, &keys, Purpose::Message) };
             let kids = keys.iter().map(|key| key.kid.clone()).collect();
@@ -150,60 +154,34 @@ fn keys_of(sender: &Agent, sign: bool) -> Result<Vec<PrivateKey>> {
     }
 }
 
-/// The conversation that was named, else the parent's, else a new one.
-fn conversation(
+/// Sets the parent's whole id, and the conversation: the one that was named, else the parent's, else a new one.
+fn join_thread(
     sender: &Agent,
-    draft: &Draft,
+    draft: &mut Draft,
     options: &Options,
     warnings: &mut Vec<String>,
     now: Time,
-) -> Result<Option<String>> {
-    if draft.conversation_id.is_some() {
-        return Ok(draft.conversation_id.clone());
-    }
-    if let Some(id) = &draft.parent_message_id {
-        let parent = find_parent(sender, id, now)?;
-        if let Some(conversation) =
-            parent.as_ref().and_then(Message::conversation_id).filter(|id| message::is_conversation_id(id))
-        {
-            return Ok(Some(conversation.into()));
-        }
-        if !options.expects_parent {
-            return Ok(None);
-        }
-        if parent.is_none() {
-            let id = id.replace(['{', '}'], "");
+) -> Result<()> {
+    if let Some(typed) = draft.parent_message_id.clone().filter(|_| !options.knows_thread) {
+        let parent = Mailboxes::of_agent(sender, now).copies(&typed, Folder::EVERY)?.into_iter().next();
+        if let Some(MessageFile { message, .. }) = &parent {
+            let inherited = message.conversation_id().filter(|id| message::is_conversation_id(id));
+            draft.conversation_id = draft.conversation_id.take().or(inherited.map(Into::into));
+            draft.parent_message_id = message.id().map(Into::into);
+        } else if options.expects_parent && draft.conversation_id.is_none() {
             warnings.push(format!(
-                "the parent {id} is not among the readable mail of {}, so this starts a new conversation",
+                "the parent {} is not among the readable mail of {}, so this starts a new conversation",
+                typed.replace(['{', '}'], ""),
                 sender.name
             ));
         }
     }
-    let floor = message::conversation_floor(now);
-    let count = if options.dry_run { floor } else { Counter(sender.conversation_counter()).next(floor)? };
-    Ok(Some(message::conversation_id(&sender.name, count)))
-}
-
-/// Looks in the inbox before the archive, the direction in which a message moves.
-fn find_parent(agent: &Agent, id: &str, now: Time) -> Result<Option<Message>> {
-    let intake = Intake::open(agent, now);
-    let read = |path: &Path, is_own: bool| {
-        let bytes = store::read(path).ok()??.bytes;
-        let message = if is_own { Message::parse(&bytes).ok() } else { intake.judge(&bytes).message().cloned() };
-        message.filter(|message| message.id() == Some(id))
-    };
-    // A file's name nearly always starts with the time in its id, so those files go first.
-    let stamp = id.split('-').nth(1).unwrap_or(id);
-    for likely in [true, false] {
-        for (folder, is_own) in [(agent.inbox(), false), (agent.archive(), false), (agent.outbox(), true)] {
-            let files = message_files(&folder)?;
-            let mut candidates = files.iter().rev().filter(|file| file.name.starts_with(stamp) == likely);
-            if let Some(parent) = candidates.find_map(|file| read(&file.path(&folder), is_own)) {
-                return Ok(Some(parent));
-            }
-        }
+    if draft.conversation_id.is_none() && (draft.parent_message_id.is_none() || options.expects_parent) {
+        let floor = message::conversation_floor(now);
+        let count = if options.dry_run { floor } else { Counter(sender.conversation_counter()).next(floor)? };
+        draft.conversation_id = Some(message::conversation_id(&sender.name, count));
     }
-    Ok(None)
+    Ok(())
 }
 
 /// Why the recipient may not see the message soon. Scripts find the JSON by its braces, so

@@ -5,42 +5,77 @@ use std::collections::{BTreeSet, HashMap};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::find::{Folder, Mailboxes, MessageFile, Sieve};
-use crate::{error::Result, message::Kind};
+use super::{
+    file::{Folder, MessageFile},
+    mailboxes::{Mailboxes, Select},
+};
+use crate::{error::Result, message::Kind, time::Time};
 
 /// The copies of one message. The first is a received one, if there is any.
 pub type Copies = Vec<MessageFile>;
 
+/// What decides a message's place among others.
+pub struct Position<'a> {
+    pub id: &'a str,
+    pub parent: Option<&'a str>,
+    pub created: Time,
+    pub written: Time,
+}
+
+/// Oldest first. A message's time is in whole seconds, so its depth among replies and its file's time break ties.
+pub fn sort<T>(items: &mut [T], position: impl Fn(&T) -> Position<'_>) {
+    let parents: HashMap<_, _> = items.iter().map(&position).filter_map(|at| Some((at.id, at.parent?))).collect();
+    let depth = |id| std::iter::successors(Some(id), |id| parents.get(id).copied()).take(256).count();
+    let mut order: Vec<_> = (0..items.len()).collect();
+    order.sort_by_cached_key(|&index| {
+        let at = position(&items[index]);
+        (at.created, depth(at.id), at.written, at.id)
+    });
+    let mut ranks = vec![0; order.len()];
+    order.into_iter().enumerate().for_each(|(rank, index)| ranks[index] = rank);
+    // In place, since a listing may be most of the memory in use.
+    for index in 0..items.len() {
+        while ranks[index] != index {
+            let rank = ranks[index];
+            items.swap(index, rank);
+            ranks.swap(index, rank);
+        }
+    }
+}
+
 /// Each message once, oldest first.
-pub fn in_order(messages: Vec<MessageFile>) -> Vec<Copies> {
+pub fn in_order(files: Vec<MessageFile>) -> Vec<Copies> {
     let mut by_id = HashMap::<_, Copies>::new();
-    messages.into_iter().for_each(|mail| by_id.entry(mail.id()).or_default().push(mail));
-    // A message's time is in whole seconds, so its depth among replies and its file's time break ties.
-    let depth = |id: &str| {
-        let parent = |id: &&str| by_id.get(*id)?[0].message.parent_message_id();
-        std::iter::successors(Some(id), parent).take(256).count()
-    };
-    let mut order: Vec<_> =
-        by_id.iter().map(|(id, copies)| (copies[0].created(), depth(id), copies[0].written(), id.clone())).collect();
-    order.sort();
-    order.into_iter().filter_map(|(.., id)| by_id.remove(&id)).collect()
+    files.into_iter().for_each(|mail| by_id.entry(mail.id()).or_default().push(mail));
+    let mut messages: Vec<_> = by_id.into_iter().collect();
+    sort(&mut messages, |(id, copies)| {
+        let first = &copies[0];
+        Position { id, parent: first.message.parent_message_id(), created: first.created(), written: first.written() }
+    });
+    messages.into_iter().map(|(_, copies)| copies).collect()
+}
+
+pub fn around(mailboxes: &Mailboxes, start: MessageFile) -> Result<Vec<Copies>> {
+    let mut known: BTreeSet<_> = links(&start).collect();
+    let mut sought = known.clone();
+    let mut members = Vec::new();
+    while !sought.is_empty() {
+        let keys: Vec<_> = sought.iter().map(String::as_str).collect();
+        // One with an older link was found in an earlier round.
+        let is_new = |mail: &MessageFile| {
+            links(mail).any(|link| sought.contains(&link))
+                && links(mail).all(|link| sought.contains(&link) || !known.contains(&link))
+        };
+        let found = mailboxes.scan(Folder::EVERY, Select::Linked(&keys), |mail| is_new(&mail).then_some(mail))?;
+        sought = found.iter().flat_map(links).filter(|link| known.insert(link.clone())).collect();
+        members.extend(found);
+    }
+    Ok(in_order(if members.is_empty() { vec![start] } else { members }))
 }
 
 fn links(mail: &MessageFile) -> impl Iterator<Item = String> {
     let message = &mail.message;
     [message.id(), message.conversation_id(), message.parent_message_id()].into_iter().flatten().map(Into::into)
-}
-
-pub fn around(post: &Mailboxes, start: MessageFile) -> Result<Vec<Copies>> {
-    let mut known: BTreeSet<_> = links(&start).collect();
-    let (mut members, mut searched) = (vec![start], 0);
-    while searched < known.len() {
-        searched = known.len();
-        members = post.messages(Folder::EVERY, &Sieve::any_of(known.iter().map(String::as_str)))?;
-        members.retain(|mail| links(mail).any(|link| known.contains(&link)));
-        known.extend(members.iter().flat_map(links));
-    }
-    Ok(in_order(members))
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -1,66 +1,33 @@
-//! Waiting for mail: file notifications, and a slow poll for folders that send none.
+//! Waiting for mail.
 
 use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::mpsc::{self, Receiver, SyncSender},
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-
 use super::{
+    file::{Folder, MessageFile},
     filter::Filter,
-    find::{Folder, Mailboxes, MessageFile, Sieve},
+    mailboxes::{Mailboxes, Select},
 };
 use crate::{
     error::{Result, fail},
-    store::Stamp,
+    store::{self, FolderWatcher, POLL, Stamp},
     time::{Span, Time},
     workspace::Agent,
 };
 
-const POLL: Duration = Duration::from_secs(2);
-
-/// Wakes its caller when a file in one of its folders changes. Make it before looking, so that no change is missed.
-pub struct FolderWatcher {
-    changes: Receiver<()>,
-    /// Keeps the channel open where there is no watcher.
-    _sender: SyncSender<()>,
-    _watcher: Option<RecommendedWatcher>,
-}
-
-impl FolderWatcher {
-    /// A folder that cannot be watched is left to the poll.
-    pub fn on(folders: impl IntoIterator<Item = PathBuf>) -> Self {
-        let (_sender, changes) = mpsc::sync_channel(1);
-        let sender = _sender.clone();
-        let mut _watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                let _ = sender.try_send(());
-            }
-        })
-        .ok();
-        if let Some(watcher) = &mut _watcher {
-            folders.into_iter().for_each(|folder| drop(watcher.watch(&folder, RecursiveMode::NonRecursive)));
-        }
-        Self { changes, _sender, _watcher }
-    }
-
-    /// Returns on a change, or when it is time to poll.
-    pub fn wait(&self) {
-        self.wait_at_most(POLL);
-    }
-
-    fn wait_at_most(&self, time: Duration) {
-        let _ = self.changes.recv_timeout(time.min(POLL));
-    }
-}
-
-/// The first message in the inbox that passes `filter`, whenever it came. It stays there.
-pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<MessageFile> {
-    let (watcher, started) = (FolderWatcher::on([agent.inbox()]), Instant::now());
-    let sieve = Sieve::any_of(filter.reply_to.as_deref());
+/// The first message in the inbox that passes `filter`, whenever it came. It stays there. `goes_on` is called about
+/// once in each `tick`, and may end the wait.
+pub fn wait(
+    agent: &Agent,
+    filter: &Filter,
+    timeout: Span,
+    tick: Duration,
+    mut goes_on: impl FnMut() -> bool,
+) -> Result<MessageFile> {
+    let (watcher, inbox) = (FolderWatcher::on([agent.inbox()]), agent.inbox());
+    let deadline = Instant::now() + Duration::from_secs(timeout.seconds().unsigned_abs());
     let (mut seen, mut policy) = (HashMap::new(), [None, None]);
     loop {
         // Under a new policy, held mail may have become readable.
@@ -68,31 +35,34 @@ pub fn wait(agent: &Agent, filter: &Filter, timeout: Span) -> Result<MessageFile
         if std::mem::replace(&mut policy, current) != current {
             seen.clear();
         }
-        let changed = |path: &Path| {
-            let stamp = Stamp::of(path);
-            seen.insert(path.to_owned(), stamp) != Some(stamp)
+        let is_changed = |file: &store::Listed| {
+            let stamp = Stamp::of(&file.path(&inbox));
+            seen.insert(file.name.clone(), stamp) != Some(stamp)
         };
-        let mut messages = Mailboxes::of_agent(agent, Time::now()).scan(&[Folder::Inbox], changed, &sieve)?.into_iter();
-        if let Some(mail) =
-            messages.find(|mail| mail.message.is_whole() && filter.passes(&mail.summary(), mail.created()))
-        {
-            return Ok(mail);
+        let changed: HashSet<_> =
+            store::list_yaml(&inbox)?.into_iter().filter(is_changed).map(|file| file.name).collect();
+        if !changed.is_empty() {
+            let fits = |mail: MessageFile| {
+                (mail.message.is_whole() && filter.passes(&mail.summary(), mail.created())).then_some(mail.path)
+            };
+            let mailboxes = Mailboxes::of_agent(agent, Time::now());
+            let paths = mailboxes.scan(&[Folder::Inbox], Select::Named(&|name| changed.contains(name)), fits)?;
+            if let Some(mail) = paths.iter().find_map(|path| mailboxes.at(path, Folder::RECEIVED).ok()) {
+                return Ok(mail);
+            }
         }
-        match Duration::from_secs(timeout.seconds().unsigned_abs()).checked_sub(started.elapsed()) {
-            Some(left) => watcher.wait_at_most(left),
-            None => {
+        let next_look = deadline.min(Instant::now() + POLL);
+        loop {
+            if Instant::now() >= deadline || !goes_on() {
                 return Err(fail!("no such message came for {} in time", agent.name)
                     .hint("wait again; `oacp status` shows what the other agents are doing")
                     .nothing());
             }
+            if watcher.wait_at_most(next_look.saturating_duration_since(Instant::now()).min(tick))
+                || Instant::now() >= next_look
+            {
+                break;
+            }
         }
-    }
-}
-
-/// The id of the message whose reply is awaited. The agent may have no copy of that message.
-pub fn whole_id(agent: &Agent, typed: String, now: Time) -> Result<String> {
-    match Mailboxes::of_agent(agent, now).find(&typed, Folder::EVERY) {
-        Err(_) if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
-        found => found.map(|mail| mail.id()),
     }
 }

@@ -5,13 +5,13 @@ use serde::Serialize;
 
 use super::{
     cursor::{Cursor, Origin, Seen},
-    intake::{Arrival, Intake, Received, message_files},
+    intake::{Arrival, Intake, Received},
     summary::{Summary, UNKNOWN},
 };
 use crate::{
     error::Result,
     name::Label,
-    store::{Listed, Stamp},
+    store::{self, Listed, Stamp},
     time::Time,
     trust::verify::AuthStatus,
     workspace::{Agent, config::VerifyMode},
@@ -62,7 +62,7 @@ pub fn poll(agent: &Agent, options: &Options, now: Time) -> Result<Poll> {
         .then(|| format!("the cursor {} was broken, so all waiting mail is reported again", cursor.path.display()));
     let mut poll = Poll { changes: Vec::new(), warning, cursor };
     let (intake, inbox) = (Intake::open(agent, now), agent.inbox());
-    let files = message_files(&inbox)?;
+    let files = store::list_yaml(&inbox)?;
 
     // Under a new policy every entry is made again: held mail may be readable now, or the reverse.
     let same_policy = poll.cursor.notes.policy_digest == intake.policy_digest;

@@ -6,16 +6,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::stored::{Decision, Proposal, Status};
 use super::{
     event::{Consent, Event},
     publish,
+    stored::{Decision, Proposal, Status},
 };
 use crate::{
     error::{Result, fail},
     name::ProjectName,
     store::{self, Access, Lock},
     time::Time,
+    word::Word,
     workspace::{Home, Project},
 };
 
@@ -68,16 +69,16 @@ pub fn propose(project: &Project, raw: Value, now: Time) -> Result<Proposal> {
 }
 
 /// Oldest first. A file that cannot be read goes to `unreadable`, and hides no other.
-pub fn list(projects: &[Project], unreadable: &mut Vec<String>) -> Result<Vec<Proposal>> {
-    let mut proposals = Vec::new();
+pub fn list(projects: &[Project], status: Option<Status>, unreadable: &mut Vec<String>) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
     for folder in projects.iter().map(Project::proposals_dir) {
-        let files = store::list(&folder)?.into_iter().filter(|file| file.name.ends_with(".json"));
-        proposals.extend(
-            files.filter_map(|file| read(&file.path(&folder)).map_err(|error| unreadable.push(error.message)).ok()?),
-        );
+        for file in store::list(&folder)?.iter().filter(|file| file.name.ends_with(".json")) {
+            let proposal = read(&file.path(&folder)).map_err(|error| unreadable.push(error.message)).ok().flatten();
+            rows.extend(proposal.filter(|it| status.is_none_or(|status| it.status == status)).map(|it| it.row()));
+        }
     }
-    proposals.sort_by_key(|proposal| proposal.proposed_at_utc);
-    Ok(proposals)
+    rows.sort_by_key(|row| row.proposed_at_utc);
+    Ok(rows)
 }
 
 /// The proposal with this id, or with the only id that holds this part of one.
@@ -105,8 +106,8 @@ pub struct Row {
     pub title: String,
     actor: Value,
     proposed_at_utc: Time,
-    decision: Option<Decision>,
-    published: Option<PathBuf>,
+    pub decision: Option<Decision>,
+    pub published: Option<PathBuf>,
 }
 
 impl Proposal {

@@ -2,10 +2,11 @@
 
 use super::event::{Event, SourceKind, SourceRef};
 use crate::{
+    env::Env,
     error::{Result, fail},
     git::Git,
     store, text,
-    workspace::{Env, Project, scaffold::Manifest},
+    workspace::{Project, scaffold::Manifest},
 };
 
 /// `host/path`, whichever way the address is spelt.

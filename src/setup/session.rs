@@ -8,18 +8,16 @@ use serde::Serialize;
 use crate::{
     error::Result,
     memory::sync,
+    runtime::{CONTEXT_LIMIT, Runtime},
     store,
     time::Time,
     workspace::{
-        Agent, Home, MEMORY_FILES, Runtime,
+        Agent, Home, MEMORY_FILES,
         card::read_mapping,
         status::{Availability, Status},
     },
     yaml,
 };
-
-/// How much context Codex takes from a start-up hook.
-pub const CONTEXT_LIMIT: usize = 2500;
 
 pub struct Start<'a> {
     pub agent: Option<Agent>,
@@ -134,7 +132,7 @@ impl Start<'_> {
             model,
             status: self.availability,
             current_task: Some(self.current_task.into()),
-            ..Status::new(Runtime::Codex, now)
+            ..Status::new(Runtime::SESSION_INIT, now)
         });
         for (key, value) in old.as_object().into_iter().flatten() {
             if status.get(key).is_none()

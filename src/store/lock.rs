@@ -8,7 +8,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::write::{Access, create, create_dirs, folder_of};
+use super::{
+    changes::logged,
+    read::folder_of,
+    write::{Access, create, create_dirs},
+};
 use crate::error::{IoContext, Result};
 
 #[must_use]
@@ -32,9 +36,11 @@ impl Lock {
     }
 
     fn open(path: &Path) -> Result<File> {
-        let open = || File::options().read(true).write(true).create(true).truncate(false).open(path);
-        let file = match open() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder_of(path)).map(|()| open())?,
+        let open = |create| File::options().read(true).write(true).create(create).truncate(false).open(path);
+        let file = match open(false) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                create_dirs(folder_of(path)).map(|()| logged(path, || open(true)))?
+            }
             opened => opened,
         };
         file.cannot("lock", path)
@@ -43,6 +49,15 @@ impl Lock {
     pub fn folder(path: &Path) -> Result<Self> {
         create_dirs(path)?;
         Self::hold(File::open(path), path)
+    }
+
+    /// A folder's lock, beside other readers. `None` where it cannot be had.
+    pub(super) fn shared(folder: &Path) -> Option<Self> {
+        File::open(folder).ok().filter(|folder| fs2::FileExt::lock_shared(folder).is_ok()).map(Self)
+    }
+
+    pub(super) fn exclusive_if_free(folder: &Path) -> Option<Self> {
+        File::open(folder).ok().filter(|folder| fs2::FileExt::try_lock_exclusive(folder).is_ok()).map(Self)
     }
 
     fn hold(file: io::Result<File>, path: &Path) -> Result<Self> {

@@ -1,16 +1,22 @@
-//! Every read and write of a file: bounded reads, atomic and durable writes, and locks.
+//! Every read and write of a file: bounded reads, atomic and durable writes, locks, and indexes.
 
+mod changes;
+pub mod index;
 mod lock;
 mod plan;
+mod prefilter;
 mod read;
+mod watch;
 mod write;
 
 pub use lock::{Counter, Lock};
 pub use plan::{Change, Plan};
+pub use prefilter::{Prefilter, plain_part};
 pub use read::{
-    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, read, read_each, read_input, read_json, read_payload,
-    read_up_to, require, resolve, resolve_from, sha256,
+    Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, list_yaml, read, read_each, read_input, read_json,
+    read_payload, read_up_to, require, resolve, resolve_from, sha256,
 };
+pub use watch::{FolderWatcher, POLL};
 pub use write::{
     Access, Staged, append_line, create, create_dirs, create_link, create_private_dirs, is_abandoned, is_temporary,
     json, move_new, remove, remove_links_in, remove_unchanged, rename_unsynced, replace, scratch_beside, write_output,

@@ -57,6 +57,18 @@ impl Stamp {
         fs::metadata(path).ok().as_ref().map(Self::from)
     }
 
+    pub(super) fn to_bytes(self) -> Vec<u8> {
+        let (changed, modified) = (self.changed, self.modified);
+        let numbers = [self.inode as i64, self.size as i64, changed.0, changed.1, modified.0, modified.1];
+        numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+    }
+
+    /// Whether the next change is sure to give another stamp. File times move in ticks, or in whole seconds.
+    pub(super) fn is_settled(self) -> bool {
+        let tick = chrono::TimeDelta::milliseconds(if self.modified.1 == 0 { 2000 } else { 20 });
+        (Time::from(std::time::SystemTime::now()).utc() - self.modified().utc()).abs() > tick
+    }
+
     pub fn modified(self) -> Time {
         let (seconds, nanos) = self.modified;
         (std::time::UNIX_EPOCH + std::time::Duration::new(seconds.max(0) as u64, nanos as u32)).into()
@@ -201,7 +213,19 @@ impl Listed {
         folder.join(self.exact_name())
     }
 
-    fn exact_name(&self) -> &Path {
+    /// The entry of a file that is known to be in the folder.
+    pub fn of(path: &Path) -> Self {
+        Self::named(path.file_name().unwrap_or_default().into(), false)
+    }
+
+    fn named(name: OsString, is_dir: bool) -> Self {
+        match name.into_string() {
+            Ok(name) => Self { name, exact: None, is_dir },
+            Err(exact) => Self { name: exact.to_string_lossy().into_owned(), exact: Some(exact), is_dir },
+        }
+    }
+
+    pub(super) fn exact_name(&self) -> &Path {
         self.exact.as_ref().map_or(self.name.as_ref(), Path::new)
     }
 
@@ -224,16 +248,22 @@ pub fn list(folder: &Path) -> Result<Vec<Listed>> {
     let mut listed = Vec::new();
     for entry in entries {
         let entry = entry.cannot("list", folder)?;
-        let (name, exact) = match entry.file_name().into_string() {
-            Ok(name) => (name, None),
-            Err(exact) => (exact.to_string_lossy().into_owned(), Some(exact)),
-        };
-        if !name.starts_with('.') {
+        let name = entry.file_name();
+        if !name.as_encoded_bytes().starts_with(b".") {
             let is_dir =
                 entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
-            listed.push(Listed { name, exact, is_dir });
+            listed.push(Listed::named(name, is_dir));
         }
     }
     listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(listed)
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The YAML files in a folder, by name.
+pub fn list_yaml(folder: &Path) -> Result<Vec<Listed>> {
+    list(folder).map(|entries| entries.into_iter().filter(Listed::is_yaml).collect())
 }

@@ -11,6 +11,10 @@ use std::{
 use rustix::process::{Pid, test_kill_process};
 use tempfile::NamedTempFile;
 
+use super::{
+    changes::logged,
+    read::{Stamp, folder_of},
+};
 use crate::error::{IoContext, Result};
 
 /// Followed by the writer's process id and a random part. No reader takes such a file for YAML.
@@ -41,12 +45,16 @@ impl Staged {
 
     /// For content that is too large to hold in memory.
     pub fn filled(target: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<Self> {
+        #[cfg(test)]
+        crate::testing::survive()?;
         let folder = folder_of(target);
         let stage = || {
-            tempfile::Builder::new()
-                .prefix(&format!("{STAGED_PREFIX}{}-", std::process::id()))
-                .permissions(Permissions::from_mode(access as u32))
-                .tempfile_in(folder)
+            logged(&folder.join(STAGED_PREFIX), || {
+                tempfile::Builder::new()
+                    .prefix(&format!("{STAGED_PREFIX}{}-", std::process::id()))
+                    .permissions(Permissions::from_mode(access as u32))
+                    .tempfile_in(folder)
+            })
         };
         let mut file = match stage() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder).map(|()| stage())?,
@@ -74,7 +82,7 @@ impl Staged {
 
     /// Gives the file its name unless that is taken, and returns whether it did.
     pub fn publish(self) -> Result<bool> {
-        match self.file.persist_noclobber(&self.target) {
+        match logged(&self.target, || self.file.persist_noclobber(&self.target)) {
             Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             published => {
                 published.cannot("create", &self.target).and_then(|_| sync_folder_of(&self.target)).map(|()| true)
@@ -83,7 +91,7 @@ impl Staged {
     }
 
     pub fn replace(self) -> Result<()> {
-        self.file.persist(&self.target).cannot("replace", &self.target)?;
+        logged(&self.target, || self.file.persist(&self.target)).cannot("replace", &self.target)?;
         sync_folder_of(&self.target)
     }
 }
@@ -120,12 +128,14 @@ pub fn move_new(from: &Path, to: &Path) -> Result<bool> {
         fs::{CWD, RenameFlags, renameat_with},
         io::Errno,
     };
+    #[cfg(test)]
+    crate::testing::survive()?;
     create_dirs(folder_of(to))?;
-    let moved = match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+    let moved = logged(to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
         // Network file systems lack that call. A link also refuses a name that is taken.
         Err(Errno::INVAL | Errno::NOSYS) => fs::hard_link(from, to).and_then(|()| fs::remove_file(from)),
         other => other.map_err(Into::into),
-    };
+    });
     match moved {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         moved => moved
@@ -138,6 +148,8 @@ pub fn move_new(from: &Path, to: &Path) -> Result<bool> {
 
 /// Renames a file over any other. A power cut may undo it.
 pub fn rename_unsynced(from: &Path, to: &Path) -> Result<()> {
+    #[cfg(test)]
+    crate::testing::survive()?;
     fs::rename(from, to).cannot("move", from)
 }
 
@@ -160,7 +172,7 @@ pub fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
 
 /// Removes a file without syncing its folder, unless it has changed since `stamp` was taken.
 /// `None` if it is gone.
-pub fn remove_unchanged(path: &Path, stamp: super::Stamp) -> Result<Option<bool>> {
+pub fn remove_unchanged(path: &Path, stamp: Stamp) -> Result<Option<bool>> {
     match path.symlink_metadata() {
         Ok(now) if stamp == (&now).into() => fs::remove_file(path).cannot("remove", path).map(|()| Some(true)),
         other => Ok(other.ok().map(|_| false)),
@@ -169,7 +181,9 @@ pub fn remove_unchanged(path: &Path, stamp: super::Stamp) -> Result<Option<bool>
 
 /// Removes a file, and returns false if it was already gone.
 pub fn remove(path: &Path) -> Result<bool> {
-    match fs::remove_file(path) {
+    #[cfg(test)]
+    crate::testing::survive()?;
+    match logged(path, || fs::remove_file(path)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
         removed => removed.cannot("remove", path).and_then(|()| sync_folder_of(path)).map(|()| true),
     }
@@ -212,10 +226,6 @@ fn create_dirs_with(folder: &Path, mode: u32) -> Result<()> {
         sync_folder_of(folder)?;
     }
     Ok(())
-}
-
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn sync_folder_of(path: &Path) -> Result<()> {

@@ -1,34 +1,34 @@
-//! Ends the work on a message. Each step can be repeated, so a retry finishes what a crash left.
+//! Ends the work on a message, or stops it at its checkpoint.
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{desk, pending, take};
-use crate::autonomy::field::Field;
+use super::{
+    clock, explain, list,
+    load::{Task, Tasks},
+    scope,
+    state::{Pause, State},
+    transition::{Event, Refusal, Work, Write},
+    write::{self, Change, Reply},
+};
 use crate::{
     autonomy::{
         audit::{
-            file::Locked,
             finalize::{Ending, Update},
             model::ModelInfo,
-            record::{Record, State},
+            record::{self, Record},
         },
         checkpoint::Actuals,
+        field::Field,
     },
-    envelope::state::Envelope,
-    error::{Result, fail},
-    mailbox::{
-        find::{Folder, Mailboxes, MessageFile},
-        send::Sent,
-    },
-    signing::jws::PolicyKind,
-    time::Time,
-    trust::policy::PolicyFile,
-    workspace::{Agent, Env},
+    env::Env,
+    error::Result,
+    workspace::Agent,
 };
 
+/// What the agent says of its work.
 pub struct Report {
     pub body: Option<String>,
     pub files_touched: Option<u64>,
@@ -39,117 +39,94 @@ pub struct Report {
 pub struct Finished {
     pub id: String,
     /// `done`, `error`, or `paused` at the checkpoint.
-    pub state: State,
+    pub state: record::State,
     pub reason: Option<String>,
     pub reply_message_id: Option<String>,
     pub audit_path: Option<PathBuf>,
     pub archive_path: Option<PathBuf>,
-    #[serde(skip)]
-    pub warnings: Vec<String>,
 }
 
-impl Finished {
-    pub(super) fn new(mail: &MessageFile, state: State) -> Self {
-        let (id, warnings) = (mail.id(), Vec::new());
-        Self { id, state, reason: None, reply_message_id: None, audit_path: None, archive_path: None, warnings }
-    }
-
-    pub(super) fn replied(&mut self, sent: Sent) {
-        (self.reply_message_id, self.warnings) = (Some(sent.message_id), sent.warnings);
-    }
-}
-
-pub fn done(agent: &Agent, typed: &str, report: Report, env: &Env) -> Result<Finished> {
-    let _lock = desk::lock(agent)?;
-    let now = Time::now();
-    let mail = Mailboxes::of_agent(agent, now).find(typed, Folder::RECEIVED)?;
-    let mut finished = Finished::new(&mail, if report.failed { State::Error } else { State::Done });
-    if desk::needs_gate(&mail) {
-        let mut file = admitted(&mail)?;
-        finished.audit_path = Some(file.path.clone());
-        if !file.record.result.is_closed() {
-            close(&mail, &mut file, &report, &mut finished, env, now)?;
+pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings: &mut Vec<String>) -> Result<Finished> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let (mut work, mut change) =
+        (if report.failed { Work::Failed } else { Work::WithinScope }, Change::new(&tasks, &task, env));
+    let closes_record = task.writes(Event::Done(work))?.contains(&Write::SaveRecord);
+    report.body = report.body.or_else(|| task.lease.as_ref()?.report.clone().filter(|_| !report.failed));
+    change.lease.iter_mut().for_each(|lease| lease.report.clone_from(&report.body));
+    if closes_record {
+        let judged = |record: &&Record| record.message_sha256 == Some(task.mail.file.sha256());
+        match task.record().filter(judged) {
+            None => return Err(task.refusal(Event::Done(work), Refusal::Changed)),
+            Some(record) if !record.is_admitted() => return Err(task.refusal(Event::Done(work), Refusal::NotAdmitted)),
+            Some(_) => {}
         }
-        let run = &file.record.result;
-        if !run.is_closed() {
-            return block(&mail, &file.record, finished);
-        }
-        finished.state = run.final_state.get().unwrap_or(finished.state);
-        finished.reply_message_id = run.later.reply_message_id.clone().flatten();
-    } else if let Some(body) = report.body {
-        finished.replied(desk::tell_sender(&mail, "done", "Re", body)?);
+        let record = &mut change.record.insert(task.lock_record()?).record;
+        work = if record.result.awaits_answer() || measure(&tasks, &task, record, &report, env)? {
+            Work::PastScope
+        } else {
+            work
+        };
     }
-    finished.archive_path = Some(mail.archive()?);
-    desk::clear(agent, &finished.id).map(|()| finished)
-}
-
-fn admitted(mail: &MessageFile) -> Result<Locked> {
-    let id = mail.id();
-    let refuse = |why: &str, hint: &str| Err(fail!("{id} {why}, so it cannot be done").hint(hint).refused());
-    let Some(stored) = desk::latest_record(&mail.owner, &id)? else {
-        return refuse("was never admitted", desk::unjudged_hint(mail, Time::now()));
-    };
-    let file = Locked::open(&stored.path)?;
-    let policy = desk::policy_digest(&PolicyFile::of(&mail.owner, PolicyKind::Config).load());
-    if !desk::speaks_for(&file.record, mail, &policy) {
-        refuse(
-            "or its receiver's policy has changed since it was judged",
-            "`oacp release` it, and `oacp take` runs the gate again",
-        )
-    } else if !file.record.is_admitted() {
-        refuse("was never admitted", "a person must `oacp approve` it, and then it can be taken")
+    let record = change.record.as_ref().map(|file| &file.record).or(task.record());
+    let is_blocked = work == Work::PastScope || matches!(task.state, State::Paused(Pause::Checkpoint { .. }));
+    let reason = record.filter(|_| is_blocked).map(explain::excess);
+    let ended = record.filter(|record| record.result.is_closed()).map(|record| &record.result);
+    let reported = if report.failed { record::State::Error } else { record::State::Done };
+    let state = if is_blocked {
+        record::State::Paused
     } else {
-        Ok(file)
-    }
+        ended.and_then(|run| run.final_state.get()).unwrap_or(reported)
+    };
+    let earlier_reply = ended.and_then(|run| run.later.reply_message_id.clone().flatten());
+    let reply = |opener, body| Reply { occasion: "done".into(), opener, body };
+    change.reply = match &reason {
+        Some(excess) => Some(Reply {
+            occasion: format!("blocked {excess}"),
+            opener: "Blocked",
+            body: format!("Blocked: autonomy threshold exceeded — {excess}\n\nThe task waits for a person's answer."),
+        }),
+        None if task.is_news() => report.body.map(|body| reply("Re", body)),
+        None if matches!(task.state, State::Ended(_)) => None,
+        None if report.failed => Some(reply("Failed", report.body.unwrap_or("This could not be done.".into()))),
+        None => Some(reply("Re", report.body.unwrap_or("Done.".into()))),
+    };
+    let applied = change.apply(task.writes(Event::Done(work))?);
+    warnings.append(&mut change.warnings);
+    applied?;
+    Ok(Finished {
+        id: task.id.clone(),
+        state,
+        reason,
+        reply_message_id: change.reply_message_id.or(earlier_reply),
+        audit_path: task.stored().map(|stored| stored.path.clone()),
+        archive_path: change.moved_to,
+    })
 }
 
-/// Closes the record, or pauses it. The reply goes first: a retry does not send a second, and a
-/// closed record then always has its reply.
-fn close(
-    mail: &MessageFile,
-    file: &mut Locked,
-    report: &Report,
-    finished: &mut Finished,
-    env: &Env,
-    now: Time,
-) -> Result<()> {
-    let record = &mut file.record;
-    if record.result.awaits_answer() {
-        return Ok(());
-    }
-    let envelope = Envelope::read(&mail.owner)?.filter(|envelope| envelope.message_id == finished.id);
-    let counted = envelope.map(|envelope| envelope.counters.files_touched.len() as u64);
-    let files = report.files_touched.max(counted).max(record.result.actual_files_touched.get());
+/// Holds the work against its scope, and closes the record or pauses it. Returns whether it paused.
+fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env: &Env) -> Result<bool> {
+    let (now, counted) = (record.clock(tasks.now), list::files(tasks, task));
+    let run = &record.result;
+    let files =
+        report.files_touched.max(counted.as_ref().map(|files| files.len() as u64)).max(run.actual_files_touched.get());
+    // An agent that comes back to its own stalled task has been at it all along.
+    let idle = task.lease.as_ref().map(|lease| clock::idle_until(lease, tasks.now, false)).unwrap_or_default();
     let actuals = Actuals {
         actual_files_touched: files.or(Some(0)),
-        work_started_at_utc: record.result.work_started_at_utc.get().or(Some(now.whole_seconds())),
+        work_started_at_utc: run.work_started_at_utc.get().or(Some(now.whole_seconds())),
+        clock_adjustments: Some(clock::adjustments(&idle, run, now)),
         ..Actuals::default()
     };
-    record.scope_envelope = Field::maybe(take::scope_of(mail, record));
-    let ending = Ending { model: ModelInfo::resolve(&mail.owner.name, None, None, env), ..Ending::default() };
-    let checkpoint = &record.result.threshold_checkpoint;
-    let has_grown = checkpoint.breached && files > checkpoint.actual_files_touched.get();
+    let checkpoint = &run.threshold_checkpoint;
+    let has_grown = checkpoint.breached && (files > checkpoint.actual_files_touched.get() || !checkpoint.terminal_time);
+    record.scope_envelope = Field::maybe(scope::of(&task.mail.message, record));
+    record.result.later.files = Field::maybe(counted);
+    let ending = Ending { model: ModelInfo::resolve(&tasks.agent.name, None, None, env), ..Ending::default() };
     let update = Update { record, actuals, policy: None, now };
-    let paused = match () {
+    match () {
         () if report.failed => update.error(&ending).map(|()| false),
         () if has_grown => update.done_again(&ending),
         () => update.done(&ending),
-    }?;
-    if !paused {
-        let (opener, plain) = if report.failed { ("Failed", "This could not be done.") } else { ("Re", "Done.") };
-        finished.replied(desk::tell_sender(mail, "done", opener, report.body.clone().unwrap_or(plain.into()))?);
-        file.record.result.later.reply_message_id = Some(finished.reply_message_id.clone());
     }
-    file.save()
-}
-
-/// The message stays in the inbox, and the agent is free to take another.
-fn block(mail: &MessageFile, record: &Record, mut finished: Finished) -> Result<Finished> {
-    let excess = pending::excess(record);
-    let body = format!("Blocked: autonomy threshold exceeded — {excess}\n\nThe task waits for a person's answer.");
-    let occasion = format!("blocked {excess}");
-    finished.replied(desk::tell_sender(mail, &occasion, "Blocked", body)?);
-    let leases = super::lease::Lease::all(&mail.owner)?;
-    leases.iter().filter(|lease| lease.covers(mail)).try_for_each(|lease| lease.remove(&mail.owner))?;
-    Ok(Finished { state: State::Paused, reason: Some(excess), ..finished })
 }

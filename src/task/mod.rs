@@ -1,12 +1,26 @@
-//! The task loop, on the same files and records as the low-level commands: agents take and
-//! finish tasks, and people answer the ones that paused.
+//! The task loop, on the same files and records as the low-level commands: agents take and finish tasks, and people
+//! answer the ones that paused.
+//!
+//! Every command goes one way: `load` reads a task's facts, `state` derives its state, `transition` says what the
+//! event must write, and `write` writes it.
 
-mod desk;
+pub mod answer;
+pub mod clock;
 pub mod done;
-pub mod fleet;
-mod lease;
+mod explain;
+pub mod list;
+mod load;
 pub mod pending;
-pub mod ruling;
+pub mod release;
+mod scope;
+mod state;
+pub mod status;
 pub mod take;
+#[cfg(test)]
+mod tests;
+pub mod thread;
+mod transition;
+mod write;
 
-pub use desk::{archive, id_for_claim, is_taken, release};
+pub use load::Tasks;
+pub use state::{Pause, State};

@@ -6,48 +6,40 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    desk::{self, Desk},
-    lease::Lease,
-    pending,
+    clock,
+    load::{Task, Tasks},
+    scope,
+    state::{Pause, State},
+    transition::{Event, Refusal, Write, transition},
+    write::{self, Change},
 };
-use crate::autonomy::field::Field;
 use crate::{
-    autonomy::{
-        admit::{self, Request},
-        audit::record::Verdict,
-        audit::{
-            file::Locked,
-            record::{Record, Stored},
-        },
-        profile::Profile,
-        reason::Reason,
-        scope::Scope,
-    },
-    envelope::{
-        compile::{Enforcement, Existing, Task},
-        state,
-    },
-    error::{Error, ErrorKind, Result, fail},
+    autonomy::{field::Field, reason::Reason, scope::Scope},
+    env::Env,
+    error::{Error, ErrorKind, Result},
     mailbox::{
+        Folder, FullMessage,
         filter::{Filter, processing_order},
-        find::{Folder, FullMessage, Mailboxes, MessageFile, Sieve},
     },
-    text::shell_word,
+    store,
     time::{Span, Time},
-    word::{Word, words},
-    workspace::{Agent, Env},
+    word::words,
+    workspace::Agent,
     yaml,
 };
 
 /// Added to twice the declared minutes, for a lease's default length.
 const SLACK_MINUTES: u64 = 60;
+/// What stands for the declared minutes of a task with no scope.
+const UNDECLARED_MINUTES: u64 = 90;
 const NO_PROFILE: &str = "approved_without_task_profile";
 
 words! {
     pub enum Decision { Accepted = "auto_accepted", Approved = "approved", NotRequired = "not_required", Paused = "paused" }
 }
 
-pub struct Wish<'a> {
+/// Which message to take, and for how long.
+pub struct Choice<'a> {
     /// One message, in place of the next that passes the filter.
     pub typed: Option<&'a str>,
     pub filter: Filter,
@@ -67,222 +59,221 @@ pub struct Taken {
     pub has_envelope: bool,
     pub audit_path: Option<PathBuf>,
     pub taken_until_utc: Option<Time>,
+    /// The minutes that earlier takers spent on it, which still count. Null if it starts now.
+    pub minutes_spent: Option<u64>,
     pub next: String,
+    #[serde(skip)]
+    pub agent: Agent,
 }
 
 impl Taken {
-    fn new(mail: &MessageFile, decision: Decision) -> Self {
-        let id = shell_word(&mail.id()).into_owned();
+    fn new(task: &Task, decision: Decision, next: String) -> Self {
         Self {
-            message: mail.in_full(),
+            message: task.mail.in_full(),
             decision,
-            reason_codes: Vec::new(),
+            reason_codes: task.record().map(|record| record.reason_codes.clone()).unwrap_or_default(),
             reason: None,
             scope: None,
             has_envelope: false,
-            audit_path: None,
+            audit_path: task.stored().map(|stored| stored.path.clone()),
             taken_until_utc: None,
-            next: match decision {
-                Decision::Paused => format!("oacp approve {id}"),
-                Decision::NotRequired => format!("oacp done {id}"),
-                _ => format!("oacp done {id} --body TEXT --files-touched N"),
-            },
+            minutes_spent: None,
+            next,
+            agent: task.mail.owner.clone(),
         }
     }
 
-    fn paused(mail: &MessageFile, Stored { path, record }: &Stored) -> Self {
-        let (reason_codes, reason) = pending::cause(mail, record);
-        Self { reason_codes, reason: Some(reason), audit_path: Some(path.clone()), ..Self::new(mail, Decision::Paused) }
+    fn paused(task: &Task) -> Option<Self> {
+        let cause = task.cause()?;
+        let is_copy = task.state == State::Paused(Pause::Replay);
+        let flags = if is_copy { format!(" {}", task.mail.owner.flags()) } else { String::new() };
+        let taken = Self::new(task, Decision::Paused, format!("{}{flags}{}", cause.next, cause.arguments));
+        let audit_path = taken.audit_path.clone().filter(|_| !is_copy);
+        Some(Self { reason_codes: cause.codes, reason: Some(cause.reason), audit_path, ..taken })
     }
 }
 
 struct Taking<'a> {
-    desk: Desk,
-    wish: &'a Wish<'a>,
+    agent: &'a Agent,
+    choice: &'a Choice<'a>,
+    active: Option<String>,
     env: &'a Env,
-    now: Time,
     warnings: &'a mut Vec<String>,
+}
+
+/// What one look at the inbox keeps of each message.
+struct Waiting {
+    id: String,
+    path: PathBuf,
+    state: State,
+    holds_agent: bool,
+    is_wanted: bool,
+    order: (crate::message::Priority, bool),
 }
 
 fn nothing(message: String) -> Error {
     Error::new(message).hint("`oacp inbox` shows what waits, and `oacp wait` blocks until mail comes").nothing()
 }
 
-pub fn take(agent: &Agent, wish: &Wish, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
-    let _lock = desk::lock(agent)?;
-    let now = Time::now();
-    for lease in
-        Lease::all(agent)?.iter().filter(|lease| !lease.is_live(now) || !agent.inbox().join(&lease.file).exists())
-    {
-        desk::hand_back(agent, lease, now)?;
+pub fn take(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let mut inbox = tasks.each(Folder::Inbox, |task| {
+        let summary = task.mail.summary();
+        Some(Waiting {
+            holds_agent: task.holds_agent(tasks.now),
+            is_wanted: choice.filter.passes(&summary, task.mail.created()),
+            order: processing_order(&summary),
+            id: task.id,
+            path: task.mail.path,
+            state: task.state,
+        })
+    })?;
+    drop_stray_leases(&tasks, &inbox)?;
+    let active = tasks.active(inbox.iter().find(|each| each.holds_agent).map(|each| each.id.clone()));
+    let named = choice.typed.map(|typed| tasks.find(typed)).transpose()?;
+    drop(tasks);
+    let mut taking = Taking { agent, choice, active, env, warnings };
+    if let Some(task) = named {
+        return taking.attempt(&task.mail.path, None);
     }
-    let (desk, post) = (Desk::read(agent)?, Mailboxes::of_agent(agent, now));
-    let mut messages = post.messages(&[Folder::Inbox], &Sieve::OPEN)?;
-    let active = desk.active_task(&messages, now)?;
-    let mut taking = Taking { desk, wish, env, now, warnings };
-    if let Some(typed) = wish.typed {
-        return taking.attempt(&post.find(typed, Folder::RECEIVED)?, active.as_deref());
-    }
-    messages.retain(|mail| wish.filter.passes(&mail.summary(), mail.created()));
-    messages.sort_by_cached_key(|mail| processing_order(&mail.summary()));
-    let mut failure = None;
-    for mail in &messages {
-        match taking.attempt(mail, active.as_deref()) {
-            Ok(taken) => return Ok(taken),
+    inbox.retain(|each| each.is_wanted);
+    inbox.sort_by_key(|each| each.order);
+    let (mut failure, mut finished, event) = (None, None, Event::Take { is_busy: taking.active.is_some() });
+    for each in inbox.iter().filter(|each| transition(each.state, event).is_ok() || each.state == State::Finished) {
+        match taking.attempt(&each.path, None) {
+            Ok(taken) => {
+                taking.warnings.extend(finished.map(|finished: Error| finished.message));
+                return Ok(taken);
+            }
+            Err(error) if each.state == State::Finished => finished = Some(error),
             Err(error) if error.kind == ErrorKind::Nothing => {}
             // One message that cannot be judged does not block the rest.
             Err(error) => {
-                taking.warnings.push(format!("{} was passed over: {error}", mail.id()));
+                taking.warnings.push(format!("{} was passed over: {error}", each.id));
                 failure = Some(error);
             }
         }
     }
-    Err(failure.unwrap_or_else(|| match active {
-        Some(id) => busy(agent, &id),
-        None if messages.is_empty() => nothing(format!("there is nothing for {} to take", agent.name)),
-        None => nothing(format!("there is nothing for {} to take", agent.name))
-            .hint("its mail is paused, taken or expired; `oacp pending` shows what waits for a person"),
+    let none = || nothing(format!("there is nothing for {} to take", agent.name));
+    Err(failure.or(taking.busy()).or(finished).unwrap_or_else(|| match inbox.is_empty() {
+        true => none(),
+        false => none().hint("its mail is paused, taken or expired; `oacp pending` shows what waits for a person"),
     }))
 }
 
-fn busy(agent: &Agent, id: &str) -> Error {
-    nothing(format!("{} is still working on {id}", agent.name)).hint("end that with `oacp done` or `oacp release`")
+/// Those whose message has left the inbox, or can no longer be read.
+fn drop_stray_leases(tasks: &Tasks, inbox: &[Waiting]) -> Result<()> {
+    let agent = &tasks.agent;
+    for lease in &tasks.leases.readable {
+        if !inbox.iter().any(|each| each.id == lease.message_id && each.path.ends_with(&lease.file)) {
+            write::drop_lease(agent, lease)?;
+        }
+    }
+    let names = || inbox.iter().filter_map(|each| each.path.file_name()?.to_str());
+    if !tasks.leases.damaged.is_empty() && !names().any(|name| tasks.leases.is_damaged(agent, name)) {
+        tasks.leases.damaged.iter().for_each(|(path, _)| drop(store::remove(path)));
+    }
+    Ok(())
 }
 
 impl Taking<'_> {
-    /// A pause is told once, unless the message is asked for by name.
-    fn attempt(&mut self, mail: &MessageFile, active: Option<&str>) -> Result<Taken> {
-        let not_now = |why: &str| Err(nothing(format!("{} {why}", mail.id())));
-        let by_name = self.wish.typed.is_some();
-        match self.desk.lease(mail, self.now) {
-            _ if mail.folder != Folder::Inbox => return not_now("is archived"),
-            _ if !mail.message.is_whole() => return not_now("lacks one of from, type, subject and body"),
-            _ if mail.message.is_expired(self.now) => return not_now("has expired"),
-            Some(Lease { set_aside: Some(why), .. }) if by_name => return Ok(set_aside(mail, why.clone())),
-            Some(_) => return not_now("is already taken"),
-            None if !desk::needs_gate(mail) => {
-                let lease = self.lease(mail, false, None)?;
-                return self.give(&lease, Ok(Taken::new(mail, Decision::NotRequired)));
-            }
-            None => {}
-        }
-        let known = self.desk.record(mail).cloned();
-        if let Some(Stored { record, .. }) = &known {
-            // A repository that was not ready may be by now, so that pause is judged again.
-            let may_pass = record.reason_codes == [Reason::WorkspaceCheck.as_str()] && !record.is_admitted();
-            match &known {
-                Some(stored) if desk::is_paused(record) && !may_pass && by_name => {
-                    return Ok(Taken::paused(mail, stored));
-                }
-                _ if desk::is_paused(record) && !may_pass => return not_now("waits for a person"),
-                _ if !desk::is_paused(record) && !record.is_admitted() => return not_now("was declined"),
-                _ => {}
-            }
-        }
-        if let Some(id) = active {
-            return Err(busy(&self.desk.agent, id));
-        }
-        // No task is active, so any envelope is of work that is over and waits at its checkpoint.
-        state::clear(&self.desk.agent)?;
-        if let Some(admitted) = known.as_ref().filter(|stored| stored.record.is_admitted()) {
-            return self.start(mail, &admitted.path);
-        }
-        let Desk { agent, config, .. } = &self.desk;
-        let request = Request {
-            path: &mail.path,
-            file: &mail.file,
-            config,
-            receiver: &agent.name,
-            agent: Some(agent),
-            audit_dir: Some(&agent.audit_dir()),
-            actuals: None,
-            checks_address: true,
+    fn busy(&self) -> Option<Error> {
+        let (agent, id) = (self.agent, self.active.as_ref()?);
+        let is_in_inbox = Tasks::read(agent, Time::now()).is_ok_and(|tasks| tasks.with_id(id).is_some());
+        let hint = match is_in_inbox {
+            true => "end that with `oacp done` or `oacp release`".into(),
+            false => format!(
+                "if that is over, a person can run `oacp envelope clear --project {} --receiver {}`",
+                agent.project.name, agent.name
+            ),
         };
-        let judged = admit::judge(&request, mail.message.clone(), self.env, self.now)?;
-        if let (Verdict::Accepted, Some(path)) = (judged.decision.decision, &judged.filed.audit_path) {
-            return self.start(mail, path);
+        Some(nothing(format!("{} is still working on {id}", agent.name)).hint(hint))
+    }
+
+    /// A pause is told once, unless the message is asked for by name. `before` is its state before the gate ran.
+    fn attempt(&mut self, path: &Path, before: Option<(State, Option<String>)>) -> Result<Taken> {
+        let tasks = Tasks::read(self.agent, Time::now())?;
+        let task = tasks.task(tasks.mail.at(path, Folder::RECEIVED)?);
+        let event = Event::Take { is_busy: self.active.is_some() };
+        if task.mail.folder == Folder::Inbox && !task.mail.message.is_whole() {
+            return Err(nothing(format!("{} lacks one of from, type, subject and body", task.id)));
         }
-        let recorded = desk::latest_record(agent, &mail.id())?;
-        let is_new = |record: &Record| record.message_sha256 == Some(mail.file.sha256()) && !record.result.is_closed();
-        match recorded.filter(|stored| is_new(&stored.record) && desk::is_paused(&stored.record)) {
-            Some(_) if known.is_some() && !by_name => not_now("waits for a person"),
-            Some(stored) => Ok(Taken::paused(mail, &stored)),
-            None => {
-                let detail = judged.decision.detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
-                let why = format!("{}{detail}", Reason::MessageReplayed.in_plain_words());
-                let mut lease = Lease::on(mail, false, self.now);
-                lease.set_aside = Some(why.clone());
-                lease.start(agent).and_then(|()| lease.give(agent)).map(|()| set_aside(mail, why))
+        let is_told = self.choice.typed.is_some() || before.as_ref().is_some_and(|(before, _)| *before != task.state);
+        let tell = |task: &Task| {
+            Taken::paused(task)
+                .filter(|_| is_told && !task.mail.is_held)
+                .ok_or_else(|| task.refusal(event, Refusal::Paused))
+        };
+        let mut change = Change::new(&tasks, &task, self.env);
+        match (transition(task.state, event), before) {
+            (Err(Refusal::Paused), _) => tell(&task),
+            (Err(Refusal::Busy), _) => Err(self.busy().unwrap_or_else(|| task.refusal(event, Refusal::Busy))),
+            (Ok([Write::RunGate]), None) => {
+                change.apply(task.writes(event)?)?;
+                let detail = change.detail;
+                drop(tasks);
+                self.attempt(path, Some((task.state, detail)))
+            }
+            (Ok([Write::RunGate]), Some(_)) if task.state == State::Paused(Pause::Workspace) => tell(&task),
+            // The gate has recorded nothing, since it judged this id before.
+            (Ok([Write::RunGate]), Some((_, detail))) => {
+                let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+                let lease = change.lease.insert(task.new_lease(false, tasks.now));
+                lease.set_aside = Some(format!("{}{detail}", Reason::MessageReplayed.in_plain_words()));
+                change.apply(&[Write::StartLease, Write::GiveLease])?;
+                self.attempt(path, Some((task.state, None)))
+            }
+            _ => {
+                let writes = task.writes(event)?;
+                if !writes.contains(&Write::GiveLease) {
+                    return change.apply(writes).and(Err(task.refusal(event, Refusal::Ended)));
+                }
+                let taken = self.start(&tasks, &task, &mut change, writes);
+                self.warnings.append(&mut change.warnings);
+                drop(change);
+                taken.inspect_err(|_| drop(write::undo_starts(self.agent)))
             }
         }
     }
 
-    fn lease(&self, mail: &MessageFile, is_task: bool, scope: Option<&Scope>) -> Result<Lease> {
-        let declared = scope.map_or(if is_task { 90 } else { 0 }, |scope| scope.estimated_minutes.min(100_000));
-        let ttl = self.wish.ttl.map_or_else(|| format!("{}m", 2 * declared + SLACK_MINUTES).parse(), Ok)?;
-        let lease = Lease::on(mail, is_task, self.now + ttl);
-        lease.start(&self.desk.agent).map(|()| lease)
-    }
-
-    /// The lease comes first, so that whatever a crash leaves behind is undone by the next command.
-    fn start(&mut self, mail: &MessageFile, record: &Path) -> Result<Taken> {
-        let file = Locked::open(record)?;
-        let scope = scope_of(mail, &file.record);
-        let lease = self.lease(mail, true, scope.as_ref())?;
-        let taken = self.begin(mail, file, scope);
-        self.give(&lease, taken)
-    }
-
-    fn give(&self, lease: &Lease, taken: Result<Taken>) -> Result<Taken> {
-        let taken = taken.and_then(|taken| lease.give(&self.desk.agent).map(|()| taken));
-        if taken.is_err() {
-            desk::hand_back(&self.desk.agent, lease, self.now)?;
+    fn start(&self, tasks: &Tasks, task: &Task, change: &mut Change, writes: &[Write]) -> Result<Taken> {
+        let (now, done) = (tasks.now, format!("oacp done {}", task.word()));
+        let until = |minutes: u64| {
+            now + self.choice.ttl.unwrap_or(Span::of_seconds(60 * (2 * minutes.min(100_000) + SLACK_MINUTES) as i64))
+        };
+        if task.is_news() {
+            change.lease = Some(task.new_lease(false, until(0)));
+            change.apply(writes)?;
+            return Ok(Taken { taken_until_utc: Some(until(0)), ..Taken::new(task, Decision::NotRequired, done) });
         }
-        taken.map(|taken| Taken { taken_until_utc: Some(lease.expires_at_utc), ..taken })
-    }
-
-    fn begin(&mut self, mail: &MessageFile, mut file: Locked, scope: Option<Scope>) -> Result<Taken> {
-        let record = &mut file.record;
-        if !record.is_admitted() || record.result.is_closed() {
-            return Err(fail!("{} changed just now", file.path.display()).hint("run the command again"));
+        let record = &mut change.record.insert(task.lock_record()?).record;
+        let scope = scope::of(&task.mail.message, record);
+        let mut lease =
+            task.new_lease(true, until(scope.as_ref().map_or(UNDECLARED_MINUTES, |scope| scope.estimated_minutes)));
+        let started = record.result.work_started_at_utc.get();
+        lease.is_resumed = started.is_some();
+        if let Some(earlier) = task.lease.as_ref().filter(|_| lease.is_resumed) {
+            (lease.idle, lease.files) = (clock::idle_until(earlier, now, true), tasks.counted_files(task));
         }
+        record.result.work_started_at_utc = started.unwrap_or(record.clock(now).whole_seconds()).into();
         record.scope_envelope = Field::maybe(scope.clone());
-        let run = &mut record.result;
-        run.work_started_at_utc = run.work_started_at_utc.get().unwrap_or(self.now.whole_seconds()).into();
-        if let Some(auth) = mail.auth.as_ref().filter(|_| run.later.message_auth.is_null()) {
-            run.later.message_auth = yaml::value(auth);
+        let later = &mut record.result.later;
+        if let Some(auth) = task.mail.auth.as_ref().filter(|_| later.message_auth.is_null()) {
+            later.message_auth = yaml::value(auth);
         }
         if scope.is_none() {
-            run.later.envelope_enforcement_reason = Some(NO_PROFILE.into());
+            later.envelope_enforcement_reason = Some(NO_PROFILE.into());
         }
         let decision = if record.was_auto_accepted() { Decision::Accepted } else { Decision::Approved };
-        let (reason_codes, path) = (record.reason_codes.clone(), file.path.clone());
-        file.save()?;
-        drop(file);
-        let compile = |scope: Scope| {
-            let Desk { agent, config, .. } = &self.desk;
-            let (message_id, message_sha256) = (mail.id(), mail.file.sha256());
-            let task = Task { agent, config, path: &mail.path, message_id, message_sha256, scope };
-            task.compile(Some(&path), Existing::Refuse, self.env, self.warnings, self.now)
-        };
-        let has_envelope = matches!(scope.clone().map(compile).transpose()?, Some(Enforcement::Envelope(_)));
-        Ok(Taken { reason_codes, scope, has_envelope, audit_path: Some(path), ..Taken::new(mail, decision) })
+        let taken_until_utc = Some(lease.expires_at_utc);
+        (change.lease, change.scope) = (Some(lease), scope.clone());
+        change.apply(writes)?;
+        Ok(Taken {
+            scope,
+            has_envelope: change.has_envelope,
+            taken_until_utc,
+            minutes_spent: clock::minutes(tasks, task),
+            ..Taken::new(task, decision, format!("{done} --body TEXT --files-touched N"))
+        })
     }
-}
-
-fn set_aside(mail: &MessageFile, why: String) -> Taken {
-    Taken {
-        reason_codes: vec![Reason::MessageReplayed.to_string()],
-        reason: Some(why),
-        next: pending::dismissal(mail),
-        ..Taken::new(mail, Decision::Paused)
-    }
-}
-
-/// What bounds an admitted task. A person who approved one with no profile, and set none, is its only bound.
-pub(super) fn scope_of(mail: &MessageFile, record: &Record) -> Option<Scope> {
-    let declared = || Profile::find(mail.message.body()).ok()??.scope().ok();
-    let was_set = !record.result.human_outcome.modification["task_profile"].is_null();
-    let recorded = record.scope_envelope.as_ref().filter(|_| record.was_auto_accepted() || was_set);
-    recorded.cloned().or_else(declared)
 }

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use log::debug;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -108,6 +109,11 @@ impl PolicyFile {
             Ok(kid) => (PolicyStatus::Verified, kid, None),
             Err(error) => (PolicyStatus::Invalid, None, Some(error.message)),
         };
+        debug!(
+            "the policy in {} is {}",
+            self.path.display(),
+            if bytes.is_some() { status.as_str() } else { "missing" }
+        );
         let signer_agent = signer_kid.as_ref().and(self.owner()).map(|agent| agent.name.clone());
         Loaded { file: self, auth: PolicyAuth { status, signer_agent, signer_kid, reason }, bytes }
     }

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::policy::PolicyFile;
 use crate::{
+    env::Env,
     error::{Problem, Result, fail},
     name::{Kid, ProjectName},
     shell::args::among,
     signing::{jws::PolicyKind, keystore},
     store,
     time::Time,
-    workspace::{Agent, Env, config::Config},
+    workspace::{Agent, config::Config},
     yaml,
 };
 

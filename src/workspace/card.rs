@@ -6,11 +6,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Agent, Project, Runtime};
+use super::{Agent, Project};
 use crate::{
     error::{Result, fail},
     message::Kind,
     name::AgentName,
+    runtime::Runtime,
     store,
     word::Word,
     yaml,

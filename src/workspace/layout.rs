@@ -83,7 +83,9 @@ impl Home {
             ["projects", _, "state", "watch", name] if name.ends_with(".notes") => true,
             // A project or an agent may have that name.
             ["projects" | "agents", "keys"] | ["projects", _, "agents", "keys"] => false,
-            [.., name] => ["keys", ".cache"].contains(&name) || store::is_temporary(name),
+            [.., name] => {
+                ["keys", ".cache"].contains(&name) || store::is_temporary(name) || store::index::is_index_file(name)
+            }
             [] => false,
         }
     }

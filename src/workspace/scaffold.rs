@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Agent, MEMORY_FILES, Project, Runtime, SPEC_VERSION, card,
+    Agent, MEMORY_FILES, Project, SPEC_VERSION, card,
     registry::{self, Profile},
     status::Status,
 };
 use crate::{
     error::{Result, fail},
     name::{AgentName, ProjectName},
+    runtime::Runtime,
     store::{self, Change, Lock, Plan},
     text,
     time::Time,

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Runtime};
+use super::Agent;
 use crate::{
     error::{Result, fail},
+    runtime::{Capability, Runtime},
     store, text,
     time::Time,
     word::words,
@@ -13,15 +14,6 @@ use crate::{
 
 words! {
     pub enum Availability { Available = "available", Busy = "busy", Offline = "offline" }
-}
-
-words! {
-    pub enum Capability {
-        Headless = "headless", McpTools = "mcp_tools", ShellAccess = "shell_access", GitOps = "git_ops",
-        GithubCli = "github_cli", Subagents = "subagents", ParallelTeams = "parallel_teams", WebSearch = "web_search",
-        Browser = "browser", SessionMemory = "session_memory", Notifications = "notifications",
-        AsyncTasks = "async_tasks", ImageGeneration = "image_generation",
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,26 +28,7 @@ pub struct Status {
 
 impl Status {
     pub fn new(runtime: Runtime, now: Time) -> Self {
-        use Capability::*;
-        let capabilities = match runtime {
-            Runtime::Claude => vec![
-                Headless,
-                McpTools,
-                ShellAccess,
-                GitOps,
-                GithubCli,
-                Subagents,
-                ParallelTeams,
-                WebSearch,
-                SessionMemory,
-                Notifications,
-                AsyncTasks,
-            ],
-            Runtime::Codex => vec![Headless, ShellAccess, GitOps, GithubCli, Subagents, WebSearch, SessionMemory],
-            Runtime::Cursor => vec![ShellAccess, GitOps, GithubCli],
-            Runtime::Gemini => vec![McpTools, ShellAccess, GitOps, GithubCli, WebSearch, Browser, SessionMemory],
-            Runtime::Human | Runtime::Unknown => vec![],
-        };
+        let capabilities = runtime.adapter().map(|adapter| adapter.capabilities().to_vec()).unwrap_or_default();
         let (model, current_task) = (Some("unknown".into()), Some(String::new()));
         Self {
             runtime,

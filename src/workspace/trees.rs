@@ -7,8 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Env};
-use crate::{git::Worktree, store};
+use super::Agent;
+use crate::{env::Env, git::Worktree, runtime, store};
 
 const VERSION: u32 = 1;
 
@@ -43,7 +43,7 @@ pub fn narrow(agents: Vec<Agent>, env: &Env) -> Vec<Agent> {
     if agents.len() < 2 {
         return agents;
     }
-    let start = store::resolve(&env.session_folder().unwrap_or(env.cwd.clone()));
+    let start = store::resolve(&runtime::session_folder(env).unwrap_or(env.cwd.clone()));
     let Some(root) = start.ancestors().find(|root| Worktree::at(root).is_some()) else { return agents };
     let placed: Vec<_> = agents.into_iter().map(|agent| (of(&agent), agent)).collect();
     let is_settled = placed.iter().any(|(trees, _)| trees.contains(root));

@@ -1,9 +1,12 @@
 //! The work clock: the time since work started, less pauses and the deductions that a person directed.
 
-use super::record::{PauseInterval, Run};
-use crate::autonomy::{adjustment::Adjustment, field::Field};
+use super::record::{PauseInterval, Record, Run};
 use crate::{
-    autonomy::reauthorization::{Channel, Disposition, Ruling},
+    autonomy::{
+        adjustment::Adjustment,
+        field::Field,
+        reauthorization::{Channel, Disposition, Ruling},
+    },
     error::{Result, fail},
     time::Time,
 };
@@ -45,9 +48,13 @@ impl Run {
         let by_outcome = || {
             let decided = self.human_outcome.decided_at_utc.get().filter(|_| self.human_outcome.approves())?;
             let withdrawn = answer.decision == Some(Ruling::Declined) && answer.decided_at_utc >= Some(decided);
-            // Times are whole seconds, so an admission can share one with the pause that follows it.
-            let answers_it =
-                decided > paused_at_utc || self.human_outcome.pause_reason_codes == [checkpoint.cause().to_string()];
+            // What it was asked decides, not its time: clocks step, and an admission can share a second with a pause.
+            let asked = &self.human_outcome.pause_reason_codes;
+            let is_spent =
+                |pause: &PauseInterval| pause.paused_at_utc != paused_at_utc && pause.decided_at_utc == decided;
+            let answers_it = (*asked == [checkpoint.cause().to_string()]
+                || (asked.is_empty() && decided > paused_at_utc))
+                && !self.earlier_pauses().iter().any(is_spent);
             (answers_it && !withdrawn).then_some((decided, Channel::Human, decided))
         };
         let (cleared_paused_at_utc, channel, decided_at_utc) =
@@ -121,5 +128,29 @@ impl Run {
             self.later.clock_adjustments = Field::Is(all);
         }
         Ok(())
+    }
+}
+
+impl Record {
+    /// Whether its clock may start again, which it may not once anything else rests on its start.
+    pub fn can_restart(&self) -> bool {
+        let run = &self.result;
+        !run.is_closed() && run.later.finalizer.is_null() && !run.threshold_checkpoint.breached
+    }
+
+    /// The time to write in this record. A clock that has stepped back is held at the record's latest event.
+    pub fn clock(&self, now: Time) -> Time {
+        let (run, checkpoint) = (&self.result, &self.result.threshold_checkpoint);
+        let events = [
+            self.created_at_utc.get(),
+            run.work_started_at_utc.get(),
+            run.human_outcome.decided_at_utc.get(),
+            checkpoint.paused_at_utc.get(),
+            checkpoint.completed_at_utc.get(),
+            checkpoint.reauthorization.decided_at_utc,
+        ];
+        let adjusted = run.adjustments().iter().map(|adjustment| adjustment.to_utc);
+        let cleared = run.earlier_pauses().iter().map(|pause| pause.cleared_paused_at_utc);
+        events.into_iter().flatten().chain(adjusted).chain(cleared).fold(now, Time::max)
     }
 }

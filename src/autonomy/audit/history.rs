@@ -1,37 +1,31 @@
-//! One pass over an audit folder. Every file is read, but only one whose bytes mention what is
-//! looked for is parsed, so ten thousand records take a fraction of a second.
+//! Finding a receiver's audit records. The folder's index narrows the search, and parsed fields decide.
 
 use std::path::{Path, PathBuf};
 
-use memchr::memmem::Finder;
-
 use super::{
     file,
-    record::{State, Stored},
+    record::{Record, State, Stored},
 };
 use crate::{
     error::{Error, Result},
-    name::is_token,
-    store::{self, Listed, Snapshot},
+    store::{
+        self, Prefilter,
+        index::{Entry, Index},
+    },
+    workspace::Agent,
     yaml::{self, YamlError},
 };
 
-#[derive(Debug, Default)]
-pub struct Query<'a> {
-    pub receiver: &'a str,
-    /// Empty for no message.
-    pub message_id: &'a str,
-    /// Also records that mention one of these, such as a conversation's id.
-    pub mentioning: Vec<&'a str>,
-    /// Also records of tasks that are under way.
-    pub under_way: bool,
-    /// Also records that are not closed.
-    pub open: bool,
+/// One receiver's records in one folder, as they were when it was opened.
+pub struct AuditFolder {
+    index: Index,
+    receiver: String,
 }
 
+/// The records of one message, and perhaps of its thread.
 #[derive(Debug, Default)]
 pub struct History {
-    /// The receiver's records that the query matched, and perhaps others, in name order.
+    /// Oldest first.
     pub records: Vec<Stored>,
     /// Files that cannot be read and may be about the message.
     pub unreadable: Vec<Unreadable>,
@@ -42,6 +36,8 @@ pub struct Unreadable {
     pub error: Error,
     /// It may say two things, or is not text at all.
     pub is_ambiguous: bool,
+    /// Neither its name nor its text points to any message.
+    pub is_stray: bool,
 }
 
 /// A message id as it stands in file names.
@@ -57,66 +53,114 @@ fn named_id(name: &str) -> Option<&str> {
     name.split_once("Z_").filter(|(stamp, _)| stamp.len() == 15).map(|(_, id)| id)
 }
 
-pub fn record_files(folder: &Path) -> Result<Vec<Listed>> {
-    store::list(folder).map(|files| files.into_iter().filter(Listed::is_yaml).collect())
+/// The error comes with whether the file is ambiguous.
+fn parse(bytes: &[u8]) -> Result<Record, (Error, bool)> {
+    let node = yaml::parse(bytes).map_err(|error| {
+        let is_ambiguous = matches!(error, YamlError::DuplicateKey { .. } | YamlError::Encoding(_));
+        (error.into(), is_ambiguous)
+    })?;
+    match file::parse(&node.to_value()) {
+        Ok(record) if record.message_id.is_some() && record.receiver.is_some() && !record.decision.is_null() => {
+            Ok(record)
+        }
+        Ok(_) => Err((Error::new("the record is incomplete"), false)),
+        Err(error) => Err((error, false)),
+    }
 }
 
-impl History {
-    pub fn read(folder: &Path, query: &Query) -> Result<Self> {
-        let needles: Vec<_> = std::iter::once(&query.message_id)
-            .chain(&query.mentioning)
-            .filter(|text| !text.is_empty())
-            .map(Finder::new)
-            .collect();
-        // YAML may escape or fold other text, so then the bytes prove nothing.
-        let parse_all = needles
-            .iter()
-            .any(|needle| !std::str::from_utf8(needle.needle()).is_ok_and(|text| is_token(text, usize::MAX)));
-        let [not_started, done, superseded] =
-            ["\n  work_started_at_utc: null", "\n  final_state: done", "\n  final_state: superseded"].map(Finder::new);
-        let safe_id = safe_id(query.message_id);
+/// A record that may still change is kept as JSON, which reads several times faster.
+fn describe(bytes: &[u8]) -> Option<Entry> {
+    let record = parse(bytes).ok()?;
+    let is_open = !record.result.is_closed();
+    let under_way = record.result.is_under_way().then(String::new);
+    let keys = [&record.message_id, &record.conversation_id, &under_way, &record.message_sha256];
+    Some(Entry {
+        keys: keys.into_iter().flatten().cloned().collect(),
+        summary: is_open.then(|| serde_json::to_vec(&record).ok()).flatten(),
+    })
+}
 
-        let examine = |file: &Listed, path: PathBuf, read: Result<Snapshot>| {
-            let named = !query.message_id.is_empty() && named_id(&file.name).is_none_or(|id| id.starts_with(&safe_id));
-            let unreadable = |error: Error, is_ambiguous| Some(Err(Unreadable { error, is_ambiguous }));
-            let bytes = match read {
-                Ok(file) => file.bytes,
-                Err(error) => return unreadable(error, false).filter(|_| named),
-            };
-            let holds = |finder: &Finder| finder.find(&bytes).is_some();
-            let mentioned = needles.iter().any(holds);
-            let may_be_running =
-                (query.open || (query.under_way && !holds(&not_started))) && !holds(&done) && !holds(&superseded);
-            if !(parse_all || named || mentioned || may_be_running) {
-                return None;
-            }
-            let parsed = yaml::parse(&bytes);
-            let is_ambiguous = matches!(parsed, Err(YamlError::DuplicateKey { .. } | YamlError::Encoding(_)));
-            match parsed.map_err(Error::from).and_then(|node| file::parse(&node.to_value())) {
-                Ok(record)
-                    if record.message_id.is_some() && record.receiver.is_some() && !record.decision.is_null() =>
-                {
-                    Some(Ok(Stored { path, record }))
+impl AuditFolder {
+    pub fn of(agent: &Agent) -> Result<Self> {
+        Self::open(&agent.audit_dir(), &agent.name)
+    }
+
+    pub fn open(folder: &Path, receiver: &str) -> Result<Self> {
+        Ok(Self { index: Index::open(folder, describe)?, receiver: receiver.into() })
+    }
+
+    /// Looks at every file, and believes no log.
+    pub fn listed(folder: &Path, receiver: &str) -> Result<Self> {
+        Ok(Self { index: Index::open_listed(folder, describe)?, receiver: receiver.into() })
+    }
+
+    /// With `thread`, also the records that have one of those as their conversation or message.
+    pub fn history(&self, message_id: &str, thread: &[&str]) -> Result<History> {
+        let (keys, safe_id) = ([&[message_id], thread].concat(), safe_id(message_id));
+        let is_named = |name: &str| named_id(name).map(|id| id.starts_with(&safe_id));
+        let mut history = History::default();
+        for path in self.index.with_keys_or_named(&keys, |name| is_named(name) != Some(false))? {
+            let named = is_named(&path.file_name().unwrap_or_default().to_string_lossy());
+            match self.read(path) {
+                Ok(stored) => history.records.extend(stored),
+                Err((error, is_ambiguous, bytes)) => {
+                    let is_its = named == Some(true) || Prefilter::any_of(keys.iter().copied()).mentions(&bytes);
+                    let unreadable = Unreadable { error, is_ambiguous, is_stray: !is_its };
+                    history.unreadable.extend((is_its || named.is_none()).then_some(unreadable));
                 }
-                _ if !(named || mentioned) => None,
-                Ok(_) => unreadable(Error::new("the record is incomplete").in_file(&path), false),
-                Err(error) => unreadable(error.in_file(&path), is_ambiguous),
-            }
-        };
-
-        let mut history = Self::default();
-        for item in store::read_each(folder, &record_files(folder)?, examine) {
-            match item {
-                Ok(stored) => history
-                    .records
-                    .extend((stored.record.receiver.as_deref() == Some(query.receiver)).then_some(stored)),
-                Err(unreadable) => history.unreadable.push(unreadable),
             }
         }
         history.records.sort_by_key(|stored| stored.record.created_at_utc.get());
         Ok(history)
     }
 
+    /// The newest evaluation of a message, open or closed, that nothing has superseded. It fails if a file that is
+    /// about the message cannot be read.
+    pub fn current(&self, message_id: &str) -> Result<Option<Stored>> {
+        let History { records, unreadable } = self.history(message_id, &[])?;
+        match unreadable.into_iter().find(|unreadable| !unreadable.is_stray) {
+            Some(unreadable) => Err(unreadable.error),
+            None => Ok(records.into_iter().rfind(|stored| stored.is_current_for(message_id))),
+        }
+    }
+
+    /// The records of work that has started and is not over.
+    pub fn under_way(&self) -> Result<Vec<Stored>> {
+        self.those("", |record| record.result.is_under_way())
+    }
+
+    /// The open records of these bytes, which is all that is known of a held message.
+    pub fn open_on(&self, sha256: &str) -> Result<Vec<Stored>> {
+        self.those(sha256, |record| !record.result.is_closed() && record.message_sha256.as_deref() == Some(sha256))
+    }
+
+    fn those(&self, key: &str, fits: impl Fn(&Record) -> bool) -> Result<Vec<Stored>> {
+        let records = self.index.with_keys(&[key])?.into_iter().filter_map(|path| self.read(path).ok()?);
+        Ok(records.filter(|stored| fits(&stored.record)).collect())
+    }
+
+    /// `None` for a file that is gone, or is another receiver's. A failure comes with the file's bytes.
+    fn read(&self, path: PathBuf) -> Result<Option<Stored>, (Error, bool, Vec<u8>)> {
+        let record = match self.index.summary(&path).and_then(|json| serde_json::from_slice(&json).ok()) {
+            Some(record) => record,
+            None => {
+                let Some(file) = store::read(&path).map_err(|error| (error, false, Vec::new()))? else {
+                    return Ok(None);
+                };
+                parse(&file.bytes).map_err(|(error, is_ambiguous)| (error.in_file(&path), is_ambiguous, file.bytes))?
+            }
+        };
+        Ok(Some(Stored { path, record }).filter(|stored| stored.record.receiver.as_ref() == Some(&self.receiver)))
+    }
+}
+
+impl Stored {
+    fn is_current_for(&self, message_id: &str) -> bool {
+        self.record.message_id.as_deref() == Some(message_id) && !self.record.result.is(State::Superseded)
+    }
+}
+
+impl History {
     /// The evaluations of one message, oldest first.
     pub fn of<'a>(&'a self, message_id: &'a str) -> impl DoubleEndedIterator<Item = &'a Stored> {
         self.records.iter().filter(move |stored| stored.record.message_id.as_deref() == Some(message_id))
@@ -124,14 +168,6 @@ impl History {
 
     /// Those that no later evaluation has replaced.
     pub fn current<'a>(&'a self, message_id: &'a str) -> impl DoubleEndedIterator<Item = &'a Stored> {
-        self.of(message_id).filter(|stored| !stored.record.result.is(State::Superseded))
-    }
-
-    pub fn under_way(&self) -> Vec<Stored> {
-        let runs = |stored: &&Stored| {
-            let run = &stored.record.result;
-            run.work_started_at_utc.get().is_some() && !run.is_closed() && !run.threshold_checkpoint.terminal_time
-        };
-        self.records.iter().filter(runs).cloned().collect()
+        self.records.iter().filter(move |stored| stored.is_current_for(message_id))
     }
 }

@@ -9,4 +9,5 @@ pub mod outcome;
 pub mod persist;
 pub mod record;
 pub mod supersede;
+pub mod sweep;
 pub mod validate;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::workspace::Env;
+use crate::env::Env;
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 

@@ -19,12 +19,13 @@ use crate::{
     yaml,
 };
 
-/// Keeps every other evaluation of one message out, from reading the history to writing.
-pub fn lock_identity(folder: &Path, receiver: &str, message_id: &str) -> Result<Lock> {
-    Lock::beside(&folder.join(format!(
-        ".identity_{receiver}_{}",
-        &safe_id(message_id)[..safe_id(message_id).len().min(230 - receiver.len())]
-    )))
+/// Keeps every other evaluation of one message out, from reading the history to writing. The lock's file outlasts it,
+/// so it also tells whether either tool has begun to evaluate this message before.
+pub fn lock_identity(folder: &Path, receiver: &str, message_id: &str) -> Result<(Lock, bool)> {
+    let id = safe_id(message_id);
+    let path = folder.join(format!(".identity_{receiver}_{}.lock", &id[..id.len().min(230 - receiver.len())]));
+    let is_known = path.exists();
+    Lock::file(&path).map(|lock| (lock, is_known))
 }
 
 /// What a record holds besides the decision.

@@ -55,11 +55,24 @@ pub struct Record {
     pub conversation_id: Option<String>,
     pub task_profile: Value,
     pub created_at_utc: Field<Time>,
+    pub message_path: Field<PathBuf>,
     pub policy_path: Option<PathBuf>,
     pub evaluation_id: Option<String>,
     pub supersedes_evaluation_id: Option<String>,
     pub superseded_evaluation_ids: Option<Vec<String>>,
     pub superseded_by_evaluation_id: Option<String>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub scope_changes: Field<Vec<ScopeChange>>,
+}
+
+/// A person changed the scope of a task that was already admitted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ScopeChange {
+    pub actor: String,
+    pub decided_at_utc: Time,
+    /// As `approve --set` took them.
+    pub settings: String,
+    pub earlier_scope: Option<Scope>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -118,6 +131,9 @@ pub struct Later {
     pub reply_message_id: Option<Option<String>>,
     #[serde(skip_serializing_if = "Field::is_null")]
     pub artifacts: Field<Vec<String>>,
+    /// The files that the work is known to have changed.
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub files: Field<Vec<String>>,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub legacy_final_state: Value,
     #[serde(skip_serializing_if = "Field::is_null")]
@@ -202,6 +218,11 @@ impl Run {
             || [State::Error, State::Cancelled, State::Superseded].into_iter().any(|state| self.is(state))
     }
 
+    /// The work has started, and is not over.
+    pub fn is_under_way(&self) -> bool {
+        self.work_started_at_utc.get().is_some() && !self.is_closed() && !self.threshold_checkpoint.terminal_time
+    }
+
     /// Closed because its task ended, not because another evaluation took over.
     pub fn is_finished(&self) -> bool {
         self.is_closed() && !(self.is(State::Superseded) && self.later.superseded_by_message.is_null())
@@ -230,11 +251,16 @@ impl Record {
         !run.is(State::Superseded) && (run.work_started_at_utc.get().is_some() || measured || ended)
     }
 
-    /// The standing grant under which the task was admitted.
+    /// The standing grant under which the task was admitted, with any room that a person has added since.
     pub fn accepted_grant(&self) -> Option<GrantScope> {
         let grant =
             self.continuation_grant.as_ref().filter(|grant| grant.decision.get() == Some(GrantStatus::Accepted))?;
-        GrantScope::parse(&grant.scope).ok()
+        let mut granted = GrantScope::parse(&grant.scope).ok()?;
+        if let Some(scope) = self.scope_envelope.as_ref().filter(|_| !self.scope_changes.is_null()) {
+            granted.max_actual_minutes = granted.max_actual_minutes.max(scope.estimated_minutes);
+            granted.max_actual_files_touched = granted.max_actual_files_touched.max(scope.expected_files_touched);
+        }
+        Some(granted)
     }
 
     pub fn supersedes(&self, evaluation_id: &str) -> bool {

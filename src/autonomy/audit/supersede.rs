@@ -26,12 +26,36 @@ pub fn close(record: &mut Record, successor: Option<&str>, now: Time) {
     record.superseded_by_evaluation_id = successor.map(Into::into);
 }
 
-/// Whether exactly one of `others` has the id `successor`, and that one says it replaces `record`.
-pub fn is_succeeded_by<'a>(record: &Record, successor: &str, others: impl Iterator<Item = &'a Record>) -> bool {
-    let holders: Vec<_> = others.filter(|other| other.evaluation_id.as_deref() == Some(successor)).collect();
-    let replaces = |other: &Record| {
-        (&other.receiver, &other.message_id) == (&record.receiver, &record.message_id)
-            && record.evaluation_id.as_deref().is_some_and(|id| id != successor && other.supersedes(id))
+/// A record's place in the chain of evaluations of its message.
+pub struct Link {
+    pub receiver: Option<String>,
+    pub message_id: Option<String>,
+    pub is_superseded: bool,
+    pub successor: Option<String>,
+    id: Option<String>,
+    replaces: Vec<String>,
+}
+
+impl Link {
+    pub fn of(record: &Record) -> Self {
+        let earlier = record.superseded_evaluation_ids.iter().flatten();
+        Self {
+            receiver: record.receiver.clone(),
+            message_id: record.message_id.clone(),
+            is_superseded: record.result.is(State::Superseded),
+            successor: record.superseded_by_evaluation_id.clone(),
+            id: record.evaluation_id.clone(),
+            replaces: earlier.chain(&record.supersedes_evaluation_id).cloned().collect(),
+        }
+    }
+}
+
+/// Whether exactly one of `others` has the id `successor`, and that one says it replaces `link`.
+pub fn is_succeeded_by<'a>(link: &Link, successor: &str, others: impl Iterator<Item = &'a Link>) -> bool {
+    let holders: Vec<_> = others.filter(|other| other.id.as_deref() == Some(successor)).collect();
+    let replaces = |other: &Link| {
+        (&other.receiver, &other.message_id) == (&link.receiver, &link.message_id)
+            && link.id.as_ref().is_some_and(|id| id != successor && other.replaces.contains(id))
     };
     matches!(holders[..], [only] if replaces(only))
 }
@@ -46,7 +70,8 @@ pub fn by_evaluation(record: &mut Record, successor: &str, others: &[Stored], re
     {
         return Err(fail!("the record is already closed").hint("pass --replace to supersede it all the same"));
     }
-    if !is_succeeded_by(record, successor, others.iter().map(|stored| &stored.record)) {
+    let others: Vec<_> = others.iter().map(|stored| Link::of(&stored.record)).collect();
+    if !is_succeeded_by(&Link::of(record), successor, others.iter()) {
         return Err(fail!("{successor} is not the one evaluation in this folder that says it supersedes this one")
             .hint("run the gate on the message again, which links the two"));
     }

@@ -1,13 +1,9 @@
-//! What can be wrong with an audit record, alone or among the others in its folder.
-
-use std::{collections::BTreeMap, path::Path};
+//! What can be wrong with an audit record.
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{
-    file,
-    history::record_files,
     record::{Completion, Record, Run, State, finalizer_mark},
     supersede,
 };
@@ -16,10 +12,8 @@ use crate::{
         checkpoint::{Action, Basis, Checkpoint, FILES, MINUTES, flag_in},
         reauthorization::{Channel, Disposition},
     },
-    error::Result,
-    store,
     word::words,
-    yaml::{self, YamlError},
+    yaml,
 };
 
 words! {
@@ -43,10 +37,10 @@ impl Finding {
 }
 
 #[derive(Default)]
-struct Findings(Vec<Finding>);
+pub(super) struct Findings(pub Vec<Finding>);
 
 impl Findings {
-    fn error(&mut self, holds: bool, code: &'static str, detail: impl ToString) {
+    pub fn error(&mut self, holds: bool, code: &'static str, detail: impl ToString) {
         self.0.extend(holds.then(|| Finding { code, severity: Severity::Error, detail: detail.to_string() }));
     }
 
@@ -272,103 +266,4 @@ fn ending(found: &mut Findings, record: &Record) {
         && if unstarted { nothing_done } else { !unmeasured };
     let stray = !(later.cancelled_by.is_null() && later.cancelled_at_utc.is_null());
     found.error(if cancelled { !sound } else { stray }, "invalid_cancellation", "a cancellation needs who and when, after admission and any start, with both actuals (zero if work never began)");
-}
-
-#[derive(Debug, Serialize)]
-pub struct Duplicates {
-    pub receiver: String,
-    pub message_id: String,
-    pub files: Vec<String>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Sweep {
-    /// The findings for each file.
-    pub records: BTreeMap<String, Vec<Finding>>,
-    pub duplicate_groups: Vec<Duplicates>,
-    pub aggregated_advisories: BTreeMap<&'static str, Vec<String>>,
-    /// Policy files that records name and that are gone.
-    #[serde(skip)]
-    pub missing_policies: Vec<std::path::PathBuf>,
-}
-
-fn read(path: &Path) -> Result<Record, Finding> {
-    let finding = |code, detail: String| Finding { code, severity: Severity::Error, detail };
-    let node = yaml::parse(&store::require(path).map_err(|error| finding("record_unparsable", error.message))?.bytes)
-        .map_err(|error| match error {
-        YamlError::DuplicateKey { .. } => finding("duplicate_yaml_key", error.to_string()),
-        _ => finding("record_unparsable", error.to_string()),
-    })?;
-    file::parse(&node.to_value()).map_err(|error| finding("record_unparsable", error.message))
-}
-
-impl Sweep {
-    pub fn of_file(path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self {
-            records: [(name, read(path).map_or_else(|finding| vec![finding], |record| findings(&record)))].into(),
-            ..Self::default()
-        }
-    }
-
-    pub fn of_folder(folder: &Path) -> Result<Self> {
-        let read: Vec<_> =
-            record_files(folder)?.into_par_iter().map(|file| (read(&file.path(folder)), file.name)).collect();
-        let mut sweep = Self::default();
-        let mut by_message = BTreeMap::<_, Vec<_>>::new();
-        for (record, name) in &read {
-            sweep.records.insert(name.clone(), record.as_ref().map_or_else(|finding| vec![finding.clone()], findings));
-            if let Ok(record @ Record { receiver: Some(receiver), message_id: Some(id), .. }) = record {
-                by_message.entry((receiver, id)).or_default().push((name, record));
-            }
-        }
-        for ((receiver, id), evaluations) in &by_message {
-            let live: Vec<_> = evaluations
-                .iter()
-                .filter(|(_, record)| !record.result.is(State::Superseded))
-                .map(|(name, _)| name.to_string())
-                .collect();
-            for (name, record) in evaluations {
-                let successor =
-                    record.superseded_by_evaluation_id.as_ref().filter(|_| record.result.is(State::Superseded));
-                let dangling = successor.is_some_and(|id| {
-                    !supersede::is_succeeded_by(record, id, evaluations.iter().map(|(_, record)| *record))
-                });
-                let mut found = Findings::default();
-                found.error(
-                    dangling,
-                    "superseded_missing_successor",
-                    "no single record in the folder is the successor that it names",
-                );
-                found.error(
-                    live.len() > 1 && live.contains(name),
-                    "duplicate_logical_id",
-                    format_args!("{id} has {} live evaluations; supersede the stale ones", live.len()),
-                );
-                sweep.records.entry(name.to_string()).or_default().extend(found.0);
-            }
-            if live.len() > 1 {
-                sweep.duplicate_groups.push(Duplicates {
-                    receiver: receiver.to_string(),
-                    message_id: id.to_string(),
-                    files: live,
-                });
-            }
-        }
-        let common: Vec<_> = sweep
-            .findings()
-            .filter(|(_, finding)| finding.code == COMMON_ADVISORY)
-            .map(|(name, _)| name.to_owned())
-            .collect();
-        sweep.aggregated_advisories.extend((!common.is_empty()).then_some((COMMON_ADVISORY, common)));
-        let policies: std::collections::BTreeSet<_> =
-            read.iter().filter_map(|(record, _)| record.as_ref().ok()?.policy_path.clone()).collect();
-        sweep.missing_policies = policies.into_iter().filter(|path| path.is_absolute() && !path.exists()).collect();
-        Ok(sweep)
-    }
-
-    /// Each finding with its file's name.
-    pub fn findings(&self) -> impl Iterator<Item = (&str, &Finding)> {
-        self.records.iter().flat_map(|(name, findings)| findings.iter().map(move |finding| (name.as_str(), finding)))
-    }
 }

@@ -1,6 +1,9 @@
 //! Programs that write, move and remove files.
 
-use super::{Call, opaque, search};
+use super::{
+    call::{Call, opaque},
+    search,
+};
 use crate::{
     envelope::effects::{Effect, Target},
     shell::{

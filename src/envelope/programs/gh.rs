@@ -1,6 +1,6 @@
 //! The effects of the GitHub CLI's commands.
 
-use super::{Call, opaque};
+use super::call::{Call, opaque};
 use crate::{
     autonomy::scope::Flag,
     envelope::effects::{Effect, GitHub},

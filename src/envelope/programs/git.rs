@@ -1,6 +1,9 @@
 //! The effects of git's subcommands.
 
-use super::{Call, files, opaque};
+use super::{
+    call::{Call, opaque},
+    files,
+};
 use crate::{
     envelope::effects::{Effect, Place, Push},
     git::Worktree,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Call, READERS, opaque};
+use super::call::{Call, READERS, opaque};
 use crate::{
     envelope::effects::{Effect, Target},
     shell::args::{Args, among},
@@ -76,7 +76,7 @@ pub fn unwrap(mut call: Call) -> (Call, Vec<Effect>) {
 }
 
 /// `None` for a program that runs no code of its caller's.
-pub fn effects(call: &Call) -> Option<Vec<Effect>> {
+pub fn effects(call: &Call, of_known: Known) -> Option<Vec<Effect>> {
     let name = call.name();
     if among(name, SHELLS) {
         let file = call.args().first().filter(|file| !file.starts_with(['-', '+']) && is_system_program(call.words[0]));
@@ -94,7 +94,7 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
         let acts =
             name == "find" && call.args().iter().any(|word| among(word, "-delete -fprint -fprint0 -fprintf -fls"));
         return Some(if acts || !nested(&call.words).iter().map(Vec::as_slice).all(|words| reads(&words)) {
-            [opaque(format!("{name} acts on files that are not named")), sweeps(call)].concat()
+            [opaque(format!("{name} acts on files that are not named")), sweeps(call, of_known)].concat()
         } else {
             Vec::new()
         });
@@ -109,14 +109,17 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
     (args.has(code_flags) || reads_stdin).then(|| [opaque(format!("{name} runs inline code")), edits].concat())
 }
 
+/// The effects of a program that we know.
+type Known = fn(&Call) -> Option<Vec<Effect>>;
+
 /// Where `find` or `xargs` may change files, if what it runs is known to change those that it is given.
-fn sweeps(call: &Call) -> Vec<Effect> {
+fn sweeps(call: &Call, of_known: Known) -> Vec<Effect> {
     const GIVEN: &str = "{}";
     let changes = |words: &Vec<&str>| {
         let mut inner = call.running(words);
         inner.words.extend((!words.contains(&GIVEN)).then_some(GIVEN));
         // Only one level is followed, so that a long line is not read once for each of its words.
-        let effects = if among(inner.name(), "xargs find") { None } else { super::of_known(&inner) };
+        let effects = if among(inner.name(), "xargs find") { None } else { of_known(&inner) };
         effects.iter().flatten().any(|effect| match effect {
             Effect::Write(Target { path, .. })
             | Effect::Alter(Target { path, .. })

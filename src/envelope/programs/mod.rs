@@ -1,6 +1,7 @@
 //! What each program does with its arguments. A program that is not known here has no effect
 //! that we can see, as with `make` or a test runner.
 
+mod call;
 mod files;
 mod gh;
 mod git;
@@ -8,56 +9,19 @@ mod indirect;
 mod oacp;
 mod search;
 
-use super::effects::{Effect, Place};
+pub use self::call::Call;
+use self::call::{READERS, opaque};
+use super::effects::Effect;
 use crate::shell::{
     args::{Args, among},
     hazard::{self, Hazard},
     packages,
-    script::{Command, is_known},
+    script::is_known,
 };
 
-/// Programs that only read or print, whatever they are given.
-const READERS: &str = "cat cmp diff du echo egrep fgrep file grep hash head jq ls printf pwd rg stat tail test type wc which basename dirname realpath sha256sum";
 /// More whose operands are never a command to run.
 const INERT: &str = "[ : true false cd pushd popd man info help tldr whereis less more sort uniq cut tr read export declare local unset set";
 const PUBLISHERS: &str = "npm pnpm yarn bun cargo uv poetry pdm hatch flit twine gem docker podman helm";
-
-/// One simple command, perhaps with its wrappers taken off.
-#[derive(Clone)]
-pub struct Call<'a> {
-    /// The program as it was spelt, then its arguments.
-    words: Vec<&'a str>,
-    variables: Vec<(&'a str, &'a str)>,
-    command: &'a Command,
-    place: &'a Place,
-}
-
-impl<'a> Call<'a> {
-    pub fn of(command: &'a Command, place: &'a Place) -> Self {
-        let variables = command.assignments.iter().map(|(name, value)| (&**name, &**value)).collect();
-        Self { words: command.words.iter().map(|word| &*word.text).collect(), variables, command, place }
-    }
-
-    fn name(&self) -> &'a str {
-        self.words.first().and_then(|program| program.rsplit('/').next()).unwrap_or_default()
-    }
-
-    fn args(&self) -> &[&'a str] {
-        self.words.get(1..).unwrap_or_default()
-    }
-
-    fn running(&self, words: &[&'a str]) -> Self {
-        Self { words: words.to_vec(), ..self.clone() }
-    }
-
-    fn variable(&self, name: &str) -> Option<&'a str> {
-        self.variables.iter().rfind(|(set, _)| *set == name).map(|(_, value)| *value)
-    }
-}
-
-fn opaque(why: impl Into<String>) -> Vec<Effect> {
-    vec![Effect::Opaque(why.into())]
-}
 
 pub fn effects(call: &Call) -> Vec<Effect> {
     let (call, mut effects) = indirect::unwrap(call.clone());
@@ -96,7 +60,7 @@ fn of_known(call: &Call) -> Option<Vec<Effect>> {
         "git" => Some(git::effects(call)),
         "gh" => Some(gh::effects(call)),
         "oacp" => Some(oacp::effects(call)),
-        _ => indirect::effects(call).or_else(|| files::effects(call)).or_else(|| dependencies(call)),
+        _ => indirect::effects(call, of_known).or_else(|| files::effects(call)).or_else(|| dependencies(call)),
     }
 }
 

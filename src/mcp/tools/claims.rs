@@ -1,14 +1,11 @@
 //! Claims. No tool releases another agent's.
 
-use super::{Call, Caller, Warned};
+use super::tool::{Arguments, arguments, span};
 use crate::{
-    claim::{
-        claims::{self, Claim, Conflict, OtherClaims, Request},
-        scope::Scopes,
-    },
+    claim::claims,
     error::Result,
-    task,
-    time::Time,
+    ops::{claim, flags::Who},
+    workspace::Agent,
 };
 
 arguments! {
@@ -37,53 +34,43 @@ arguments! {
     pub struct ClaimRelease { id: String }
 }
 
-reports! {
-    pub struct Claims { claims: Vec<Claim> }
-    pub struct Checked { free: bool, conflicts: Vec<Conflict> }
-}
+impl Arguments for ClaimAdd {
+    type Request = claim::Add;
 
-impl Call for ClaimAdd {
-    type Report = Warned<Claim>;
-
-    fn call(self, Caller { agent, env }: &Caller, now: Time) -> Result<Self::Report> {
-        let (task, doubt) = self.task.map(|typed| task::id_for_claim(agent, typed, now)).transpose()?.unzip();
-        let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
+    fn request(self, _: &Agent) -> Result<Self::Request> {
         let ttl = self.ttl.as_deref().unwrap_or(claims::DEFAULT_TTL).parse()?;
-        let report = claims::add(agent, Request { wanted, intent: self.intent, task, ttl })?;
-        Ok(Warned { report, warnings: doubt.into_iter().flatten().collect() })
+        Ok(claim::Add { scopes: self.scopes, intent: self.intent, task: self.task, ttl, who: Who::default() })
     }
 }
 
-impl Call for ClaimList {
-    type Report = Claims;
+impl Arguments for ClaimList {
+    type Request = claim::List;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        Ok(Claims { claims: claims::list(&agent.project, now)? })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(claim::List::default())
     }
 }
 
-impl Call for ClaimCheck {
-    type Report = Checked;
+impl Arguments for ClaimCheck {
+    type Request = claim::Check;
 
-    fn call(self, Caller { agent, env }: &Caller, now: Time) -> Result<Self::Report> {
-        let wanted = Scopes::parse_in_repo(&self.scopes, &agent.project, env)?;
-        let conflicts = OtherClaims::of(&agent.project, Some(&agent.name), now)?.conflicts(&wanted);
-        Ok(Checked { free: conflicts.is_empty(), conflicts })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(claim::Check { scopes: self.scopes, who: Who::default() })
     }
 }
 
-impl Call for ClaimRenew {
-    type Report = Claim;
+impl Arguments for ClaimRenew {
+    type Request = claim::Renew;
 
-    fn call(self, seat: &Caller, _: Time) -> Result<Self::Report> {
-        claims::renew(&seat.agent, &self.id, self.ttl.map(|span| span.parse()).transpose()?)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(claim::Renew { id: self.id, ttl: span(self.ttl)?, who: Who::default() })
     }
 }
 
-impl Call for ClaimRelease {
-    type Report = Claim;
+impl Arguments for ClaimRelease {
+    type Request = claim::Release;
 
-    fn call(self, seat: &Caller, _: Time) -> Result<Self::Report> {
-        claims::release(&seat.agent, &self.id)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(claim::Release { id: self.id, ..Default::default() })
     }
 }

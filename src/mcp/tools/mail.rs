@@ -1,19 +1,16 @@
 //! Sending, reading and waiting.
 
-use super::{Call, Caller};
+use super::tool::{Arguments, arguments, span};
 use crate::{
-    autonomy::profile::{self, Profile},
     error::Result,
-    mailbox::{
-        filter::Filter,
-        find::{self, Folder},
-        list, search,
-        send::{self, Options},
-        wait,
+    mailbox::list,
+    message::{Kind, Priority},
+    ops::{
+        flags::{Body, Filters, InProject, LeadingProject, Sort, Who},
+        mail, send, task, wait,
     },
-    message::{Draft, Kind, Priority},
-    task::{self, fleet},
-    time::{Span, Time},
+    time::Span,
+    workspace::Agent,
 };
 
 /// Clients give up on a call after 60 seconds.
@@ -99,50 +96,6 @@ arguments! {
     }
 }
 
-reports! {
-    pub struct Archived { archived: [Moved; 1] }
-    pub struct Moved { id: String, path: String }
-    pub struct Found { matches: Vec<search::Match> }
-}
-
-impl Call for Send {
-    type Report = send::Sent;
-
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        let priority = self.priority.unwrap_or(Priority::P2);
-        let body = match self.profile {
-            Some(settings) => Profile::from_settings(&settings, priority)?.append_to(&self.body)?,
-            None => self.body,
-        };
-        let caution = profile::fault_in(&body);
-        let options = Options {
-            idempotency_key: self.idempotency_key,
-            expects_parent: self.in_reply_to.is_some(),
-            ..Options::default()
-        };
-        let draft = Draft {
-            from: agent.name.clone(),
-            to: self.to.iter().map(|name| name.parse()).collect::<Result<_>>()?,
-            kind: self.r#type,
-            priority,
-            subject: self.subject,
-            body,
-            expires: self.expires.map(|span| span.parse()).transpose()?,
-            channel: self.channel,
-            autonomy_hint: None,
-            related_packet: self.related_packet,
-            related_pr: self.related_pr.map(Number::text),
-            conversation_id: self.conversation_id,
-            parent_message_id: self.in_reply_to,
-            context_keys: self.context_keys,
-            suffix: None,
-        };
-        let mut sent = send::send(&agent.project, draft, &options, now)?;
-        sent.warnings.extend(caution);
-        Ok(sent)
-    }
-}
-
 impl Number {
     fn text(self) -> String {
         match self {
@@ -152,72 +105,90 @@ impl Number {
     }
 }
 
-impl Call for Inbox {
-    type Report = list::Report;
+impl Arguments for Send {
+    type Request = send::Send;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
-        list::report(&agent.project, Some(agent.clone()), &filter, self.order.unwrap_or_default(), now)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(send::Send {
+            profile: self.profile,
+            priority: self.priority.unwrap_or(Priority::P2),
+            in_reply_to: self.in_reply_to,
+            conversation_id: self.conversation_id,
+            related_pr: self.related_pr.map(Number::text),
+            related_packet: self.related_packet,
+            context_keys: self.context_keys,
+            expires: self.expires,
+            channel: self.channel,
+            idempotency_key: self.idempotency_key,
+            ..send::Send::new(self.to.join(","), self.r#type, self.subject, self.body)
+        })
     }
 }
 
-impl Call for Read {
-    type Report = find::FullMessage;
+impl Arguments for Inbox {
+    type Request = mail::Inbox;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        Ok(find::read(&agent.project, Some(agent.name.clone()), &self.id, now)?.in_full())
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        let filters =
+            Filters { sort: Sort { from: self.from, kind: self.r#type }, since: self.since, until: self.until };
+        let order = self.order.unwrap_or_default();
+        Ok(mail::Inbox { project: LeadingProject::default(), agent: None, all: false, filters, order })
     }
 }
 
-impl Call for Reply {
-    type Report = send::Sent;
+impl Arguments for Read {
+    type Request = mail::Read;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        let mut draft = seat.own_mail(now).find(&self.id, Folder::EVERY)?.reply("Re", self.body, self.all)?;
-        (draft.kind, draft.priority) = (self.r#type.unwrap_or(draft.kind), self.priority.unwrap_or(draft.priority));
-        draft.subject = self.subject.unwrap_or(draft.subject);
-        send::send(&seat.agent.project, draft, &Options::default(), now)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(mail::Read { id: self.id, who: Who::default() })
     }
 }
 
-impl Call for Archive {
-    type Report = Archived;
+impl Arguments for Reply {
+    type Request = send::Reply;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        seat.may_finish(&self.id, now)?;
-        let mail = seat.own_mail(now).find(&self.id, Folder::RECEIVED)?;
-        Ok(Archived { archived: [Moved { id: mail.id(), path: task::archive(&mail)?.to_string_lossy().into() }] })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        let Self { id, body, r#type, priority, subject, all } = self;
+        let (kind, priority) = (r#type.unwrap_or(Kind::Notification), priority.unwrap_or(Priority::P2));
+        Ok(send::Reply { id, body: Body::literal(Some(body)), kind, priority, subject, all, who: Who::default() })
     }
 }
 
-impl Call for Thread {
-    type Report = fleet::Thread;
+impl Arguments for Archive {
+    type Request = task::Archive;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        fleet::thread(&seat.agent.project, &seat.all_mail(now)?, &self.id, now)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(task::Archive { ids: vec![self.id], who: Who::default() })
     }
 }
 
-impl Call for Search {
-    type Report = Found;
+impl Arguments for Thread {
+    type Request = mail::Thread;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        let filter = Filter::of(self.from, self.r#type).between(self.since, self.until, now)?;
-        let matches =
-            search::search(&seat.agent.project, &seat.all_mail(now)?, &self.text, &filter, self.agent.as_deref())?;
-        Ok(Found { matches })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(mail::Thread { id: self.id, who: Who::default() })
     }
 }
 
-impl Call for Wait {
-    type Report = find::FullMessage;
+impl Arguments for Search {
+    type Request = mail::Search;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        let filters =
+            Filters { sort: Sort { from: self.from, kind: self.r#type }, since: self.since, until: self.until };
+        Ok(mail::Search { text: self.text, project: InProject::default(), agent: self.agent, filters })
+    }
+}
+
+impl Arguments for Wait {
+    type Request = wait::Wait;
+
+    fn request(self, _: &Agent) -> Result<Self::Request> {
         let longest: Span = LONGEST_WAIT.parse()?;
         let with_unit = |text: String| text.parse::<f64>().map_or(text, |seconds| format!("{}s", seconds.ceil()));
-        let asked = self.timeout.map(|timeout| with_unit(timeout.text()).parse::<Span>()).transpose()?;
-        let reply_to = self.reply_to.map(|typed| wait::whole_id(agent, typed, now)).transpose()?;
+        let asked = span(self.timeout.map(|timeout| with_unit(timeout.text())))?;
         let timeout = asked.filter(|asked| asked.seconds() < longest.seconds()).unwrap_or(longest);
-        Ok(wait::wait(agent, &Filter { reply_to, ..Filter::of(self.from, self.r#type) }, timeout)?.in_full())
+        let sort = Sort { from: self.from, kind: self.r#type };
+        Ok(wait::Wait { reply_to: self.reply_to, sort, timeout, who: Who::default() })
     }
 }

@@ -1,15 +1,20 @@
 //! The task loop, and proposing what was learnt.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value};
 
-use super::{Call, Caller, Warned};
+use super::tool::{Arguments, arguments, span};
 use crate::{
     error::Result,
-    mailbox::filter::Filter,
     message::Kind,
-    proposal::{event::Event, queue},
-    task::{self, done, fleet, take},
-    time::Time,
+    ops::{
+        event,
+        flags::{Body, Sort, Who},
+        task,
+    },
+    proposal::event::Event,
+    workspace::Agent,
 };
 
 arguments! {
@@ -35,6 +40,18 @@ arguments! {
         failed: bool,
     }
 
+    /// List the project's open tasks and their states, oldest first.
+    pub struct TaskList {
+        /// Also those that have ended
+        #[serde(default)]
+        all: bool,
+        /// Only this agent's tasks
+        agent: Option<String>,
+    }
+
+    /// Show one task: its state, scope, minutes and files.
+    pub struct TaskShow { id: String }
+
     /// Show each agent's state and backlog, and the latest mail.
     pub struct Status {}
 
@@ -45,55 +62,61 @@ arguments! {
     }
 }
 
-reports! {
-    pub struct Released { id: String, released: bool }
-}
+impl Arguments for Take {
+    type Request = task::Take;
 
-impl Call for Take {
-    type Report = Warned<take::Taken>;
-
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        // Taking hands back a task whose time has run out, and that clears its envelope.
-        seat.may_end(|task| task::is_taken(&seat.agent, task, now).map(|is_taken| !is_taken))?;
-        let ttl = self.ttl.map(|span| span.parse()).transpose()?;
-        let wish = take::Wish { typed: self.id.as_deref(), filter: Filter::of(self.from, self.r#type), ttl };
-        let mut warnings = Vec::new();
-        let report = take::take(&seat.agent, &wish, &seat.env, &mut warnings)?;
-        Ok(Warned { report, warnings })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        let sort = Sort { from: self.from, kind: self.r#type };
+        Ok(task::Take { id: self.id, sort, ttl: span(self.ttl)?, who: Who::default() })
     }
 }
 
-impl Call for Release {
-    type Report = Released;
+impl Arguments for Release {
+    type Request = task::Release;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        seat.may_finish(&self.id, now)?;
-        task::release(&seat.agent, &self.id, now).map(|(id, released)| Released { id, released })
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(task::Release { id: self.id, who: Who::default() })
     }
 }
 
-impl Call for Done {
-    type Report = done::Finished;
+impl Arguments for Done {
+    type Request = task::Done;
 
-    fn call(self, seat: &Caller, now: Time) -> Result<Self::Report> {
-        seat.may_finish(&self.id, now)?;
-        let report = done::Report { body: self.body, files_touched: self.files_touched, failed: self.failed };
-        done::done(&seat.agent, &self.id, report, &seat.env)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        let Self { id, body, files_touched, failed } = self;
+        Ok(task::Done { id, body: Body::literal(body), files_touched, failed, who: Who::default() })
     }
 }
 
-impl Call for Status {
-    type Report = fleet::Fleet;
+impl Arguments for TaskList {
+    type Request = task::List;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        fleet::fleet(&agent.project, Some(agent.name.clone()), now)
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(task::List { all: self.all, agent: self.agent, ..Default::default() })
     }
 }
 
-impl Call for Propose {
-    type Report = queue::Row;
+impl Arguments for TaskShow {
+    type Request = task::Show;
 
-    fn call(self, Caller { agent, .. }: &Caller, now: Time) -> Result<Self::Report> {
-        Ok(queue::propose(&agent.project, self.event.into(), now)?.row())
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(task::Show { id: self.id, who: Who::default() })
+    }
+}
+
+impl Arguments for Status {
+    type Request = task::Status;
+
+    fn request(self, _: &Agent) -> Result<Self::Request> {
+        Ok(task::Status::default())
+    }
+}
+
+impl Arguments for Propose {
+    type Request = event::Propose;
+
+    fn request(self, agent: &Agent) -> Result<Self::Request> {
+        let among = event::Among { project: Some(agent.project.name.to_string()) };
+        Ok(event::Propose { file: PathBuf::new(), among, event: Some(self.event.into()) })
     }
 }

@@ -8,6 +8,6 @@ mod restore;
 mod verify;
 
 pub use create::create;
-pub use manifest::{Progress, Report};
-pub use restore::restore;
+pub use manifest::Report;
+pub use restore::{Restored, restore};
 pub use verify::verify;

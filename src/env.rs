@@ -1,0 +1,94 @@
+//! The environment is the variables and working folder that a command starts with.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use crate::error::{Result, fail};
+
+#[derive(Debug, Clone, Default)]
+pub struct Env {
+    vars: HashMap<String, String>,
+    pub cwd: PathBuf,
+    /// The value of `--oacp-dir`.
+    pub home_flag: Option<String>,
+}
+
+impl Env {
+    pub fn capture(home_flag: Option<String>) -> Self {
+        let vars =
+            std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+        Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag }
+    }
+
+    /// In a folder, with no variable set.
+    pub fn bare(cwd: PathBuf) -> Self {
+        Self { cwd, ..Self::default() }
+    }
+
+    /// A variable's value. A blank one counts as unset.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.vars.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// An absolute path for what the user typed, with a leading `~` expanded.
+    pub fn path(&self, typed: impl AsRef<Path>) -> PathBuf {
+        let typed = typed.as_ref();
+        let expanded =
+            typed.strip_prefix("~").ok().zip(self.var("HOME")).map(|(rest, home)| Path::new(home).join(rest));
+        self.cwd.join(expanded.as_deref().unwrap_or(typed)).components().collect()
+    }
+
+    /// The program that `name` runs, if it is on `PATH`.
+    pub fn which(&self, name: &str) -> Option<PathBuf> {
+        let runnable = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+        std::env::split_paths(self.var("PATH")?).map(|folder| folder.join(name)).find(runnable)
+    }
+
+    /// Where this user's Chief credentials are kept, which is outside any home.
+    pub fn credentials_dir(&self) -> Result<PathBuf> {
+        let named = self.var("XDG_STATE_HOME").filter(|folder| folder.starts_with('/')).map(PathBuf::from);
+        let state = named.or_else(|| self.var("HOME").map(|_| self.path("~/.local/state")));
+        Ok(state
+            .ok_or_else(|| fail!("neither XDG_STATE_HOME nor HOME is set").hint("set one of them"))?
+            .join("oacp/chief"))
+    }
+
+    /// The person who decides: the one named, else the login name.
+    pub fn actor(&self, named: Option<&str>) -> Result<String> {
+        let actor = named
+            .or(self.var("USER"))
+            .or(self.var("LOGNAME"))
+            .map_or_else(|| format!("uid-{}", rustix::process::getuid().as_raw()), |name| name.trim().into());
+        if actor.is_empty() || actor.contains(char::is_whitespace) {
+            Err(fail!("the actor must be one word, such as a login name").usage())
+        } else {
+            Ok(actor)
+        }
+    }
+
+    pub fn named_agent(&self) -> Option<&str> {
+        self.var("OACP_AGENT").or(self.var("AGENT_NAME"))
+    }
+
+    /// As if the command had started in another folder.
+    pub fn in_folder(&self, folder: Option<&Path>) -> Self {
+        Self { cwd: folder.map_or_else(|| self.cwd.clone(), |folder| self.path(folder)), ..self.clone() }
+    }
+
+    /// A git repository as the user typed it. Git runs in another folder, where a relative path would mean another.
+    pub fn repository(&self, url: &str) -> String {
+        Some(self.path(url)).filter(|path| path.exists()).map_or_else(|| url.into(), |path| path.display().to_string())
+    }
+
+    /// The file of this program.
+    pub fn program() -> Result<PathBuf> {
+        std::env::current_exe().map_err(|error| fail!("cannot tell where this program is: {error}"))
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.vars.insert(name.into(), value.into());
+        self
+    }
+}

@@ -1,0 +1,126 @@
+//! The hook that a runtime calls before each tool. One that crashes or hangs lets the call through, so under an
+//! envelope or another agent's claim every failure becomes `ask`.
+
+#[cfg(test)]
+mod tests;
+mod tool;
+mod verdict;
+
+use std::{sync::mpsc, time::Duration};
+
+use log::debug;
+use serde_json::{Value, json};
+
+use self::verdict::{Call, may_decide};
+use crate::{
+    access::Grammar,
+    claim::claims::OtherClaims,
+    env::Env,
+    envelope::{self, state::Envelope},
+    error::{Result, fail},
+    runtime::{ToolCall, ToolHook, Verdict},
+    shell::script::UNKNOWN,
+    store, text,
+    time::Time,
+    workspace::{Agent, Project},
+};
+
+/// Well inside the 15 seconds that set-up registers.
+pub const DEADLINE: Duration = Duration::from_secs(3);
+/// The shell parser recurses. This is reserved, not used.
+const STACK_BYTES: usize = 256 << 20;
+
+/// The hook's answer to a payload. No answer means no objection.
+pub fn answer(hook: &dyn ToolHook, payload: Result<Vec<u8>>, grammar: Grammar, env: Env, now: Time) -> Option<Value> {
+    let call = payload.and_then(|bytes| hook.decode(&bytes, &env));
+    let verdict = judge(call, grammar, env, now);
+    debug!("the hook's verdict is {verdict:?}");
+    hook.encode(&verdict)
+}
+
+fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> Verdict {
+    if let Some(cwd) = call.as_ref().ok().and_then(|call| call.cwd.as_ref()) {
+        env.cwd = env.path(cwd);
+    }
+    let agent = match guarded(&env) {
+        Ok(agent) => agent,
+        Err(error) => return worded(Verdict::Ask(format!("whose envelope applies cannot be told: {error}")), None),
+    };
+    let envelope = agent.as_ref().and_then(|agent| Envelope::read(agent).transpose());
+    let others = agent.as_ref().map_or(Ok(OtherClaims(Vec::new())), |agent| claims_against(agent, &env, now));
+    let has_claims = others.as_ref().map_or(true, |others| !others.0.is_empty());
+    debug!(
+        "the hook guards {:?}; envelope: {}; others' claims: {has_claims}",
+        agent.as_ref().map(|agent| &*agent.name),
+        envelope.is_some()
+    );
+    let (name, session_id) = call.as_ref().map(|call| (call.name.clone(), call.session_id.clone())).unwrap_or_default();
+    let tool = call.and_then(|call| call.tool);
+    let in_doubt =
+        tool.as_ref().ok().filter(|tool| tool.command().contains("oacp")).map(|tool| may_decide(tool.command()));
+    let session = session_id.clone();
+    let call = move || Result::<_>::Ok(Call { tool: tool?, session, others, grammar, env, now });
+    let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
+        if !has_claims && in_doubt.is_none() {
+            return Verdict::Silent;
+        }
+        let verdict = within_deadline(move || call()?.without_envelope(agent.as_ref()));
+        return worded(
+            verdict.unwrap_or_else(|error| in_doubt.filter(|_| !has_claims).unwrap_or(Verdict::Ask(error.message))),
+            None,
+        );
+    };
+    let (task, log) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
+    let verdict =
+        within_deadline(move || call()?.under(envelope, &agent)).unwrap_or_else(|error| Verdict::Ask(error.message));
+    let verdict = worded(verdict, task.as_deref());
+    if let Some((decision, reason)) = verdict.objection() {
+        let line = json!({ "ts": now, "message_id": task, "session_id": session_id, "tool": name, "decision": decision, "reason": reason });
+        // Only instrumentation, so a failure to write it changes nothing.
+        let _ = store::append_line(&log, &line.to_string());
+    }
+    verdict
+}
+
+/// A verdict with its reason as the model is shown it.
+fn worded(verdict: Verdict, task: Option<&str>) -> Verdict {
+    let word = |why: String| {
+        let why: String = text::one_line(&why).replace(UNKNOWN, "…").chars().take(600).collect();
+        format!("[oacp-envelope] {why}{}", task.map(|id| format!(" [task {}]", text::one_line(id))).unwrap_or_default())
+    };
+    match verdict {
+        Verdict::Silent => Verdict::Silent,
+        Verdict::Ask(why) => Verdict::Ask(word(why)),
+        Verdict::Deny(why) => Verdict::Deny(word(why)),
+    }
+}
+
+/// Where `OACP_HOME` and the marker disagree, an envelope under either one applies.
+fn guarded(env: &Env) -> Result<Option<Agent>> {
+    let Some(project) = env.find_project(None)? else { return Ok(None) };
+    let usual = envelope::receiver(env, &project, None)?;
+    let marked = env.marked_project().filter(|marked| *marked != project && !usual.envelope_file().exists());
+    let marked = marked.map(|project| envelope::receiver(env, &project, None)).transpose()?;
+    Ok(Some(marked.filter(|agent| agent.envelope_file().exists()).unwrap_or(usual)))
+}
+
+/// Likewise, claims under either one apply.
+fn claims_against(agent: &Agent, env: &Env, now: Time) -> Result<OtherClaims> {
+    let mut others = OtherClaims::of(&agent.project, Some(&agent.name), now)?;
+    let is_other = |project: &Project| {
+        project.claims_file().exists() && store::resolve(&project.root) != store::resolve(&agent.project.root)
+    };
+    for project in [env.find_project(None)?, env.marked_project()].into_iter().flatten().filter(is_other) {
+        others.0.extend(OtherClaims::of(&project, Some(&envelope::receiver(env, &project, None)?.name), now)?.0);
+    }
+    Ok(others)
+}
+
+fn within_deadline<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (done, result) = mpsc::channel();
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || done.send(work()).is_ok())
+        .map_err(|error| fail!("the hook could not start: {error}"))?;
+    result.recv_timeout(DEADLINE).unwrap_or_else(|_| Err(fail!("the hook failed, or ran out of time, on this call")))
+}

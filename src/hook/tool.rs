@@ -1,0 +1,66 @@
+//! What a tool call would do.
+
+use crate::{
+    access::Grammar,
+    env::Env,
+    envelope::{
+        effects::{Effect, Target},
+        paths, script,
+    },
+    runtime::{FileEdit, Tool},
+    shell::{
+        hazard,
+        script::{Known, Script, Shape},
+    },
+    store,
+};
+
+impl Tool {
+    pub(super) fn command(&self) -> &str {
+        if let Self::Shell { command, .. } = self { command } else { "" }
+    }
+
+    pub(super) fn effects(&self, env: &Env, grammar: Grammar) -> Vec<Effect> {
+        match self {
+            Self::Shell { command, tmpdir } => shell_effects(command, tmpdir.as_deref(), env, grammar),
+            Self::Edit(edit) => vec![Effect::Write(Target { path: env.path(&edit.path), or_else: Vec::new() })],
+            Self::Other => Vec::new(),
+        }
+    }
+
+    /// It is an edit that only bumps a project's version.
+    pub(super) fn spares_dependencies(&self, env: &Env) -> bool {
+        let Self::Edit(FileEdit { path, content, replacement }) = self else { return false };
+        let bumps = || {
+            let before = String::from_utf8(store::require(&env.path(path)).ok()?.bytes).ok()?;
+            let once = replacement.as_ref().filter(|(old, _)| before.matches(old).count() == 1);
+            let after = once.map(|(old, new)| before.replace(old, new)).or(content.clone())?;
+            Some(paths::only_bumps_version(&before, &after))
+        };
+        path.ends_with("pyproject.toml") && bumps() == Some(true)
+    }
+}
+
+fn shell_effects(command: &str, tmpdir: Option<&str>, env: &Env, grammar: Grammar) -> Vec<Effect> {
+    let home = env.var("HOME");
+    // `$TMPDIR` is known only in the sandbox, and where nothing in the command can have changed it.
+    let rest = command.replace("$TMPDIR", "").replace("${TMPDIR}", "");
+    let tmpdir =
+        tmpdir.filter(|_| rest != command && !["TMPDIR", "$", "`", "..", "{"].iter().any(|mark| rest.contains(mark)));
+    let in_scratch = tmpdir
+        .and_then(|_| Script::parse(command, Known { home, tmpdir }).ok())
+        .filter(|script| matches!(script.shape, Shape::Single | Shape::Pipeline));
+    match in_scratch.map_or_else(|| Script::parse(command, Known { home, tmpdir: None }), Ok) {
+        Ok(script) => script::effects(&script, &env.cwd, home, grammar),
+        Err(why) => {
+            let token = hazard::token_in(command).map(Effect::Destructive);
+            token
+                .into_iter()
+                .chain([
+                    Effect::Opaque(format!("the command is not understood: {why}")),
+                    Effect::Sweep(env.cwd.clone(), None),
+                ])
+                .collect()
+        }
+    }
+}

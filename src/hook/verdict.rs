@@ -1,0 +1,138 @@
+//! The verdict on one tool call: from other agents' claims, from what only a person may do, and from the envelope.
+
+use std::path::Path;
+
+use log::debug;
+
+use crate::{
+    access::{Access, Act, Grammar, Invocation},
+    claim::claims::OtherClaims,
+    env::Env,
+    envelope::{
+        claims,
+        effects::Effect,
+        judge::{Judge, for_a_person},
+        paths::Paths,
+        session,
+        state::{self, Envelope},
+    },
+    error::Result,
+    runtime::{Tool, Verdict},
+    task::Tasks,
+    time::Time,
+    workspace::Agent,
+};
+
+/// A tool call, and what it is held against besides an envelope.
+pub struct Call {
+    pub tool: Tool,
+    pub session: Option<String>,
+    pub others: Result<OtherClaims>,
+    pub grammar: Grammar,
+    pub env: Env,
+    pub now: Time,
+}
+
+/// For a command that is not understood.
+pub fn may_decide(command: &str) -> Verdict {
+    let says = |word| command.contains(word);
+    if says("oacp") && (says("approve") || says("decline")) {
+        Verdict::Ask("it may approve or decline, which is for a person to do".into())
+    } else {
+        Verdict::Silent
+    }
+}
+
+impl Call {
+    fn self_approval(&self, effect: &Effect) -> Verdict {
+        match effect {
+            Effect::Oacp(call, _) => for_a_person(call).map_or(Verdict::Silent, Verdict::Ask),
+            Effect::Perhaps(effect) => self.self_approval(effect),
+            _ if effect.is_unclear() => may_decide(self.tool.command()),
+            _ => Verdict::Silent,
+        }
+    }
+
+    /// Claims still hold, and an agent still does not approve itself. An envelope may also be about to be compiled.
+    pub fn without_envelope(&self, agent: Option<&Agent>) -> Result<Verdict> {
+        let effects = self.tool.effects(&self.env, self.grammar);
+        for effect in &effects {
+            let (Effect::Oacp(Invocation { access, agent: named, project, .. }, _), Some(agent), Some(session_id)) =
+                (effect, agent, &self.session)
+            else {
+                continue;
+            };
+            let (message, project) = match access {
+                Access::Act(Act::Compile(message)) => (&**message, agent.project.clone()),
+                Access::Act(Act::Take) => (Path::new(session::ANY_MESSAGE), self.env.project(project.as_deref())?),
+                _ => continue,
+            };
+            let receiver =
+                project.agent(named.as_ref().map_or(Ok(agent.name.clone()), |name| name.parse())?).existing()?;
+            session::announce(&receiver, session_id, message, self.now)?;
+        }
+        let claimed = claims::verdict(&self.others, &effects, self.tool.command());
+        Ok(effects.iter().map(|effect| self.self_approval(effect)).fold(claimed, Ord::max))
+    }
+
+    pub fn under(&self, envelope: Result<Envelope>, agent: &Agent) -> Result<Verdict> {
+        let (env, command) = (&self.env, self.tool.command());
+        let effects = self.tool.effects(env, self.grammar);
+        let claimed = claims::verdict(&self.others, &effects, command);
+        if matches!(claimed, Verdict::Deny(_)) {
+            return Ok(claimed);
+        }
+        let mut envelope = envelope?;
+        if effects.is_empty() {
+            return Ok(Verdict::Silent);
+        }
+        let (paths, spares_dependencies, id) =
+            (&Paths::of(agent), self.tool.spares_dependencies(env), envelope.message_id.clone());
+        let has_ended = &|| Tasks::read(agent, self.now)?.has_ended(&id);
+        let worst = |verdicts: &mut dyn Iterator<Item = Verdict>| verdicts.fold(claimed.clone(), Ord::max);
+        // A caller with no session id cannot be shown to be another session, so it is bound.
+        if envelope.session_id.as_ref().zip(self.session.as_ref()).is_some_and(|(bound, caller)| bound != caller) {
+            debug!("the envelope binds another session");
+            let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies, has_ended };
+            let names = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"];
+            let doubt = (names.iter().any(|name| command.contains(name)) && effects.iter().any(Effect::is_unclear))
+                .then(|| Verdict::Ask("it may change another session's envelope".into()));
+            let each = effects.iter().map(|effect| judge.foreign_effect(effect).max(self.self_approval(effect)));
+            return Ok(worst(&mut each.chain(doubt)));
+        }
+        let written = effects
+            .iter()
+            .filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
+        let new_files: Vec<_> =
+            written.filter(|real| !paths.is_free(real) && !envelope.counters.files_touched.contains(real)).collect();
+        let decide = |envelope: &Envelope| -> Result<Verdict> {
+            let judge = Judge { agent, envelope, paths, env, spares_dependencies, has_ended };
+            let verdict = worst(&mut effects.iter().map(|effect| {
+                let verdict = judge.effect(effect);
+                debug!("the rule for {} gives {verdict:?}", effect.rule());
+                verdict
+            }));
+            if new_files.is_empty() || matches!(verdict, Verdict::Deny(_)) {
+                return Ok(verdict);
+            }
+            let budget = envelope.constraints.expected_files_touched;
+            let count = state::count_files(agent, &new_files, budget, verdict == Verdict::Silent)?;
+            Ok(if count > budget {
+                Verdict::Deny(format!(
+                    "Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}"
+                ))
+            } else {
+                verdict
+            })
+        };
+        // The record is read only when its answer could turn a denial.
+        let verdict = decide(&envelope)?;
+        match matches!(verdict, Verdict::Deny(_)).then(|| envelope.granted(agent)).flatten() {
+            Some(budget) => {
+                envelope.constraints.widen(&budget);
+                decide(&envelope)
+            }
+            None => Ok(verdict),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! A lease says that a message has been taken, and until when. It also keeps what must outlast a taker: the time that
+//! does not count, the files changed so far, and a report that waits at a checkpoint.
+//!
+//! It is written as `.starting` and renamed as a take's last step, so one that still has that name never reached its
+//! taker.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Result, fail},
+    store,
+    time::Time,
+    word::words,
+    workspace::Agent,
+};
+
+const VERSION: u32 = 2;
+const GIVEN: &str = ".json";
+const STARTING: &str = ".starting";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lease {
+    version: u32,
+    pub message_id: String,
+    pub message_sha256: String,
+    /// Its name in the inbox.
+    pub file: String,
+    pub is_task: bool,
+    pub expires_at_utc: Time,
+    /// Why the gate paused it without a record. Such a lease lasts as long as the file.
+    pub set_aside: Option<String>,
+    /// The task's clock was already running when this taker came.
+    #[serde(default)]
+    pub is_resumed: bool,
+    /// It was handed back, at its expiry, with its clock still running.
+    #[serde(default)]
+    pub is_returned: bool,
+    #[serde(default)]
+    pub idle: Vec<Idle>,
+    /// What the hook counted under earlier envelopes.
+    #[serde(default)]
+    pub files: Vec<PathBuf>,
+    /// The body that `done` was given before the task stopped at its checkpoint.
+    #[serde(default)]
+    pub report: Option<String>,
+    #[serde(skip)]
+    pub is_starting: bool,
+}
+
+words! {
+    pub enum IdleReason { Waiting = "waiting", Untaken = "untaken" }
+}
+
+/// A span in which nobody worked on the task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Idle {
+    pub from_utc: Time,
+    pub to_utc: Time,
+    pub reason: IdleReason,
+}
+
+/// All of one agent's leases.
+#[derive(Default)]
+pub struct Leases {
+    pub readable: Vec<Lease>,
+    /// The files that are damaged or of a newer version, each with its fault.
+    pub damaged: Vec<(PathBuf, String)>,
+}
+
+fn path_of(agent: &Agent, file: &str, ending: &str) -> PathBuf {
+    agent.leases_dir().join(format!("{}{ending}", &store::sha256(file.as_bytes())[..32]))
+}
+
+impl Leases {
+    pub fn read(agent: &Agent) -> Result<Self> {
+        let (folder, mut leases) = (agent.leases_dir(), Self::default());
+        for file in
+            store::list(&folder)?.iter().filter(|file| file.name.ends_with(GIVEN) || file.name.ends_with(STARTING))
+        {
+            let path = file.path(&folder);
+            match Lease::read(&path) {
+                Ok(lease) => leases
+                    .readable
+                    .extend(lease.map(|lease| Lease { is_starting: file.name.ends_with(STARTING), ..lease })),
+                Err(error) => leases.damaged.push((path, error.message)),
+            }
+        }
+        Ok(leases)
+    }
+
+    /// Whether the lease on this file of the inbox is among the damaged.
+    pub fn is_damaged(&self, agent: &Agent, file: &str) -> bool {
+        self.damaged.iter().any(|(path, _)| *path == path_of(agent, file, GIVEN))
+    }
+}
+
+impl Lease {
+    pub fn new(message_id: String, message_sha256: String, file: String, is_task: bool, expires_at_utc: Time) -> Self {
+        Self {
+            version: VERSION,
+            message_id,
+            message_sha256,
+            file,
+            is_task,
+            expires_at_utc,
+            set_aside: None,
+            is_resumed: false,
+            is_returned: false,
+            idle: Vec::new(),
+            files: Vec::new(),
+            report: None,
+            is_starting: false,
+        }
+    }
+
+    /// Version 1 is version 2 without the fields that have a default.
+    fn read(path: &Path) -> Result<Option<Self>> {
+        match store::read_json(path)? {
+            Some(lease @ Self { version: 1..=VERSION, .. }) => Ok(Some(Self { version: VERSION, ..lease })),
+            Some(_) => Err(fail!("its version is not one that this oacp reads").in_file(path)),
+            None => Ok(None),
+        }
+    }
+
+    /// Its taker still has the message.
+    pub fn is_live(&self, now: Time) -> bool {
+        !(self.is_returned || self.is_starting || self.set_aside.is_some()) && now <= self.expires_at_utc
+    }
+
+    pub fn start(&self, agent: &Agent) -> Result<()> {
+        store::replace(&path_of(agent, &self.file, STARTING), &store::json(self))
+    }
+
+    /// Not synced: after a power cut its taker is gone too, and the message may as well come back.
+    pub fn give(&self, agent: &Agent) -> Result<()> {
+        store::rename_unsynced(&path_of(agent, &self.file, STARTING), &path_of(agent, &self.file, GIVEN))
+    }
+
+    pub fn save(&self, agent: &Agent) -> Result<()> {
+        store::replace(&path_of(agent, &self.file, GIVEN), &store::json(self))
+    }
+
+    /// Removes one that was never given, and leaves any that it was to replace.
+    pub fn abandon(&self, agent: &Agent) -> Result<()> {
+        store::remove(&path_of(agent, &self.file, STARTING)).map(drop)
+    }
+
+    /// Removes any lease on this file of the inbox.
+    pub fn remove(agent: &Agent, file: &str) -> Result<()> {
+        [GIVEN, STARTING].iter().try_for_each(|ending| store::remove(&path_of(agent, file, ending)).map(drop))
+    }
+}

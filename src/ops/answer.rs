@@ -1,0 +1,131 @@
+//! What waits for a person, and their answers.
+use serde::Serialize;
+
+use super::{Operation, operation::Context};
+use crate::{
+    access::Access,
+    env::Env,
+    error::Result,
+    task::{
+        answer::{self, Answered},
+        pending,
+    },
+    time::Time,
+    workspace::{Agent, Project},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp pending")]
+pub struct Pending {
+    /// Only this project [default: all]
+    #[arg(long)]
+    pub project: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub items: Vec<pending::Item>,
+}
+
+impl Operation for Pending {
+    const ACCESS: Access = Access::Read;
+    type Report = Waiting;
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        Ok(Waiting { items: pending::list(&cx.env.named_or_all(self.project.as_deref())?, &mut cx.warnings, cx.now)? })
+    }
+}
+
+#[derive(Default, clap::Args)]
+pub struct Question {
+    /// The paused task: its id, a part of that, or its path
+    pub id: String,
+    /// Who decides [default: the login name]
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// Look only in this project [default: all]
+    #[arg(long)]
+    pub project: Option<String>,
+    /// Look only at this receiver; needed if several have paused the message
+    #[arg(long)]
+    pub agent: Option<String>,
+    #[arg(skip)]
+    pub receiver: Option<Agent>,
+}
+
+impl Question {
+    /// Finds whose task it is, and from then on names it by its file.
+    fn locate(&mut self, env: &Env) -> Result<()> {
+        self.actor = Some(env.actor(self.actor.as_deref())?);
+        let mut agents = Vec::new();
+        for project in env.named_or_all(self.project.as_deref())? {
+            agents.extend(project.agents()?);
+        }
+        agents.retain(|agent| self.agent.as_ref().is_none_or(|name| **name == *agent.name));
+        let (receiver, path) = answer::locate(&agents, &self.id, Time::now())?;
+        (self.receiver, self.id) = (Some(receiver), path);
+        Ok(())
+    }
+
+    fn receiver(&self) -> Result<&Agent> {
+        self.receiver.as_ref().ok_or_else(|| crate::mailbox::no_such_id(&self.id))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp approve 3f9a --set destructive_ops=true,files=8")]
+pub struct Approve {
+    #[command(flatten)]
+    pub question: Question,
+    /// Change the task's profile, even while it runs, with settings as `send --profile` takes them
+    #[arg(long, value_name = "SETTINGS")]
+    pub set: Option<String>,
+}
+
+impl Operation for Approve {
+    const ACCESS: Access = Access::ANSWER;
+    type Report = Answered;
+
+    fn load(&mut self, env: &Env) -> Result<()> {
+        self.question.locate(env)
+    }
+
+    fn governed(&self, _: &Env) -> Result<Vec<Project>> {
+        Ok(vec![self.question.receiver()?.project.clone()])
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        let Self { question, set } = self;
+        let actor = cx.env.actor(question.actor.as_deref())?;
+        answer::approve(question.receiver()?, &question.id, actor, set.as_deref(), cx.env, &mut cx.warnings)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp decline 3f9a --reason 'Too broad'")]
+pub struct Decline {
+    #[command(flatten)]
+    pub question: Question,
+    /// What the sender is told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: String,
+}
+
+impl Operation for Decline {
+    const ACCESS: Access = Access::ANSWER;
+    type Report = Answered;
+
+    fn load(&mut self, env: &Env) -> Result<()> {
+        self.question.locate(env)
+    }
+
+    fn governed(&self, _: &Env) -> Result<Vec<Project>> {
+        Ok(vec![self.question.receiver()?.project.clone()])
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        let Self { question, reason } = self;
+        let actor = cx.env.actor(question.actor.as_deref())?;
+        answer::decline(question.receiver()?, &question.id, &actor, &reason, cx.env, &mut cx.warnings)
+    }
+}

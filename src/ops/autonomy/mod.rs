@@ -1,0 +1,5 @@
+//! The protocol's low-level commands on the gate and its records.
+
+pub mod finalize;
+pub mod gate;
+pub mod outcome;

@@ -1,0 +1,118 @@
+//! Creates a project.
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Operation, flags, operation::Context};
+use crate::{
+    access::Access,
+    error::{Result, fail},
+    workspace::{
+        Agent,
+        scaffold::{self, Link},
+    },
+    yaml,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp init billing --agents claude,codex --repo .")]
+pub struct Init {
+    /// The new project's name
+    pub project: String,
+    /// The agents to create, separated by commas; "" for none
+    #[arg(long, default_value = "claude,codex,cursor", value_name = "NAMES")]
+    pub agents: String,
+    /// The repository that the agents work in
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// Link artifacts/DST to SRC in the repository; repeatable
+    #[arg(long, value_name = "SRC:DST", value_parser = link)]
+    pub link: Vec<Link>,
+    /// Refuse a project that exists, as is done anyway
+    #[arg(long)]
+    pub fail_if_exists: bool,
+    /// Print the plan and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+fn link(text: &str) -> Result<Link> {
+    let parts = text.split_once(':').filter(|(source, name)| !source.is_empty() && !name.is_empty());
+    parts
+        .map(|(source, name)| Link { source: source.into(), name: name.into() })
+        .ok_or_else(|| fail!("a link has the form SRC:DST"))
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Initialized {
+    Planned {
+        version: u32,
+        project_root: PathBuf,
+        can_apply: bool,
+        reason: Option<&'static str>,
+        actions: Vec<Planned>,
+    },
+    Created {
+        project_root: PathBuf,
+        workspace_path: PathBuf,
+        repo_dir: Option<PathBuf>,
+        created_links: Value,
+        warnings: Vec<String>,
+        version: u32,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Planned {
+    pub path: PathBuf,
+    pub operation: &'static str,
+}
+
+fn preview(init: scaffold::Init) -> Initialized {
+    let can_apply = !init.is_taken();
+    let files =
+        init.plan.actions.iter().map(|action| Planned { path: action.path.clone(), operation: action.operation() });
+    let profile = |agent: &Agent| Planned {
+        path: agent.home().profile_file(&agent.name),
+        operation: "ensure_project_membership",
+    };
+    let actions = files.chain(init.agents.iter().map(profile)).filter(|_| can_apply).collect();
+    let reason = (!can_apply).then_some("project_exists");
+    Initialized::Planned { version: 1, project_root: init.project.root, can_apply, reason, actions }
+}
+
+impl Operation for Init {
+    const ACCESS: Access = Access::CHANGE;
+    type Report = Initialized;
+
+    fn access(&self) -> Access {
+        Self::ACCESS.unless(self.dry_run)
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Initialized> {
+        let project = cx.env.home()?.project(self.project.parse()?);
+        let mut agents = flags::names(&self.agents)?;
+        agents.sort();
+        agents.dedup();
+        let repo = self.repo.as_ref().map(|repo| cx.env.path(repo)).map(|repo| repo.canonicalize().unwrap_or(repo));
+        if let Some(repo) = repo.as_ref().filter(|repo| repo.to_str().is_none()) {
+            return Err(fail!("the repository's path is not UTF-8").in_file(repo));
+        }
+        let init = scaffold::Init::plan(project, agents, repo.as_deref(), &self.link, cx.now)?;
+        if self.dry_run {
+            return Ok(preview(init));
+        }
+        init.apply()?;
+        cx.warnings.clone_from(&init.warnings);
+        Ok(Initialized::Created {
+            workspace_path: init.project.manifest(),
+            project_root: init.project.root,
+            repo_dir: repo,
+            created_links: yaml::value(&init.links),
+            warnings: init.warnings,
+            version: 1,
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading mail.
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Operation,
+    flags::{Filters, InProject, LeadingProject, Who, one_of},
+    operation::Context,
+};
+use crate::{
+    access::Access,
+    error::Result,
+    mailbox::{
+        Folder, FullMessage, Mailboxes,
+        check::{self, Checked},
+        list::{self, Order},
+        search::{self, Match},
+    },
+    task::thread,
+    word::Word,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp inbox billing --agent codex")]
+pub struct Inbox {
+    #[command(flatten)]
+    pub project: LeadingProject,
+    /// The agent [default: $OACP_AGENT, $AGENT_NAME, or the one whose card names this runtime]
+    #[arg(long, conflicts_with = "all")]
+    pub agent: Option<String>,
+    /// List every agent's inbox
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub filters: Filters,
+    /// processing is the order of `take`: by priority, then work before news, then by name
+    #[arg(long, default_value = "name", value_parser = one_of(Order::ALL))]
+    pub order: Order,
+}
+
+impl Operation for Inbox {
+    const ACCESS: Access = Access::Read;
+    type Report = list::Report;
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        let project = self.project.resolve(cx.env)?;
+        let only = (!self.all).then(|| cx.env.agent(Some(&project.name), self.agent.as_deref())).transpose()?;
+        list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp read 3f9a")]
+pub struct Read {
+    /// The message: its id, a part of that, or its path
+    pub id: String,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Read {
+    const ACCESS: Access = Access::Read;
+    type Report = FullMessage;
+
+    fn run(self, cx: &mut Context) -> Result<FullMessage> {
+        let (project, viewer) = self.who.viewer(cx.env)?;
+        Ok(Mailboxes::find_for(&project, viewer, &self.id, Folder::EVERY, cx.now)?.in_full())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp thread 3f9a")]
+pub struct Thread {
+    /// The message: its id, a part of that, or its path
+    pub id: String,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Thread {
+    const ACCESS: Access = Access::Read;
+    type Report = thread::Thread;
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        let (project, viewer) = self.who.viewer(cx.env)?;
+        thread::thread(&Mailboxes::of_project(&project, viewer, cx.now)?, &self.id, cx.now)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp search 'rate limit' --from codex --since 7d")]
+pub struct Search {
+    /// The text, in any letter case
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub text: String,
+    #[command(flatten)]
+    pub project: InProject,
+    /// Only mail that this agent sent or received
+    #[arg(long)]
+    pub agent: Option<String>,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Found {
+    pub matches: Vec<Match>,
+}
+
+impl Operation for Search {
+    const ACCESS: Access = Access::Read;
+    type Report = Found;
+
+    fn run(self, cx: &mut Context) -> Result<Found> {
+        let ((project, viewer), filter) = (self.project.viewer(cx.env)?, self.filters.filter(cx.now)?);
+        let mailboxes = Mailboxes::of_project(&project, viewer, cx.now)?;
+        Ok(Found { matches: search::search(&project, &mailboxes, &self.text, &filter, self.agent.as_deref())? })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp validate --strict fixtures/")]
+pub struct Validate {
+    /// Message files, or folders to search for .yaml and .yml files
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Treat warnings as errors
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Serialize)]
+pub struct Validated {
+    pub valid: bool,
+    pub files: Vec<Checked>,
+}
+
+impl Operation for Validate {
+    const ACCESS: Access = Access::Read;
+    type Report = Validated;
+
+    fn run(self, _: &mut Context) -> Result<Validated> {
+        let files = check::validate(&self.paths, self.strict);
+        Ok(Validated { valid: files.iter().all(|file| file.valid), files })
+    }
+}

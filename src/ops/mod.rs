@@ -1,0 +1,30 @@
+//! Operations are all that the product does. Each has a typed request, whose fields are the command's flags, and a
+//! typed report. The command line, the MCP server and the worker only call them.
+
+pub mod agent;
+pub mod announce;
+pub mod answer;
+pub mod autonomy;
+pub mod backup;
+pub mod chief;
+pub mod claim;
+pub mod config;
+pub mod doctor;
+pub mod envelope;
+pub mod event;
+pub mod flags;
+pub mod init;
+pub mod key;
+pub mod mail;
+pub mod memory;
+mod operation;
+pub mod org_memory;
+pub mod send;
+pub mod setup;
+pub mod task;
+pub mod trust;
+pub mod verify;
+pub mod wait;
+pub mod watch;
+
+pub use operation::{Caller, Context, Operation, run};

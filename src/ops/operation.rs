@@ -1,0 +1,72 @@
+//! What an operation declares, and the one dispatcher that runs it.
+use std::collections::HashSet;
+
+use log::debug;
+
+use crate::{access::Access, claim::chief, env::Env, error::Result, store, time::Time, workspace::Project};
+
+pub trait Operation: Sized {
+    /// The most that any request of this kind may do.
+    const ACCESS: Access;
+
+    type Report;
+
+    /// What this request does, where its flags tell more.
+    fn access(&self) -> Access {
+        Self::ACCESS
+    }
+
+    /// Reads the files that decide its access or its projects, so that they are read only once.
+    fn load(&mut self, _env: &Env) -> Result<()> {
+        Ok(())
+    }
+
+    /// The projects whose Chief has a say, if it governs.
+    fn governed(&self, env: &Env) -> Result<Vec<Project>> {
+        env.home()?.projects()
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report>;
+}
+
+/// Whoever asked for the operation.
+pub trait Caller: Sync {
+    fn warn(&self, warning: &str);
+
+    /// One more file has been through this step.
+    fn progress(&self, _step: &'static str) {}
+
+    /// Nobody waits for the report any longer.
+    fn is_gone(&self) -> bool {
+        false
+    }
+}
+
+pub struct Context<'a> {
+    pub env: &'a Env,
+    pub now: Time,
+    pub caller: &'a dyn Caller,
+    /// The caller is told of these at the end, whether or not the operation succeeds.
+    pub warnings: Vec<String>,
+}
+
+impl Context<'_> {
+    pub fn warn(&mut self, warning: impl ToString) {
+        self.warnings.push(warning.to_string());
+    }
+}
+
+pub fn run<O: Operation>(mut request: O, env: &Env, caller: &dyn Caller) -> Result<O::Report> {
+    request.load(env)?;
+    let access = request.access();
+    debug!("the operation's access is {access:?}");
+    let mut projects = if matches!(access, Access::Govern(_)) { request.governed(env)? } else { Vec::new() };
+    // Two names for one folder would wait for each other's lock.
+    let mut seen = HashSet::new();
+    projects.retain(|project| seen.insert(store::resolve(&project.root)));
+    let _fences = projects.iter().map(|project| chief::fence(project, env)).collect::<Result<Vec<_>>>()?;
+    let mut cx = Context { env, now: Time::now(), caller, warnings: Vec::new() };
+    let report = request.run(&mut cx);
+    cx.warnings.iter().for_each(|warning| caller.warn(warning));
+    report
+}

@@ -1,0 +1,192 @@
+//! An agent's task loop, and where the tasks stand.
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Operation,
+    flags::{Body, InProject, Sort, Who},
+    operation::Context,
+};
+use crate::{
+    access::{Access, Act},
+    error::Result,
+    task::{
+        done::{self, Finished},
+        list::{self, Details, Row},
+        release::{self, Archived, Released},
+        status::{self, Fleet},
+        take::{self, Choice, Taken},
+    },
+    time::Span,
+};
+
+#[derive(Default, clap::Args)]
+#[command(
+    after_help = "Exits 0 to go ahead, 3 if it is paused for a person, 4 if nothing can be taken.\n\nExample:\n  oacp take --json"
+)]
+pub struct Take {
+    /// The message: its id, a part of that, or its path [default: the next in processing order]
+    #[arg(conflicts_with_all = ["from", "kind"])]
+    pub id: Option<String>,
+    #[command(flatten)]
+    pub sort: Sort,
+    /// When it comes back if it is not done [default: twice its declared minutes, plus an hour]
+    #[arg(long, value_name = "SPAN")]
+    pub ttl: Option<Span>,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Take {
+    const ACCESS: Access = Access::Act(Act::Take);
+    type Report = Taken;
+
+    fn run(self, cx: &mut Context) -> Result<Taken> {
+        let choice = Choice { typed: self.id.as_deref(), filter: self.sort.filter(), ttl: self.ttl };
+        take::take(&self.who.resolve(cx.env)?, &choice, cx.env, &mut cx.warnings)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits 3 if the task was never admitted, or went past its scope. It is safe to run again.\n\nExample:\n  oacp done 3f9a --body 'Fixed the parser.' --files-touched 2"
+)]
+pub struct Done {
+    /// The message: its id, a part of that, or its path
+    pub id: String,
+    #[command(flatten)]
+    pub body: Body,
+    /// How many files the work changed; the hook's count stands if it is higher
+    #[arg(long, value_name = "N")]
+    pub files_touched: Option<u64>,
+    /// The task could not be done
+    #[arg(long)]
+    pub failed: bool,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Done {
+    const ACCESS: Access = Access::Act(Act::Finish(String::new()));
+    type Report = Finished;
+
+    fn access(&self) -> Access {
+        Access::Act(Act::Finish(self.id.clone()))
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Finished> {
+        let report = done::Report { body: self.body.given()?, files_touched: self.files_touched, failed: self.failed };
+        done::done(&self.who.resolve(cx.env)?, &self.id, report, cx.env, &mut cx.warnings)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp release 3f9a")]
+pub struct Release {
+    /// The message: its id, a part of that, or its path
+    pub id: String,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Release {
+    const ACCESS: Access = Access::Act(Act::Finish(String::new()));
+    type Report = Released;
+
+    fn access(&self) -> Access {
+        Access::Act(Act::Finish(self.id.clone()))
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Released> {
+        release::release(&self.who.resolve(cx.env)?, &self.id, cx.env)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp archive 3f9a 77c0")]
+pub struct Archive {
+    /// The messages: each an id, a part of one, or a path
+    #[arg(required = true, value_name = "ID")]
+    pub ids: Vec<String>,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PutAway {
+    pub archived: Vec<Archived>,
+}
+
+impl Operation for Archive {
+    const ACCESS: Access = Access::CHANGE;
+    type Report = PutAway;
+
+    fn run(self, cx: &mut Context) -> Result<PutAway> {
+        Ok(PutAway { archived: release::archive(&self.who.resolve(cx.env)?, &self.ids, cx.env)? })
+    }
+}
+
+#[derive(Default, clap::Args)]
+#[command(after_help = "Example:\n  oacp task list --all")]
+pub struct List {
+    /// Also those that have ended
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub project: InProject,
+    /// Only this agent's tasks
+    #[arg(long)]
+    pub agent: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Listing {
+    pub tasks: Vec<Row>,
+}
+
+impl Operation for List {
+    const ACCESS: Access = Access::Read;
+    type Report = Listing;
+
+    fn run(self, cx: &mut Context) -> Result<Listing> {
+        let (project, viewer) = self.project.viewer(cx.env)?;
+        let only = self.agent.map(|name| project.agent(name.parse()?).existing()).transpose()?.map(|agent| agent.name);
+        Ok(Listing { tasks: list::list(&project, viewer, only.as_ref(), self.all, cx.now)? })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp task show 3f9a --json")]
+pub struct Show {
+    /// The task: its id, a part of that, or its path
+    pub id: String,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+impl Operation for Show {
+    const ACCESS: Access = Access::Read;
+    type Report = Details;
+
+    fn run(self, cx: &mut Context) -> Result<Details> {
+        let (project, viewer) = self.who.viewer(cx.env)?;
+        list::show(&project, viewer, &self.id, cx.now)
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+#[command(after_help = "Example:\n  oacp status --follow")]
+pub struct Status {
+    #[command(flatten)]
+    pub project: InProject,
+}
+
+impl Operation for Status {
+    const ACCESS: Access = Access::Read;
+    type Report = Fleet;
+
+    fn run(self, cx: &mut Context) -> Result<Fleet> {
+        let (project, viewer) = self.project.viewer(cx.env)?;
+        status::fleet(&project, viewer, cx.now)
+    }
+}

@@ -1,0 +1,74 @@
+//! Waits for a message. The time does not count against the agent's task.
+use std::time::Duration;
+
+use super::{
+    Operation,
+    flags::{Sort, Who},
+    operation::Context,
+};
+use crate::{
+    access::Access,
+    error::Result,
+    mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, wait},
+    task::clock,
+    time::{Span, Time},
+    workspace::Agent,
+};
+
+/// How often it looks whether its caller has gone.
+const TICK: Duration = Duration::from_millis(200);
+/// How much of a wait may count as work if it is killed.
+const DEDUCT_SECONDS: i64 = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits 4 if nothing came in time.\n\nExample:\n  oacp wait --reply-to 3f9a --timeout 10m")]
+pub struct Wait {
+    /// Only a reply to this message: its id, a part of that, or its path
+    #[arg(long, value_name = "ID")]
+    pub reply_to: Option<String>,
+    #[command(flatten)]
+    pub sort: Sort,
+    /// How long to wait, such as 30s or 10m
+    #[arg(long, value_name = "SPAN", default_value = "10m")]
+    pub timeout: Span,
+    #[command(flatten)]
+    pub who: Who,
+}
+
+/// The id of the message whose reply is awaited. The agent may have no copy of that message.
+fn whole_id(agent: &Agent, typed: String, now: Time) -> Result<String> {
+    match Mailboxes::of_agent(agent, now).copies(&typed, Folder::EVERY)?.first() {
+        Some(mail) => Ok(mail.id()),
+        None if typed.starts_with("msg-") && typed.split('-').count() > 3 => Ok(typed),
+        None => Err(mailbox::no_such_id(&typed)),
+    }
+}
+
+impl Operation for Wait {
+    const ACCESS: Access = Access::Read;
+    type Report = FullMessage;
+
+    fn run(self, cx: &mut Context) -> Result<FullMessage> {
+        let agent = self.who.resolve(cx.env)?;
+        let reply_to = self.reply_to.map(|typed| whole_id(&agent, typed, cx.now)).transpose()?;
+        let filter = Filter { reply_to, ..self.sort.filter() };
+        if let Some(sender) = &filter.from
+            && let Err(unknown) = sender.parse().and_then(|name| agent.project.agent(name).existing())
+        {
+            cx.caller.warn(&unknown.message);
+        }
+        let mut deducted = cx.now;
+        let mail = wait::wait(&agent, &filter, self.timeout, TICK, || {
+            if Time::now().seconds_since(deducted) >= DEDUCT_SECONDS {
+                // A failure is told at the end.
+                let _ = clock::deduct_wait(&agent, cx.now);
+                deducted = Time::now();
+            }
+            !cx.caller.is_gone()
+        });
+        if let Err(error) = clock::deduct_wait(&agent, cx.now) {
+            cx.warn(format!("this wait counts against the task's minutes: {error}"));
+        }
+        Ok(mail?.in_full())
+    }
+}

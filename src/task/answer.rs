@@ -1,0 +1,268 @@
+//! A person's answer to a task: approving it, changing its scope, or declining it.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    clock, explain,
+    load::{Task, Tasks},
+    scope,
+    state::{Pause, State, Status},
+    transition::{Event, Write},
+    write::{self, Change, Reply},
+};
+use crate::{
+    autonomy::{
+        audit::{
+            file::Locked,
+            finalize::{Cancellation, Ending, Update},
+            model::ModelInfo,
+            outcome::Outcome,
+            record::{Canceller, GrantDecision, Record, ScopeChange},
+        },
+        checkpoint::Actuals,
+        profile::Profile,
+        reauthorization::Ruling,
+        scope::Scope,
+    },
+    env::Env,
+    error::{Error, ErrorKind, Result, fail},
+    mailbox::{self, Folder, intake},
+    name::{AgentName, ProjectName},
+    store, text,
+    time::Time,
+    workspace::Agent,
+};
+
+/// Where `--set` starts from when a task has no profile: the protocol's default bound.
+const UNDECLARED: &str = "minutes=25,files=2";
+
+#[derive(Debug, Serialize)]
+pub struct Answered {
+    /// For held mail, which is not read, its path.
+    pub id: String,
+    pub project: ProjectName,
+    pub agent: AgentName,
+    pub decision: Ruling,
+    pub scope: Option<Scope>,
+    /// The answer was to work that outgrew that scope.
+    pub at_checkpoint: bool,
+    pub reply_message_id: Option<String>,
+    pub audit_path: Option<PathBuf>,
+    /// Where a declined message went, if that is not the archive.
+    pub dead_letter_path: Option<PathBuf>,
+}
+
+impl Answered {
+    fn new(agent: &Agent, id: String, decision: Ruling, audit_path: Option<PathBuf>) -> Self {
+        let (project, agent) = (agent.project.name.clone(), agent.name.clone());
+        let (scope, reply_message_id, dead_letter_path) = (None, None, None);
+        Self {
+            id,
+            project,
+            agent,
+            decision,
+            scope,
+            at_checkpoint: false,
+            reply_message_id,
+            audit_path,
+            dead_letter_path,
+        }
+    }
+}
+
+/// Of `agents`, the one whose task `typed` names, and that task's file. One that waits for a person goes first.
+pub fn locate(agents: &[Agent], typed: &str, now: Time) -> Result<(Agent, String)> {
+    if let Some(owner) = Agent::owning(typed.as_ref()).filter(|_| mailbox::is_path(typed)) {
+        return Ok((owner, typed.into()));
+    }
+    let all = agents.iter().map(|agent| Tasks::read(agent, now)).collect::<Result<Vec<_>>>()?;
+    let mut found = Vec::new();
+    for folder in Folder::RECEIVED {
+        for tasks in &all {
+            let copies = tasks
+                .mail
+                .copies(typed, &[*folder])
+                .or_else(|error| if mailbox::is_path(typed) { Ok(Vec::new()) } else { Err(error) })?;
+            found.extend(copies.into_iter().map(|mail| tasks.task(mail)));
+        }
+        if !found.is_empty() {
+            break;
+        }
+    }
+    let rank = |task: &Task| {
+        let is_plain_pause = task.state.status() == Status::Paused && task.state != State::Paused(Pause::Replay);
+        (task.id == typed, is_plain_pause, task.record().is_some() && task.state != State::Paused(Pause::Replay))
+    };
+    let is_exact = found.iter().any(|task| task.id == typed);
+    if let Some(other) = found.iter().find(|task| !is_exact && task.id != found[0].id) {
+        return Err(
+            fail!("{typed:?} is in several ids, such as {}, {}", found[0].id, other.id).hint("give more of the id")
+        );
+    }
+    let best = found.iter().map(rank).max();
+    found.retain(|task| Some(rank(task)) == best);
+    found.dedup_by(|one, other| one.mail.owner == other.mail.owner);
+    match &found[..] {
+        [] => Err(mailbox::no_such_id(typed)),
+        [first, _, ..] if first.record().is_some() && !first.state.status().has_ended() => {
+            let choices = text::list(found.iter().map(|task| task.mail.owner.flags()));
+            Err(fail!("{} waits at several agents", first.id).hint(format!("name one: {choices}")).usage())
+        }
+        [task, ..] => Ok((task.mail.owner.clone(), task.mail.path.to_string_lossy().into_owned())),
+    }
+}
+
+/// `settings` are changes to the task's scope, as `send --profile` takes them.
+pub fn approve(
+    agent: &Agent,
+    typed: &str,
+    actor: String,
+    settings: Option<&str>,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Answered> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let (writes, message) = (task.writes(Event::Approve { sets_scope: settings.is_some() })?, &task.mail.message);
+    let mut change = Change::new(&tasks, &task, env);
+    let record = &mut change.record.insert(task.lock_record()?).record;
+    let (now, earlier_scope) = (record.clock(tasks.now), scope::of(message, record));
+    let modify = |settings| {
+        let declared = Profile::find(message.body()).ok().flatten().filter(|it| it.scope().ok() == earlier_scope);
+        let base =
+            declared.filter(|_| earlier_scope.is_some()).or_else(|| earlier_scope.as_ref().map(Profile::of_scope));
+        base.map_or_else(|| Profile::from_settings(UNDECLARED, message.priority()), Ok)?
+            .with(settings)
+            .map_err(Error::usage)
+    };
+    let profile = settings.map(modify).transpose()?;
+    change.scope = profile.as_ref().map(Profile::scope).transpose()?;
+    let decision = if profile.is_some() { Ruling::Modified } else { Ruling::Approved };
+    if record.result.awaits_answer() {
+        outcome(record, Ruling::Approved, &actor, now).record(record)?;
+    } else if !record.is_admitted() || (profile.is_some() && !record.was_auto_accepted() && !record.has_run()) {
+        let modification = profile.map(|profile| json!({ "task_profile": profile }));
+        Outcome { modification, ..outcome(record, decision, &actor, now) }.record(record)?;
+    } else if profile.is_none() && !record.result.human_outcome.approves() {
+        return Err(fail!("the task is not paused, so there is nothing to decide").hint("--set changes its scope"));
+    }
+    if let Some((scope, settings)) = change.scope.clone().zip(settings) {
+        if (record.was_auto_accepted() || record.has_run()) && Some(&scope) != earlier_scope.as_ref() {
+            let earlier = record.scope_changes.as_ref().into_iter().flatten().cloned();
+            let this = ScopeChange { actor, decided_at_utc: now, settings: settings.into(), earlier_scope };
+            record.scope_changes = earlier.chain([this]).collect::<Vec<_>>().into();
+        }
+        record.scope_envelope = scope.into();
+    }
+    let answered = Answered {
+        scope: scope::of(message, record),
+        at_checkpoint: record.result.threshold_checkpoint.terminal_time,
+        ..Answered::new(agent, task.id.clone(), decision, task.stored().map(|stored| stored.path.clone()))
+    };
+    let shortfall =
+        answered.scope.as_ref().filter(|_| !answered.at_checkpoint).and_then(|it| scope::shortfall(message, it));
+    change.apply(writes)?;
+    warnings.extend(change.warnings.into_iter().chain(shortfall.as_deref().map(explain::shortfall_note)));
+    Ok(answered)
+}
+
+pub fn decline(
+    agent: &Agent,
+    typed: &str,
+    actor: &str,
+    reason: &str,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Answered> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = match tasks.find(typed) {
+        Err(held) if held.kind == ErrorKind::Refused => {
+            return discard_held(&tasks, typed.as_ref(), actor, reason, env);
+        }
+        found => found?,
+    };
+    let (writes, mut change) = (task.writes(Event::Decline)?, Change::new(&tasks, &task, env));
+    if writes.contains(&Write::SaveRecord) {
+        let record = &mut change.record.insert(task.lock_record()?).record;
+        let idle = task.lease.as_ref().map(|lease| clock::idle_until(lease, tasks.now, !lease.is_live(tasks.now)));
+        let actuals = Actuals {
+            actual_files_touched: Some(tasks.counted_files(&task).len() as u64)
+                .max(record.result.actual_files_touched.get()),
+            clock_adjustments: Some(clock::adjustments(
+                &idle.unwrap_or_default(),
+                &record.result,
+                record.clock(tasks.now),
+            )),
+            ..Actuals::default()
+        };
+        refuse(&tasks, record, actuals, actor, reason, env)?;
+    }
+    change.reply = Some(Reply { occasion: "declined".into(), opener: "Rejected", body: reason.into() });
+    change.apply(writes)?;
+    warnings.append(&mut change.warnings);
+    let audit_path =
+        task.stored().map(|stored| stored.path.clone()).filter(|_| task.state != State::Paused(Pause::Replay));
+    Ok(Answered {
+        reply_message_id: change.reply_message_id,
+        dead_letter_path: change.moved_to.filter(|_| writes.contains(&Write::Discard)),
+        ..Answered::new(agent, task.id.clone(), Ruling::Declined, audit_path)
+    })
+}
+
+/// Held mail is moved without being read. Only the digest of its bytes finds a record from before it was held.
+fn discard_held(tasks: &Tasks, typed: &Path, actor: &str, reason: &str, env: &Env) -> Result<Answered> {
+    let path = tasks.agent.inbox().join(typed.file_name().unwrap_or_default());
+    let mut answered = Answered::new(&tasks.agent, path.to_string_lossy().into_owned(), Ruling::Declined, None);
+    for stored in tasks.records()?.open_on(&store::require(&path)?.sha256())? {
+        let mut file = Locked::open(&stored.path)?;
+        refuse(tasks, &mut file.record, Actuals::default(), actor, reason, env)?;
+        file.save()?;
+        answered.audit_path = Some(stored.path);
+    }
+    Ok(Answered { dead_letter_path: Some(intake::discard(&tasks.agent, &path)?), ..answered })
+}
+
+/// A task that a person was asked about is declined. One that the policy accepted, or that has run, is cancelled.
+fn refuse(
+    tasks: &Tasks,
+    record: &mut Record,
+    mut actuals: Actuals,
+    actor: &str,
+    reason: &str,
+    env: &Env,
+) -> Result<()> {
+    let (now, has_run) = (record.clock(tasks.now), record.has_run());
+    let cancels = record.is_admitted() && (has_run || record.was_auto_accepted());
+    if record.result.awaits_answer() || !cancels {
+        outcome(record, Ruling::Declined, actor, now).record(record)?;
+    }
+    if !cancels {
+        return Ok(());
+    }
+    let files = actuals.actual_files_touched.or(record.result.actual_files_touched.get());
+    actuals.actual_files_touched = Some(files.filter(|_| has_run).unwrap_or(0));
+    let cancellation =
+        Cancellation { by: Canceller::Human, at: now.whole_seconds(), reason: Some(reason.into()), landed: Vec::new() };
+    let ending = Ending { model: ModelInfo::resolve(&tasks.agent.name, None, None, env), ..Ending::default() };
+    Update { record, actuals, policy: None, now }.cancel(cancellation, &ending)
+}
+
+/// An answer is about one task, so a standing grant that it asks for is not given.
+fn outcome(record: &Record, ruling: Ruling, actor: &str, now: Time) -> Outcome {
+    let at_checkpoint = record.result.awaits_answer();
+    let asks_for_grant = record.continuation_grant.as_ref().is_some_and(|grant| grant.request_present)
+        || record.task_profile["continuation_grants"].as_object().is_some_and(|grants| !grants.is_empty());
+    let answers_grant = asks_for_grant && !(at_checkpoint && record.result.human_outcome.recorded);
+    Outcome {
+        ruling,
+        actor: actor.into(),
+        decided_at: now.whole_seconds(),
+        grant: if answers_grant { GrantDecision::Denied } else { GrantDecision::NotRequested },
+        grant_scope: None,
+        modification: None,
+        replace: !at_checkpoint,
+    }
+}

@@ -1,0 +1,195 @@
+//! A task's state in plain words: why it waits, what to run next, and why an event was refused.
+
+use super::{
+    load::Task,
+    scope,
+    state::{Pause, State},
+    transition::{Event, Refusal},
+};
+use crate::{
+    autonomy::{
+        audit::record::Record,
+        checkpoint::{FILES, MINUTES},
+        reason::Reason,
+        scope::Scope,
+    },
+    error::{Error, fail},
+    text::{self, shell_word},
+    word::Word,
+};
+
+/// Why a task waits for a person.
+pub struct Cause {
+    pub codes: Vec<String>,
+    pub reason: String,
+    /// What approving it would allow.
+    pub scope: Option<Scope>,
+    /// What stands in the way of a plain approval.
+    pub note: Option<String>,
+    /// The command that moves it on, without the flags that name its agent.
+    pub next: String,
+    pub arguments: String,
+}
+
+/// How the work outgrew its scope.
+pub fn excess(record: &Record) -> String {
+    let (checkpoint, scope) = (&record.result.threshold_checkpoint, record.scope_envelope.as_ref());
+    let in_words = |field: &String| {
+        let (name, expected, actual) = match (&**field, scope) {
+            (FILES, Some(scope)) => ("files_touched", scope.expected_files_touched, &checkpoint.actual_files_touched),
+            (MINUTES, Some(scope)) => ("minutes", scope.estimated_minutes, &checkpoint.actual_minutes),
+            _ => return field.clone(),
+        };
+        format!("{name} expected {expected}, now {}", actual.get().unwrap_or_default())
+    };
+    text::list(checkpoint.breached_fields.iter().map(in_words))
+}
+
+pub fn shortfall_note(settings: &str) -> String {
+    format!("its text needs more than its profile declares; to allow that, approve it with --set {settings}")
+}
+
+impl Task {
+    /// The task as one word of a command. Its path stands in where its id could be another's, or a flag.
+    pub fn word(&self) -> String {
+        let needs_path = self.id.starts_with('-') || matches!(self.state, State::Paused(Pause::Replay | Pause::Held));
+        shell_word(&if needs_path { self.mail.path.to_string_lossy() } else { self.id.as_str().into() }).into_owned()
+    }
+
+    fn gate_cause(&self) -> (Vec<String>, String) {
+        let Some(record) = self.record() else {
+            return (vec![Reason::MessageExpired.to_string()], "it has expired".into());
+        };
+        let stray = (!self.mail.is_addressed_to_owner()).then_some("it is not addressed to this agent");
+        let codes = record.reason_codes.iter().filter(|_| !record.was_auto_accepted());
+        let words = codes.map(|code| Reason::parse(code).map_or(&**code, |reason| reason.in_plain_words()));
+        let words: Vec<_> = stray.into_iter().chain(words).chain(record.detail.as_ref().map(String::as_str)).collect();
+        match words.is_empty() {
+            true => (vec![Reason::MessageExpired.to_string()], "it has expired".into()),
+            false => (record.reason_codes.clone(), words.join("; ")),
+        }
+    }
+
+    /// `None` unless it waits for a person.
+    pub fn cause(&self) -> Option<Cause> {
+        let scope = self.record().and_then(|record| scope::of(&self.mail.message, record));
+        let cause = |(codes, reason), command: &str, arguments: &str| Cause {
+            codes,
+            reason,
+            scope: scope.clone(),
+            note: None,
+            next: format!("oacp {command} {}", self.word()),
+            arguments: arguments.into(),
+        };
+        let coded = |code: &str, reason: String| (vec![code.into()], reason);
+        let noted = |note: &str, cause| Cause { note: Some(note.into()), ..cause };
+        let pause = match self.state {
+            State::Paused(pause) => pause,
+            State::Stalled => {
+                let since =
+                    self.lease.as_ref().map(|lease| format!(" at {}", lease.expires_at_utc)).unwrap_or_default();
+                let stalled = cause(coded("lease_expired", format!("its lease ran out{since}")), "release", "");
+                return Some(noted(
+                    "the agent's next `oacp take` goes on with it, and its minutes still count",
+                    stalled,
+                ));
+            }
+            _ => return None,
+        };
+        Some(match pause {
+            Pause::Gate | Pause::Workspace => {
+                match scope.as_ref().and_then(|it| scope::shortfall(&self.mail.message, it)) {
+                    Some(settings) => noted(
+                        &shortfall_note(&settings),
+                        cause(self.gate_cause(), "approve", &format!(" --set {settings}")),
+                    ),
+                    None => cause(self.gate_cause(), "approve", ""),
+                }
+            }
+            Pause::Outdated => noted(
+                "the message or the policy has changed, so the gate must run again",
+                cause(self.gate_cause(), "take", ""),
+            ),
+            Pause::Expired { .. } => noted("it has expired", cause(self.gate_cause(), "decline", " --reason Expired")),
+            Pause::Checkpoint { .. } => {
+                let record = self.record()?;
+                let reason = record.result.threshold_checkpoint.cause();
+                cause(coded(reason.as_str(), format!("{}: {}", reason.in_plain_words(), excess(record))), "approve", "")
+            }
+            Pause::Replay | Pause::Edited => {
+                let why = self.lease.as_ref().and_then(|lease| lease.set_aside.clone());
+                let why = why.unwrap_or_else(|| Reason::MessageReplayed.in_plain_words().into());
+                let why = coded(Reason::MessageReplayed.as_str(), why);
+                let can_archive = pause == Pause::Replay && !self.mail.owner.archive().join(self.mail.name()).exists();
+                let cause =
+                    if can_archive { cause(why, "archive", "") } else { cause(why, "decline", " --reason Replay") };
+                Cause { scope: None, ..cause }
+            }
+            Pause::Damaged => noted(
+                "restore the record if you can; else decline the task, so that its sender can send it again",
+                cause(
+                    coded("record_damaged", format!("its record cannot be read: {}", self.record.as_ref().err()?)),
+                    "decline",
+                    " --reason Damaged",
+                ),
+            ),
+            Pause::Held => {
+                cause(coded("intake_rejected", "it is held as unverified".into()), "decline", " --reason Held")
+            }
+        })
+    }
+
+    /// The error for an event that the table refused.
+    pub fn refusal(&self, event: Event, refusal: Refusal) -> Error {
+        let (id, word) = (&self.id, self.word());
+        let next = || self.cause().map(|cause| format!("a person can run `{}{}`", cause.next, cause.arguments));
+        let (why, hint): (String, String) = match refusal {
+            Refusal::Busy => {
+                ("must wait for the agent's task".into(), "end that with `oacp done` or `oacp release`".into())
+            }
+            Refusal::Taken => ("is already taken".into(), "`oacp release` hands it back".into()),
+            Refusal::Paused => ("waits for a person".into(), next().unwrap_or_default()),
+            Refusal::Expired => ("has expired".into(), "decline it, so that its sender can send it again".into()),
+            Refusal::Finished => (
+                format!(
+                    "is finished, and a person has approved it; do not do it again, but close it with `oacp done {word}`"
+                ),
+                "that sends the report that it was first given, unless you give another".into(),
+            ),
+            Refusal::Unjudged if self.state != State::Unjudged => {
+                ("was never admitted".into(), "it has expired, so put it away with `oacp archive`".into())
+            }
+            Refusal::Unjudged => (
+                "was never admitted: the gate has not judged it".into(),
+                "the agent's next `oacp take` runs the gate".into(),
+            ),
+            Refusal::Changed => (
+                "or its receiver's policy has changed since it was judged".into(),
+                "`oacp release` it if it is taken, and the agent's next `oacp take` runs the gate again".into(),
+            ),
+            Refusal::NotAdmitted => {
+                let why = self.cause().map(|cause| format!(": {}", cause.reason)).unwrap_or_default();
+                (format!("was never admitted{why}"), next().unwrap_or_default())
+            }
+            Refusal::UnderWay => (
+                "is a task under way".into(),
+                "its agent can end it with `oacp done`, with --failed if need be, or with `oacp release`".into(),
+            ),
+            Refusal::HasOpenRecord => (
+                "is an open task, and its sender has had no answer".into(),
+                format!("a person can end it with `oacp decline {word} --reason TEXT`, and its agent with `oacp done`"),
+            ),
+            Refusal::NotATask => ("is news, so it waits for nobody".into(), "put it away with `oacp archive`".into()),
+            Refusal::Archived => {
+                ("is archived".into(), "`oacp thread` shows how it ended, and `oacp pending` what waits".into())
+            }
+            Refusal::Ended => (format!("was {}", self.state.status()), "`oacp thread` shows how it ended".into()),
+        };
+        let error = fail!("{id} {why}").hint(hint);
+        match (event, refusal) {
+            (Event::Take { .. }, _) => error.nothing(),
+            (_, Refusal::Archived) => error,
+            _ => error.refused(),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What each agent of a project is doing.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{load::Tasks, state::Status};
+use crate::{
+    claim::{
+        chief,
+        claims::{self, Claim},
+    },
+    error::Result,
+    mailbox::{
+        Folder, Mailboxes, Select,
+        summary::Summary,
+        thread::{self, Copies},
+    },
+    name::{AgentName, ProjectName},
+    runtime::Runtime,
+    store::{self, FolderWatcher},
+    time::Time,
+    word::words,
+    workspace::{Agent, Project, card::Identity, status},
+};
+
+const LATEST: usize = 8;
+
+words! {
+    pub enum Activity { Working = "working", Waiting = "waiting", Idle = "idle", Busy = "busy", Offline = "offline" }
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Fleet {
+    pub project: ProjectName,
+    pub agents: Vec<Member>,
+    /// The latest, oldest first.
+    pub messages: Vec<Recent>,
+    pub claims: Vec<Claim>,
+    /// Null unless a lease is live.
+    pub chief: Option<chief::Status>,
+    /// Why the claims or the lease cannot be shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Member {
+    pub agent: AgentName,
+    pub runtime: Option<Runtime>,
+    pub state: Activity,
+    pub current_task_id: Option<String>,
+    pub current_task: Option<String>,
+    /// The files in its inbox that are not taken.
+    pub backlog: usize,
+    pub paused: usize,
+    pub stalled: usize,
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Recent {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub to: String,
+    pub created_at_utc: Time,
+}
+
+fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
+    let (tasks, said) = (Tasks::read(agent, now)?, status::Status::read(agent).ok().flatten());
+    let inbox = tasks.each(Folder::Inbox, |task| {
+        let is_shown = || !task.mail.is_held && seen.check_viewer(&task.mail).is_ok();
+        let subject = || task.mail.message.subject().filter(|_| is_shown()).map(String::from);
+        Some((task.state.status(), task.holds_agent(now).then(|| Box::new((task.id.clone(), subject())))))
+    })?;
+    let count = |wanted| inbox.iter().filter(|(status, _)| *status == wanted).count();
+    let (id, subject) = inbox.iter().find_map(|(_, held)| held.as_deref().cloned()).unzip();
+    let (current_task_id, paused) = (tasks.active(id), count(Status::Paused));
+    let state = match said.as_ref().map(|said| said.status) {
+        _ if current_task_id.is_some() => Activity::Working,
+        Some(status::Availability::Offline) => Activity::Offline,
+        Some(status::Availability::Busy) => Activity::Busy,
+        _ if paused > 0 => Activity::Waiting,
+        _ => Activity::Idle,
+    };
+    Ok(Member {
+        agent: agent.name.clone(),
+        runtime: Identity::guess(agent).runtime(),
+        state,
+        current_task: subject.flatten().or(said.and_then(|said| said.current_task).filter(|task| !task.is_empty())),
+        current_task_id,
+        backlog: store::list_yaml(&agent.inbox())?.len().saturating_sub(count(Status::Running)),
+        paused,
+        stalled: count(Status::Stalled),
+    })
+}
+
+pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<Fleet> {
+    let seen = Mailboxes::of_project(project, viewer, now)?;
+    let agents = project.agents()?.iter().map(|agent| member(agent, &seen, now)).collect::<Result<_>>()?;
+    let latest = thread::in_order(seen.scan(Folder::EVERY, Select::Last(LATEST), Some)?);
+    let recent = |copies: &Copies| Recent {
+        summary: copies[0].summary(),
+        to: copies[0].message.recipients().join(","),
+        created_at_utc: copies[0].created(),
+    };
+    let messages = latest[latest.len().saturating_sub(LATEST)..].iter().map(recent).collect();
+    let mut warnings = Vec::new();
+    let claims = claims::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
+    let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
+    let chief = chief.filter(|lease| lease.state == chief::State::Live);
+    Ok(Fleet { project: project.name.clone(), agents, messages, claims, chief, warnings })
+}
+
+/// Wakes when the fleet may have changed.
+pub fn watcher(project: &Project) -> Result<FolderWatcher> {
+    let folders = |agent: Agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root];
+    Ok(FolderWatcher::on(project.agents()?.into_iter().flat_map(folders).chain([project.state_dir()])))
+}
