@@ -1,8 +1,9 @@
 use super::{
     command::{Call, Context, Json, Present, commands},
-    ui::Outcome,
+    ui::{Failure, Outcome},
 };
 use crate::{
+    error::Error,
     ops::{
         key,
         trust::{Bootstrap, Import, List, Listing, PinScript, Revoke, SignPolicy},
@@ -108,6 +109,10 @@ impl Present for PinScript {
         let line = |Pinned { outcome, script, path, signed, .. }: &Pinned| {
             format!("OK: {outcome} {script} in {} ({})", path.display(), if *signed { "signed" } else { "unsigned" })
         };
-        cx.show(self, flags, |pins| pins.iter().map(line).collect())
+        // Scripts map over the report, so a failure is a list too.
+        let failed = |error: &Error| [Failure { error: error.message.clone(), hint: error.hint.clone() }];
+        let pins = cx.run(self).inspect_err(|error| cx.ui.report(flags.json, &failed(error), |_| Vec::new()))?;
+        cx.ui.report(flags.json, &pins, |pins| pins.iter().map(line).collect());
+        Ok(0)
     }
 }

@@ -19,7 +19,6 @@ use crate::{
     mailbox::{Folder, Mailboxes},
     text,
     time::Span,
-    word::Word,
     workspace::{Agent, Project},
 };
 

@@ -16,7 +16,6 @@ use crate::{
     name::ProjectName,
     store::{self, Access, Lock},
     time::Time,
-    word::Word,
     workspace::{Home, Project},
 };
 

@@ -256,7 +256,10 @@ impl<'a> Change<'a> {
     fn send(&mut self, mail: &MessageFile, Reply { occasion, opener, body }: Reply) -> Result<()> {
         let draft = match mail.reply(opener, body, false) {
             Ok(draft) => draft,
-            Err(error) => return Ok(self.warnings.push(error.message)),
+            Err(error) => {
+                self.warnings.push(error.message);
+                return Ok(());
+            }
         };
         let idempotency_key = Some(format!("task {} {occasion}", store::sha256(&mail.file.bytes)));
         let options =

@@ -12,7 +12,6 @@ use crate::{
     name::{AgentName, ProjectName},
     runtime::{self, Runtime},
     store, text,
-    word::Word,
 };
 
 impl Env {

@@ -24,17 +24,17 @@ MOST_GROWTH = 12  # For ten times the items, with room for sorting and noise.
 SCENARIOS = []
 
 
-def new_task(home):
+def new_task(home, is_aged=False):
     """Sends codex a task, and returns its file and id. Past records are put aside, since each slows oacp-cli's gate."""
-    for record in home.codex.glob("audit/*/*.yaml*"):
+    for record in [] if is_aged else home.codex.glob("audit/*/*.yaml*"):
         record.rename(home.root / record.name)
     home.run([OURS, *TASK])
     path = next(home.codex.glob("inbox/*.yaml"))
     return path, path.read_text().split()[1].strip('"')
 
 
-def our_loop(home):
-    _, task = new_task(home)
+def our_loop(home, is_aged=False):
+    _, task = new_task(home, is_aged)
     return home.run([OURS, "take", *CODEX]) + home.run([OURS, "done", task, "--body=Fixed", "--files-touched=1", *CODEX])
 
 
@@ -96,24 +96,29 @@ scenario("hook, under an envelope", 60, ["envelope", "hook"], Home.envelope, [TH
 scenario("hook, on a write, with 200 claims of another agent", 60, ["envelope", "hook"], lambda home: (home.envelope("git diff --stat > notes.txt"), home.claims(200)), [THEIRS + "-envelope-hook"])
 scenario("announce, 20 messages and none new", 1 / 1.5, ["announce", *CODEX], Home.announced, [OURS, "--version"])
 scenario("take and done", 30, our_loop, Home.task, their_loop)
+scenario("take and done, 10,000 ended tasks", None, lambda home: our_loop(home, is_aged=True), lambda home: home.ended(10_000), within=50)
 scenario("wait, from a send's start to waking", None, wake, within=20)
 scenario("wait, processor time in 10 idle seconds", None, idle_cpu, runs=1)
 scenario("thread, 10,000 messages", None, ["thread", "root-", *CODEX], threaded, within=500, runs=3)
 scenario("search, 10,000 messages", None, ["search", "NEEDLE", "--project=demo"], threaded, within=500, runs=3)
 
 
-# Each is a command, what fills its home, and the most megabytes at 10,000 if there is a goal.
+# Each is a command, what fills its home, and the most megabytes and milliseconds at 10,000 if there is a goal.
 LISTINGS = [
     ("inbox demo --agent codex --json", Home.fill, "messages", 40),
     ("inbox demo --agent codex", Home.fill, "messages", 40),
     ("watch --project demo --agent codex", Home.fill, "messages, idle", 40),
-    ("status --project demo", Home.fill, "messages", None),
-    ("search Text --project demo", Home.fill, "matches", None),
+    ("status --project demo", Home.fill, "messages", 40),
+    ("search Text --project demo", Home.fill, "matches", 40),
     ("validate home/projects/demo/agents/codex/inbox", Home.fill, "messages", None),
-    ("doctor --project demo", Home.fill, "messages", None),
+    ("doctor --project demo", Home.fill, "messages", 40),
+    ("status --project demo", Home.ended, "ended tasks", 40),
+    ("search parser --project demo", Home.ended, "ended tasks", 40),
+    ("doctor --project demo", Home.ended, "ended tasks", 40),
+    ("task list --all --project demo", Home.ended, "ended tasks", None),
     ("retention demo --dry-run", Home.fill, "messages", None),
-    ("pending", Home.paused, "paused tasks", None),
-    ("event list", Home.proposals, "proposals", None),
+    ("pending", Home.paused, "paused tasks", 40, 500),
+    ("event list", Home.proposals, "proposals", 40),
     ("claim list --project demo", Home.claims, "claims", None),
     ("agent list", Home.profiles, "profiles", None),
     ("key list", Home.keys, "keys", None),
@@ -121,7 +126,7 @@ LISTINGS = [
 ]
 
 
-def measure_listing(command, fill, items, most_mb):
+def measure_listing(command, fill, items, most_mb, most_ms=None):
     argv, figures = [OURS, *command.split()], []
     for size in (1000, 10_000):
         home = Home()
@@ -131,8 +136,9 @@ def measure_listing(command, fill, items, most_mb):
         figures += [statistics.median(home.run(argv) for _ in range(15)) * 1000, home.peak_mb(argv)]
     small, small_mb, large, large_mb = figures
     met = not most_mb or (large <= MOST_GROWTH * small and (large_mb == "n/a" or int(large_mb) < most_mb))
-    name = " ".join(word for word in command.split() if word not in ("demo", "codex", "--agent", "--project", "Text") and "/" not in word)
-    goal = f"linear, under {most_mb} MB" + ("" if met else " MISSED") if most_mb else ""
+    met = met and not (most_ms and large > most_ms)
+    name = " ".join(word for word in command.split() if word not in ("demo", "codex", "--agent", "--project", "Text", "parser") and "/" not in word)
+    goal = f"linear, under {most_mb} MB" + (f" and {most_ms} ms" if most_ms else "") + ("" if met else " MISSED") if most_mb else ""
     print(f"| `{name}` | {items} | {small:.1f} | {small_mb} | {large:.1f} | {large_mb} | {goal} |", flush=True)
     return met
 

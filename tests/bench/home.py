@@ -130,6 +130,21 @@ class Home:
             message.with_name(other(message.name)).write_text(other(text))
             record.with_name(other(record.name)).write_text(other(judged.replace(digest(text), digest(other(text)))))
 
+    def ended(self, count):
+        """That many tasks are done: each with its message, record and reply."""
+        self.task()
+        Path("task.yaml").rename(self.codex / "inbox" / next(self.project.glob("agents/claude/outbox/*.yaml")).name)
+        task = next(self.codex.glob("inbox/*.yaml")).stem[-12:]
+        self.run([OURS, "take", *CODEX])
+        self.run([OURS, "done", task, "--body=Fixed the parser.", *CODEX])
+        reply = next(self.project.glob("agents/claude/inbox/*.yaml")).stem[-12:]
+        self.run([OURS, "archive", reply, "--project=demo", "--agent=claude"])
+        for path in [path for folder in ("inbox/archive", "outbox", "audit/*") for path in self.project.glob(f"agents/*/{folder}/*.yaml")]:
+            text = path.read_text()
+            for number in range(1, count):
+                other = lambda text: text.replace(task, f"a{number:011}").replace(reply, f"b{number:011}")
+                path.with_name(other(path.name)).write_text(re.sub(r"(conv-.*-)\d+", rf"\g<1>{number}", other(text)))
+
     def proposals(self, count):
         Path("event.json").write_text(json.dumps({"kind": "moment", "title": "Freeze", "summary": "At noon", "actor": {"type": "agent", "name": "codex"}}))
         self.run([OURS, "event", "propose", "event.json", "--project=demo"])

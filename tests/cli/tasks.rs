@@ -1,25 +1,25 @@
 use crate::world::World;
 
-const CODEX: &str = "OACP_PROJECT=demo OACP_AGENT=codex oacp";
-const RECORD: &str = "$A/codex/audit/autonomy_decisions/*.yaml";
+pub const CODEX: &str = "OACP_PROJECT=demo OACP_AGENT=codex oacp";
+pub const RECORD: &str = "$A/codex/audit/autonomy_decisions/*.yaml";
 
 /// Codex accepts clean tasks by itself.
-fn office() -> World {
+pub fn office() -> World {
     let world = World::new();
     world.ok("oacp config set autonomy.default_mode auto_review --project demo --agent codex");
     world
 }
 
-fn task(world: &World, body: &str) -> String {
+pub fn task(world: &World, body: &str) -> String {
     let send = "oacp send demo --from claude --to codex --type task_request --subject Task --profile minutes=9,files=2";
     world.json(&format!("{send} --body '{body}' --json"))["message_id"].as_str().unwrap().into()
 }
 
-fn subjects(world: &World, agent: &str) -> Vec<String> {
+pub fn subjects(world: &World, agent: &str) -> Vec<String> {
     world.inbox(agent).iter().map(|row| row["subject"].as_str().unwrap().into()).collect()
 }
 
-fn hook(world: &World, session: &str, command: &str) -> String {
+pub fn hook(world: &World, session: &str, command: &str) -> String {
     let payload =
         serde_json::json!({ "session_id": session, "tool_name": "Bash", "tool_input": { "command": command } });
     world.write(world.repo("payload.json"), payload.to_string());
@@ -181,15 +181,6 @@ fn a_task_whose_policy_changed_stays_pending_and_can_be_declined() {
     world.run("oacp pending").exits(0).says("the gate must run again");
     world.run(&format!("oacp approve {id}")).exits(3);
     world.ok(&format!("oacp decline {id} --reason No"));
-}
-
-#[test]
-fn a_broken_record_holds_a_task_only_until_it_is_mended() {
-    let world = office();
-    task(&world, "Fix it.");
-    world.write(world.agents("codex/audit/autonomy_decisions/junk.yaml"), ": [");
-    world.run(&format!("{CODEX} take")).exits(1).says("junk.yaml");
-    world.ok(&format!("rm {RECORD} && {CODEX} take"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 """What the task loop writes, oacp-cli reads as its own."""
 
+from pathlib import Path
+
 from harness import OURS, THEIRS, Workspace
 
 CODEX = ["--project=demo", "--agent=codex"]
@@ -40,3 +42,13 @@ class Tasks(Workspace):
         self.call(OURS, "take", *CODEX, status=3)
         self.call(OURS, "decline", task, "--actor=dana", "--reason=Not now")
         self.assert_valid(["Rejected: s"])
+
+    def test_a_running_task_that_was_widened_and_that_waited(self):
+        self.call(OURS, "config", "set", "autonomy.default_mode", "auto_review", *CODEX)
+        task = self.send(OURS, "--profile=minutes=9,files=1", kind="task_request")["message_id"]
+        self.call(OURS, "take", *CODEX)
+        self.call(OURS, "approve", task, "--actor=dana", "--set=files=6")
+        self.call(OURS, "wait", "--type=notification", "--timeout=2s", *CODEX, status=4)
+        record = self.json(OURS, "done", task, "--files-touched=5", *CODEX)["audit_path"]
+        self.assertIn("blocked in oacp wait", Path(record).read_text())
+        self.assert_valid(["Re: s"])

@@ -1,6 +1,5 @@
 //! What can be wrong with an audit record.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{

@@ -5,9 +5,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{
-    access::Access, error::Result, mcp::caller::Caller, ops::Operation, time::Span, word::Word, workspace::Agent, yaml,
-};
+use crate::{access::Access, error::Result, mcp::caller::Caller, ops::Operation, time::Span, workspace::Agent, yaml};
 
 pub struct Tool {
     pub listed: Listed,

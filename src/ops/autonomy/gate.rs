@@ -1,6 +1,8 @@
 //! Runs the gate on one message file.
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::{
     access::Access,
     autonomy::{
@@ -97,7 +99,9 @@ impl Gate {
 /// The task besides `id` on which the agent is working.
 fn other_task(agent: &Agent, audit_dir: Option<&Path>, id: &str, now: Time) -> Result<Option<String>> {
     let tasks = Tasks::read(agent, now)?;
-    let enveloped = tasks.envelope.clone()?.map(|envelope| envelope.message_id);
+    // Whose envelope it is can be told even where its constraints cannot.
+    let envelope: Option<Value> = store::read_json(&agent.envelope_file())?;
+    let enveloped = envelope.and_then(|envelope| envelope["message_id"].as_str().map(String::from));
     let records = audit_dir.map(|folder| AuditFolder::open(folder, &agent.name)?.under_way()).transpose()?;
     let started = records.into_iter().flatten().filter_map(|stored| stored.record.message_id);
     Ok(enveloped.into_iter().chain(started).find(|other| other != id && tasks.is_active(other)))
