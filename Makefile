@@ -1,13 +1,17 @@
 PEER := target/oacp-cli
 PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PEER)/bin/python
 
+# Outside the checkout, since Claude Code is run as `nobody`.
+CLIENTS := /var/tmp/oacp-clients
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH")
+
 HOST = $(shell rustc --print host-tuple)
 # With a named target, the flag reaches the binary and not the build scripts.
 STATIC = $(if $(findstring linux,$(HOST)),RUSTFLAGS="-C target-feature=+crt-static")
 FUZZ := yaml trailer profile shell event
 FUZZ_SECONDS := 180
 
-.PHONY: demo test lint interop crash soak fuzz bench docs dist wheel
+.PHONY: demo test lint interop runtimes crash soak fuzz bench docs dist wheel
 
 demo: ## Build, then show two agents at work in a temporary home
 	cargo build --locked
@@ -23,6 +27,10 @@ lint:
 interop: $(PEER)/installed ## Share a workspace with the real oacp-cli; needs Python 3
 	cargo build --locked
 	OACP_BIN=target/debug/oacp $(PYTHON) -m unittest discover --start-directory tests/interop
+
+runtimes: $(CLIENTS)/installed ## Work in the real clients, on scripted models; needs Linux, root, npm, iproute2 and tmux
+	cargo build --locked
+	$(AS_ROOT) python3 -B tests/runtimes/run.py target/debug/oacp $(CLIENTS)/node_modules/.bin $(ONLY)
 
 crash: $(PEER)/installed ## Kill commands, and fill the disk, at each write; needs Linux and strace
 	cargo build --locked
@@ -55,6 +63,10 @@ wheel: target/maturin/bin/maturin ## The same binary as a wheel, for uv and pipx
 target/maturin/bin/maturin:
 	python3 -m venv target/maturin
 	target/maturin/bin/pip install --quiet --disable-pip-version-check 'maturin>=1.9,<2'
+
+$(CLIENTS)/installed: tests/runtimes/clients.txt
+	npm install --silent --prefix $(CLIENTS) $$(cat $<)
+	touch $@
 
 $(PEER)/installed: tests/interop/requirements.txt
 	python3 -m venv $(PEER)

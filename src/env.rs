@@ -13,13 +13,15 @@ pub struct Env {
     pub cwd: PathBuf,
     /// The value of `--oacp-dir`.
     pub home_flag: Option<String>,
+    /// The runtime started this as a hook or server that set-up registered.
+    pub is_registered: bool,
 }
 
 impl Env {
     pub fn capture(home_flag: Option<String>) -> Self {
         let vars =
             std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
-        Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag }
+        Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag, is_registered: false }
     }
 
     /// In a folder, with no variable set.
@@ -82,9 +84,11 @@ impl Env {
         Some(self.path(url)).filter(|path| path.exists()).map_or_else(|| url.into(), |path| path.display().to_string())
     }
 
-    /// The file of this program.
-    pub fn program() -> Result<PathBuf> {
-        std::env::current_exe().map_err(|error| fail!("cannot tell where this program is: {error}"))
+    /// This program, by its name on `PATH` if it has one there, since that outlasts an upgrade.
+    pub fn program(&self) -> Result<PathBuf> {
+        let file = std::env::current_exe().map_err(|error| fail!("cannot tell where this program is: {error}"))?;
+        let is_it = |path: &PathBuf| path.is_absolute() && path.canonicalize().ok() == file.canonicalize().ok();
+        Ok(self.which("oacp").filter(is_it).unwrap_or(file))
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {

@@ -67,6 +67,9 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
             match cause.kind() {
                 io::ErrorKind::StorageFull => error.hint("free some disk space, then run the command again"),
                 io::ErrorKind::PermissionDenied => error.hint("check the owner and mode of that path"),
+                io::ErrorKind::ReadOnlyFilesystem => {
+                    error.hint("a runtime's sandbox may forbid it; `oacp setup RUNTIME`, run outside the sandbox, allows the project's folder")
+                }
                 _ => error,
             }
         })

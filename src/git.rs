@@ -2,19 +2,14 @@
 
 use std::{
     ffi::OsStr,
-    io::Write,
-    os::unix::process::CommandExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    sync::mpsc,
+    process::Command,
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
-
 use crate::{
     error::{Result, fail},
-    store, text,
+    process, store, text,
 };
 
 /// A working tree, found from its `.git` entry without running git.
@@ -42,6 +37,11 @@ impl Worktree {
         Some(Self { git_dir, common_dir })
     }
 
+    /// The root of the working tree around a folder.
+    pub fn root_around(start: &Path) -> Option<&Path> {
+        start.ancestors().find(|root| Self::at(root).is_some())
+    }
+
     pub fn has_branch(&self, name: &str) -> bool {
         let (reference, packed) = (format!("refs/heads/{name}"), self.common_dir.join("packed-refs"));
         let lists = |file: store::Snapshot| String::from_utf8_lossy(&file.bytes).contains(&format!(" {reference}\n"));
@@ -63,7 +63,7 @@ impl Worktree {
 
     /// The repository's first working tree, if this one is linked to it.
     pub fn main_root(&self) -> Option<&Path> {
-        self.common_dir.parent().filter(|_| self.common_dir != self.git_dir)
+        self.common_dir.parent().filter(|_| self.common_dir != self.git_dir && self.common_dir.ends_with(".git"))
     }
 }
 
@@ -117,21 +117,8 @@ impl Git {
             .arg(&self.folder)
             .args(args)
             .envs(NO_PROMPTS)
-            .envs(self.variables.iter().cloned())
-            .process_group(0);
-        let cannot_run = |error| fail!("cannot run git: {error}").hint("install git");
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
-        let (group, stdin, (done, result)) = (Pid::from_child(&child), child.stdin.take(), mpsc::channel());
-        if let Some(mut stdin) = stdin.filter(|_| !input.is_empty()) {
-            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
-        }
-        std::thread::spawn(move || done.send(child.wait_with_output()).is_ok());
-        let Ok(output) = result.recv_timeout(self.timeout) else {
-            let _ = kill_process_group(group, Signal::TERM);
-            return Err(fail!("git gave no answer in {} seconds", self.timeout.as_secs()));
-        };
-        let output = output.map_err(cannot_run)?;
+            .envs(self.variables.iter().cloned());
+        let output = process::run(&mut command, input, self.timeout)?;
         if !output.status.success() {
             return Err(fail!(
                 "git failed in {}: {}",

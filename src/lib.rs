@@ -12,6 +12,7 @@ mod word;
 
 mod git;
 mod name;
+mod process;
 mod shell;
 mod store;
 mod time;

@@ -28,11 +28,19 @@ const KEPT: &str = ".before-oacp";
 /// The hook that we write where there is none, or in place of one that is kept.
 const WRAPPER: &str = "#!/bin/sh\nkept=\"$(CDPATH= cd \"$(dirname \"$0\")\" && pwd -P).before-oacp/pre-commit\"\nif [ -x \"$kept\" ]; then exec \"$kept\" \"$@\"; fi\n";
 
+/// In the git folder: the hooks that relay to the repository's own, and the setting that names them.
+const RELAYS: &str = "oacp/hooks";
+const INCLUDED: &str = "oacp/hooks.config";
+const RELAYED: &str = "pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit applypatch-msg pre-applypatch post-applypatch pre-rebase post-rewrite post-checkout post-merge pre-push pre-auto-gc";
+const RELAY: &str = "#!/bin/sh\nown=\"$(git config --local --no-includes --type=path core.hooksPath || git rev-parse --git-common-dir | sed 's,$,/hooks,')/${0##*/}\"\nif [ -x \"$own\" ]; then exec \"$own\" \"$@\"; fi\n";
+
 /// A repository's pre-commit hook.
 pub struct Hook {
     pub path: PathBuf,
-    /// It is among the working files, so git may track it.
-    pub is_in_tree: bool,
+    /// The hook that is among the working files. A manager may write it again, and a worktree may lack it, so ours is
+    /// in a folder of its own, from which each hook runs the repository's.
+    in_tree: Option<PathBuf>,
+    git_dir: PathBuf,
     /// It may serve other repositories too.
     is_shared: bool,
 }
@@ -51,9 +59,29 @@ impl Hook {
         let setting = git.run(["config", "--show-scope", "--get", "core.hooksPath"]).unwrap_or_default();
         let is_local =
             setting.split('\t').next().is_none_or(|scope| scope.is_empty() || among(scope, "local worktree"));
-        let in_git_dir = folder.starts_with(store::resolve(&tree.common_dir));
-        let is_in_tree = !in_git_dir && folder.starts_with(&root);
-        Ok(Self { path: folder.join(NAME), is_in_tree, is_shared: !is_local || !(in_git_dir || is_in_tree) })
+        let git_dir = store::resolve(&tree.common_dir);
+        let own = git
+            .run(["config", "--local", "--no-includes", "--type=path", "core.hooksPath"])
+            .map(|own| store::resolve(&root.join(own)));
+        let is_in_tree = |folder: &PathBuf| !folder.starts_with(&git_dir) && folder.starts_with(&root);
+        let in_tree = own.ok().filter(is_in_tree).filter(|own| *own == folder || folder == git_dir.join(RELAYS));
+        let is_shared = !is_local || !(folder.starts_with(&git_dir) || in_tree.is_some());
+        let folder = if in_tree.is_some() { git_dir.join(RELAYS) } else { folder };
+        Ok(Self { path: folder.join(NAME), in_tree: in_tree.map(|folder| folder.join(NAME)), git_dir, is_shared })
+    }
+
+    /// Has git run our folder of hooks. An included setting outlasts a manager that sets `core.hooksPath` again.
+    fn relay(&self, own: &Path) -> Result<()> {
+        let present = store::list(own.parent().unwrap_or(own))?
+            .into_iter()
+            .map(|file| file.name)
+            .filter(|name| name.contains('-') && !name.contains('.'));
+        for name in RELAYED.split(' ').map(String::from).chain(present) {
+            store::create(&self.folder().join(name), RELAY.as_bytes(), Access::Executable)?;
+        }
+        let git = Git::at(&self.git_dir);
+        git.run(["config", "--file", INCLUDED, "core.hooksPath", &self.folder().to_string_lossy()])?;
+        git.run(["config", "--file", "config", "--replace-all", "include.path", INCLUDED, INCLUDED]).map(drop)
     }
 
     fn folder(&self) -> &Path {
@@ -108,6 +136,7 @@ impl Hook {
         if line.contains('\n') {
             return Err(fail!("the path of the home or of oacp holds a line end").hint("move it"));
         }
+        self.in_tree.as_deref().map(|own| self.relay(own)).transpose()?;
         let old = self.script();
         let (shebang, rest) = old.as_deref().unwrap_or(WRAPPER).split_once('\n').unwrap_or_default();
         let new = format!("{shebang}\n{line}\n{}", without_guard(rest, project));
@@ -115,14 +144,6 @@ impl Hook {
             return Ok(false);
         } else if old.is_some() {
             return store::replace(&self.path, new.as_bytes()).map(|()| true);
-        }
-        if self.is_in_tree && self.path.symlink_metadata().is_ok() {
-            return Err(fail!(
-                "{} is among the working files, and is not a shell script that can take our line",
-                self.path.display()
-            )
-            .hint(format!("have it run `{check}`"))
-            .refused());
         }
         let staged = Staged::new(&self.path, new.as_bytes(), Access::Executable)?;
         if self.path.symlink_metadata().is_ok() {
@@ -133,8 +154,19 @@ impl Hook {
 
     /// Returns whether the guard was there.
     pub fn remove(&self, project: &Project) -> Result<bool> {
-        let Some(old) = self.script().filter(|_| !self.is_shared) else { return Ok(false) };
+        // Release 0.6.0 put its line among the working files.
+        let earlier = self.in_tree.clone().map(|path| Self {
+            path,
+            in_tree: None,
+            git_dir: self.git_dir.clone(),
+            is_shared: false,
+        });
+        let was_in_tree = earlier.map_or(Ok(false), |hook| hook.remove(project))?;
+        let Some(old) = self.script().filter(|_| !self.is_shared) else { return Ok(was_in_tree) };
         let new = without_guard(&old, project);
+        if new == RELAY && new != old {
+            Git::at(&self.git_dir).run(["config", "--file", "config", "--unset-all", "include.path", INCLUDED])?;
+        }
         if new == WRAPPER {
             store::remove(&self.path)?;
             let kept = self.kept_folder();
@@ -144,7 +176,7 @@ impl Hook {
         } else if new != old {
             store::replace(&self.path, new.as_bytes())?;
         }
-        Ok(new != old)
+        Ok(was_in_tree || new != old)
     }
 }
 

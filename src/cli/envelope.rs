@@ -6,8 +6,10 @@ use crate::{
     access::Access,
     envelope::compile::Enforcement,
     hook,
-    ops::envelope::{Clear, Cleared, Compile, Show},
-    runtime::Runtime,
+    ops::{
+        envelope::{Clear, Cleared, Compile, Show},
+        flags::CalledBy,
+    },
     store,
     time::Time,
 };
@@ -20,7 +22,7 @@ commands! {
         Show(Call<Show>),
         /// Remove the active envelope
         Clear(Call<Clear>),
-        /// Judge the tool call whose PreToolUse payload is on standard input
+        /// Judge the tool call whose payload is on standard input
         Hook(Hook),
     }
 }
@@ -66,8 +68,11 @@ impl Present for Clear {
 }
 
 #[derive(Default, clap::Args)]
-#[command(after_help = "Example:\n  oacp envelope hook < payload.json")]
-pub struct Hook {}
+#[command(after_help = "Example:\n  oacp envelope hook --runtime codex < payload.json")]
+pub struct Hook {
+    #[command(flatten)]
+    called: CalledBy,
+}
 
 impl Command for Hook {
     fn declared(_: &[&str]) -> Access {
@@ -75,9 +80,7 @@ impl Command for Hook {
     }
 
     fn run(self, cx: &mut Context) -> Outcome {
-        let answer = Runtime::DEFAULT.tool_hook().and_then(|tool_hook| {
-            hook::answer(tool_hook, store::read_payload(), cx.grammar, cx.env.clone(), Time::now())
-        });
+        let answer = hook::answer(self.called.runtime, store::read_payload(), cx.grammar, &cx.env, Time::now());
         answer.iter().for_each(|answer| cx.ui.json_line(answer));
         Ok(0)
     }

@@ -112,6 +112,8 @@ commands! {
         Mcp(Mcp),
         /// Tell a runtime session of new mail; its hook payload is on standard input
         Announce(Call<ops::announce::Announce>),
+        /// Tell a session who it is, and give it the guide; its hook payload is on standard input
+        SessionStart(Call<ops::announce::SessionStart>),
         /// Print all that an agent needs to know
         Guide(Guide),
         /// Check a Codex session's start-up files, and report it as available
@@ -186,6 +188,11 @@ pub fn grammar(words: &[&str]) -> Invocation {
 pub struct Mcp {
     #[command(flatten)]
     who: Who,
+    #[command(flatten)]
+    called: ops::flags::CalledBy,
+    /// Find the project and the agent from this folder [default: the working folder]
+    #[arg(long, value_name = "DIR")]
+    repo_dir: Option<PathBuf>,
 }
 
 impl Command for Mcp {
@@ -194,7 +201,8 @@ impl Command for Mcp {
     }
 
     fn run(self, cx: &mut Context) -> Outcome {
-        crate::mcp::serve(self.who.resolve(&cx.env)?, cx.env.clone()).map(|()| 0)
+        let env = self.called.env(&cx.env.in_folder(self.repo_dir.as_deref()));
+        crate::mcp::serve(self.who.resolve(&env)?, env).map(|()| 0)
     }
 }
 

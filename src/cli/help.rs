@@ -7,7 +7,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("Decisions, for people", "pending approve decline status chief"),
     ("Trust and autonomy", "key trust verify autonomy envelope"),
     ("Memory and upkeep", "memory org-memory write-event event retention backup"),
-    ("For runtimes to call", "mcp announce session-init"),
+    ("For runtimes to call", "mcp announce session-start session-init"),
     ("Help", "completions man-pages help"),
 ];
 

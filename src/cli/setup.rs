@@ -15,7 +15,10 @@ impl Present for Setup {
         let (runtime, is_connected, is_removal) = (self.runtime, !self.dry_run, self.remove);
         let setup = cx.run(self)?;
         let edits = &setup.edits;
-        for action in edits.plan.actions.iter().filter(|action| !action.path.ends_with(".gitkeep")) {
+        let is_ours = |change: &store::Change| matches!(change, store::Change::Private(_));
+        for action in
+            edits.plan.actions.iter().filter(|action| !action.path.ends_with(".gitkeep") && !is_ours(&action.change))
+        {
             say!(
                 cx,
                 "  {}: {}",
@@ -52,7 +55,7 @@ impl Present for SessionInit {
             return cx
                 .show(self, Json { json: flags.json }, |report| report.context().lines().map(Into::into).collect());
         }
-        let event = store::read_payload().and_then(|payload| runtime::session_event(&payload));
+        let event = super::announce::event().map(|(event, _)| event);
         let (context, note) = match event.and_then(|event| cx.run(Self { event, ..self })) {
             Ok(report) => (report.context(), Some(report.warnings.join("; ")).filter(|note| !note.is_empty())),
             Err(error) => {

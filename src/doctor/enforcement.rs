@@ -1,14 +1,22 @@
 //! Checks each link between an envelope and the hook that enforces it.
 
+use std::{path::Path, process::Command, time::Duration};
+
 use super::checkup::{Checkup, Severity};
 use crate::{
     env::Env,
-    envelope::{adapter::Adapter, state::Envelope},
-    error::Result,
+    envelope::{
+        adapter::{self, Adapter},
+        state::Envelope,
+    },
+    error::{Error, Result, fail},
+    hook::DOCTORS_SESSION,
+    process,
+    runtime::{Registration, Runtime, launch::Registered},
     store,
     text::shell_word,
     trust::{policy, scripts},
-    workspace::{Agent, card::Identity, scaffold::Manifest, trees},
+    workspace::{Agent, Project, card::Identity, scaffold::Manifest, trees},
 };
 
 pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
@@ -39,37 +47,91 @@ pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
             hint,
         );
     }
-    let Some(runtime) = Identity::guess(agent).runtime().filter(|runtime| runtime.tool_hook().is_some()) else {
-        return Ok(());
-    };
-    let hint = format!("in the repository, run `oacp setup {runtime} {}`", agent.flags());
-    let Some(repo) = Manifest::repo_of(&agent.project).ok().flatten() else {
-        let severity = if agent.envelope_file().exists() { Severity::Warn } else { Severity::Skip };
-        checkup.flag(
-            severity,
-            name("hook"),
-            format!("the project has no repo_path, so no hook enforces the envelopes of {}", agent.name),
-            hint,
-        );
-        return Ok(());
-    };
-    let (repo, adapter) = (trees::working_tree(agent, repo), Adapter::detect(agent, env));
-    // As the hook will look for it: from the repository, with none of this shell's settings.
-    let marked = Env::bare(repo.clone())
-        .marked_project()
-        .filter(|marked| store::resolve(&marked.root) == store::resolve(&agent.project.root));
-    let broken = adapter.why_unenforced().map(|_| adapter.detail.clone());
-    let broken = broken.or_else(|| {
-        marked.is_none().then(|| format!("{} has no .oacp marker that leads to this project", repo.display()))
-    });
-    match broken {
-        Some(link) => checkup.flag(
-            Severity::Warn,
-            name("hook"),
-            format!("the envelopes of {} are not enforced: {link}", agent.name),
-            hint,
-        ),
-        None => checkup.ok(name("hook"), format!("the envelopes of {} are enforced: {}", agent.name, adapter.detail)),
+    // Only Claude Code is expected to have a hook before it has been set up.
+    let is_expected =
+        |runtime: &Runtime| *runtime == Runtime::DEFAULT || (trees::is_set_up(agent) && *runtime != Runtime::Cursor);
+    if let Some(runtime) = Identity::guess(agent).runtime().filter(is_expected) {
+        hook(checkup, agent, runtime, env);
     }
     Ok(())
+}
+
+fn hook(checkup: &mut Checkup, agent: &Agent, runtime: Runtime, env: &Env) {
+    let (name, set_up) =
+        (format!("{}/hook", agent.name), format!("in the repository, run `oacp setup {runtime} {}`", agent.flags()));
+    let Some(repo) = Manifest::repo_of(&agent.project).ok().flatten() else {
+        let severity = if agent.envelope_file().exists() { Severity::Warn } else { Severity::Skip };
+        let message = format!("the project has no repo_path, so no hook enforces the envelopes of {}", agent.name);
+        return checkup.flag(severity, name, message, set_up);
+    };
+    let tree = trees::working_tree(agent, repo);
+    match prove(agent, runtime, &tree, env) {
+        Ok(proof) => checkup.ok(name, format!("the envelopes of {} are enforced: {proof}", agent.name)),
+        Err(Error { message, hint, .. }) => {
+            let message = format!("the envelopes of {} are not enforced: {message}", agent.name);
+            checkup.flag(Severity::Warn, name, message, hint.unwrap_or(set_up.clone()));
+        }
+    }
+    if let Some(fault) = runtime.adapter().and_then(|adapter| adapter.sandbox_fault(&tree, &agent.project.root, env)) {
+        checkup.flag(Severity::Warn, format!("{}/sandbox", agent.name), fault, set_up);
+    }
+}
+
+/// Runs the registered hook on a call that it must object to.
+fn prove(agent: &Agent, runtime: Runtime, tree: &Path, env: &Env) -> Result<String> {
+    let adapter = Adapter::detect(agent, env);
+    let registered = adapter::registration(runtime, agent, env)?.and_then(|(_, registration)| registration);
+    let (Registration { command, .. }, hook) = match registered.zip(runtime.tool_hook()) {
+        Some((Registration { obstacle: Some(obstacle), .. }, _)) => return Err(obstacle),
+        Some(found) if adapter.why_unenforced().is_none() => found,
+        _ => return Err(Error::new(adapter.detail)),
+    };
+    // As the hook will look for it: from the repository, with none of this shell's settings.
+    let marked = Env::bare(tree.to_owned()).marked_project();
+    if marked.is_none_or(|marked| store::resolve(&marked.root) != store::resolve(&agent.project.root)) {
+        return Err(fail!("{} has no .oacp marker that leads to this project", tree.display()));
+    }
+    if !Registered::parse(&command).is_some_and(|registered| registered.is_plain) {
+        return Ok(format!("{}, but its command does more than ours, so it was not tried", adapter.detail));
+    }
+    let mut sample = hook.sample("oacp approve sample");
+    (sample["session_id"], sample["cwd"]) = (DOCTORS_SESSION.into(), tree.to_string_lossy().into());
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", &command])
+        .current_dir(tree)
+        .env_clear()
+        .envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, env.var(name)?))));
+    let output = process::run(&mut shell, sample.to_string(), Duration::from_secs(15))?;
+    if String::from_utf8_lossy(&output.stdout).contains("[oacp-envelope]") {
+        return Ok(format!("{}, and it stopped a sample call", adapter.detail));
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    Err(fail!("the registered hook, `{command}`, did not stop a sample call ({}) {}", output.status, complaint.trim()))
+}
+
+/// What the agents' own shells need: this program under its name, and a project that they can write in.
+pub fn shell(checkup: &mut Checkup, project: &Project, agents: &[Agent], env: &Env) {
+    if rustix::fs::access(&project.root, rustix::fs::Access::WRITE_OK).is_err() {
+        let hint = "in a runtime's sandbox, run `oacp setup RUNTIME` outside it, and start it with leave to write; else check the folder's mode";
+        checkup.flag(
+            Severity::Warn,
+            "writable",
+            format!("{} is read-only here, so `take` and `send` cannot write", project.root.display()),
+            hint,
+        );
+    }
+    let Some(ours) = env.program().ok().filter(|_| agents.iter().any(trees::is_set_up)) else { return };
+    let version = |path: &Path| {
+        process::run(Command::new(path).arg("--version"), String::new(), Duration::from_secs(10))
+            .ok()
+            .map(|it| it.stdout)
+    };
+    let fault = match env.which("oacp") {
+        None => "oacp is not on PATH".into(),
+        Some(first) if first == ours || version(&first) == version(&ours) => return,
+        Some(first) => format!("the oacp on PATH is {}, which is another program or version", first.display()),
+    };
+    let hint = format!("put {} first on the PATH that runtimes start with", ours.parent().unwrap_or(&ours).display());
+    checkup.flag(Severity::Warn, "oacp", format!("{fault}, so the agents' own commands will fail"), hint);
 }

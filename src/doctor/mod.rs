@@ -59,6 +59,7 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
         checkup.category("Autonomy", |checkup| agents.iter().try_for_each(|agent| policy::receiver(checkup, agent)));
         checkup.category("Enforcement", |checkup| {
+            enforcement::shell(checkup, project, &agents, env);
             agents.iter().try_for_each(|agent| enforcement::chain(checkup, agent, env))
         });
         checkup.category("Tasks", |checkup| agents.iter().try_for_each(|agent| tasks::states(checkup, agent)));

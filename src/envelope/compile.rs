@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{
-    adapter::Adapter,
+    adapter::{Adapter, AdapterState},
     session,
     state::{self, Compiled, Constraints, Envelope},
 };
@@ -29,6 +29,7 @@ use crate::{
         scripts,
     },
     workspace::{Agent, SPEC_VERSION},
+    yaml,
 };
 
 const PUBLIC_APPROVED: &str = "public_visibility_admission_approved";
@@ -110,7 +111,8 @@ impl<'a> Task<'a> {
             };
             return Err(fail!("{} already has an envelope, for {}", self.agent.name, active.message_id).hint(hint));
         }
-        envelope.session_id = session::consume(self.agent, self.path, now)?;
+        let taker = session::taker(self.agent, self.path, env, now)?;
+        (envelope.session_id, envelope.sessions) = (taker.id, taker.session.into_iter().collect());
         if let Some(file) = record.as_mut().filter(|_| by_a_person) {
             stamp(file, Some(PUBLIC_APPROVED))?;
             let (audit_record, message_id) = (file.path.clone(), self.message_id.clone());
@@ -123,11 +125,12 @@ impl<'a> Task<'a> {
         }
         if let Some(active) = active {
             (envelope.counters, envelope.session_id) = (active.counters, active.session_id.or(envelope.session_id));
+            envelope.sessions.extend(active.sessions);
             if let Some(budget) = envelope.granted(self.agent) {
                 envelope.constraints.widen(&budget);
             }
         }
-        let adapter = Adapter::detect(self.agent, env);
+        let adapter = Adapter::detect(self.agent, env).as_seen(taker.has_hook, env);
         let enforcement_reason = adapter.why_unenforced();
         if adapter.wants_set_up(self.agent) {
             warnings.push(format!(
@@ -176,6 +179,7 @@ impl<'a> Task<'a> {
             counters: state::Counters::default(),
             enforcement: None,
             session_id: None,
+            sessions: Vec::new(),
         })
     }
 
@@ -206,4 +210,18 @@ fn stamp(file: &mut Locked, why_not: Option<&str>) -> Result<()> {
     file.record.result.envelope_enforcement = Some(enforcement(why_not).into());
     file.record.result.later.envelope_enforcement_reason = why_not.map(Into::into);
     file.save()
+}
+
+/// A hook of the task's own session has now run, so the envelope is enforced after all.
+pub fn mark_enforced(agent: &Agent, message_id: &str) -> Result<()> {
+    let marked = state::amend(agent, message_id, |envelope, raw| {
+        (raw["enforcement"], raw["adapter"]["state"]) =
+            (enforcement(None).into(), yaml::value(&AdapterState::Resolved));
+        raw.as_object_mut().and_then(|fields| fields.shift_remove("enforcement_reason"));
+        let Some(stored) = envelope.record(agent)?.filter(|stored| !stored.record.result.is_closed()) else {
+            return Ok(());
+        };
+        stamp(&mut Locked::open(&stored.path)?, None)
+    });
+    marked.map(drop)
 }

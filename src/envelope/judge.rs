@@ -114,8 +114,10 @@ impl Judge<'_> {
     fn file_class(&self, target: &Target) -> Verdict {
         let names = [target.path.clone(), store::resolve(&target.path)];
         let changing = || format!("changing {}", target.path.display());
-        let secret =
-            names.iter().any(|path| self.paths.is_secret(path)).then(|| self.needs(Flag::AuthOrSecrets, changing()));
+        let secret = names
+            .iter()
+            .any(|path| self.paths.is_secret(path, self.env))
+            .then(|| self.needs(Flag::AuthOrSecrets, changing()));
         let manifest = (!self.spares_dependencies && names.iter().any(|path| paths::is_manifest(path)))
             .then(|| self.needs(Flag::Dependencies, changing()));
         secret.max(manifest).unwrap_or(Silent)
@@ -219,8 +221,9 @@ impl Judge<'_> {
         };
         match act {
             Act::Compile(_) => Deny("a task cannot compile its own envelope".into()),
-            Act::Take => Ask("another task is under way".into()),
-            Act::Finish(id) if !self.is_own_task(id) || !agent_may_finish(self.agent) => {
+            // It hands out no second task while this one runs.
+            Act::Take => Silent,
+            Act::Finish(id) if !self.is_own_task(id) || !agent_may_finish(self.agent, self.env) => {
                 Ask(format!("it may end the envelope; {MAY_FINISH} allows that for the task's own id"))
             }
             Act::Change | Act::Routine | Act::Save(_) => Ask(format!("{} changes the workspace", call.name)),

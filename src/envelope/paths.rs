@@ -2,7 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{runtime, shell::args::among, store, workspace::Agent};
+use crate::{
+    env::Env,
+    git::Worktree,
+    runtime,
+    shell::args::among,
+    store,
+    workspace::{Agent, scaffold::Manifest},
+};
 
 const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
     pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock";
@@ -59,7 +66,7 @@ impl Paths {
             || [&self.state, &self.records, &self.manifest].iter().any(|inside| inside.starts_with(real))
     }
 
-    pub fn is_secret(&self, path: &Path) -> bool {
+    pub fn is_secret(&self, path: &Path, env: &Env) -> bool {
         let name = name_of(path).to_lowercase();
         let parts: Vec<_> = path.iter().rev().filter_map(|part| part.to_str()).collect();
         let configures_an_agent = matches!(
@@ -73,16 +80,34 @@ impl Paths {
             || name.ends_with(".key")
             || parts.contains(&".ssh")
             || configures_an_agent
-            || runtime::is_settings(path)
+            || runtime::is_settings(path, env)
             || self.trust.iter().any(|folder| path.starts_with(folder))
     }
 
     /// Paperwork, scratch files and devices are no part of a task's file budget.
-    pub fn is_free(&self, real: &Path) -> bool {
+    pub fn is_free(&self, real: &Path, agent: &Agent, env: &Env) -> bool {
         real.starts_with("/dev")
-            || runtime::is_scratch(real)
+            || runtime::is_scratch(real, env)
+            || is_temporary(real, agent, env)
             || self.bookkeeping.iter().any(|folder| real.starts_with(folder))
     }
+}
+
+/// In a temporary folder, but not beside a repository or a home that is itself there.
+fn is_temporary(real: &Path, agent: &Agent, env: &Env) -> bool {
+    let usual = ["/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp"].map(PathBuf::from);
+    let roots = env.var("TMPDIR").map(|folder| store::resolve(&env.path(folder))).into_iter().chain(usual);
+    let Some(top) = roots.filter_map(|root| Some(root.join(real.strip_prefix(&root).ok()?.iter().next()?))).max()
+    else {
+        return false;
+    };
+    let work = [Some(agent.home().root.clone()), Manifest::repo_of(&agent.project).ok().flatten(), env.marker_folder()];
+    Worktree::around(real).is_none()
+        && !work
+            .into_iter()
+            .flatten()
+            .map(|folder| store::resolve(&folder))
+            .any(|folder| folder.starts_with(&top) || real.starts_with(folder))
 }
 
 pub fn is_manifest(path: &Path) -> bool {

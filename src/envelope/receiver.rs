@@ -14,8 +14,9 @@ pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Age
         return Ok(project.agent(name.parse()?));
     }
     // A runtime need not set its marker for a hook.
-    let carded = card::agents_on(project, Runtime::of_session(env).unwrap_or(Runtime::DEFAULT))?;
-    let default = project.agent(Runtime::DEFAULT.to_string().parse()?);
+    let runtime = Runtime::of_session(env).unwrap_or(Runtime::DEFAULT);
+    let carded = card::agents_on(project, runtime)?;
+    let default = project.agent(if env.is_registered { runtime } else { Runtime::DEFAULT }.to_string().parse()?);
     let uncarded = (!carded.contains(&default)).then_some(&default);
     let mut carded = trees::narrow(carded, env);
     let enveloped = carded.iter().chain(uncarded).find(|agent| agent.envelope_file().exists()).cloned();
@@ -25,6 +26,8 @@ pub fn receiver(env: &Env, project: &Project, named: Option<&str>) -> Result<Age
 /// The receiver's setting that lets an agent run `done` and `release` on its own enveloped task.
 pub const MAY_FINISH: &str = "envelope.agent_may_finish";
 
-pub fn agent_may_finish(agent: &Agent) -> bool {
-    crate::trust::policy::config_of(agent).is_ok_and(|config| config.get(MAY_FINISH) == Some(true.into()))
+/// Where it is unset, set-up has allowed those commands, and nothing else has.
+pub fn agent_may_finish(agent: &Agent, env: &Env) -> bool {
+    crate::trust::policy::config_of(agent)
+        .is_ok_and(|config| config.get(MAY_FINISH).map_or(env.is_registered, |value| value == true))
 }

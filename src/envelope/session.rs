@@ -1,11 +1,20 @@
-//! Only the hook sees which runtime session runs a command. When it sees one about to compile an
-//! envelope, it leaves a note, with which the compiler binds the envelope to that session.
-
+//! Which sessions of a runtime an envelope binds. Only the hook sees which one runs a command. When it sees one about
+//! to compile an envelope, it leaves a note, with which the compiler binds the envelope to that session.
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{error::Result, store, time::Time, workspace::Agent};
+use super::state::{self, Envelope, Session};
+use crate::{
+    env::Env,
+    error::Result,
+    process::Process,
+    runtime::{self, Runtime},
+    store,
+    time::Time,
+    workspace::Agent,
+    yaml,
+};
 
 const STEM: &str = "pending_session_claim";
 /// In a note, for a `take`, whose message is not known beforehand.
@@ -17,37 +26,101 @@ struct Note {
     session_id: String,
     message_name: String,
     claimed_at_utc: Time,
+    /// Given only where a real session ran the hook.
+    runtime: Option<Runtime>,
+    process: Option<Process>,
+}
+
+/// What is known of whoever compiles an envelope.
+pub struct Taker {
+    /// `None` binds every session.
+    pub id: Option<String>,
+    pub session: Option<Session>,
+    /// `None` if it is no session, but a person's shell or a script.
+    pub has_hook: Option<bool>,
 }
 
 fn name_of(message: &Path) -> String {
     message.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-pub fn announce(agent: &Agent, session_id: &str, message: &Path, now: Time) -> Result<()> {
-    let note = Note { session_id: session_id.into(), message_name: name_of(message), claimed_at_utc: now };
-    store::replace(
-        &agent.state_dir().join(format!("{STEM}.{}.json", &store::sha256(session_id.as_bytes())[..12])),
-        &store::json(&note),
-    )
+fn process_of_hook(env: &Env) -> Option<Process> {
+    runtime::is_in_session(env).then(Process::caller).flatten()
 }
 
-/// Uses up the notes about this message, and any stale ones. If two sessions announced it,
-/// neither is known to be the caller, and the envelope binds them all.
-pub fn consume(agent: &Agent, message: &Path, now: Time) -> Result<Option<String>> {
-    let folder = agent.state_dir();
-    let mut sessions = Vec::new();
+pub fn announce(agent: &Agent, session_id: &str, message: &Path, env: &Env, now: Time) -> Result<()> {
+    let runtime = Runtime::of_session(env).filter(|_| runtime::is_in_session(env));
+    let (message_name, process) = (name_of(message), process_of_hook(env));
+    let note = Note { session_id: session_id.into(), message_name, claimed_at_utc: now, runtime, process };
+    let name = format!("{STEM}.{}.json", &store::sha256(session_id.as_bytes())[..12]);
+    store::replace(&agent.state_dir().join(name), &store::json(&note))
+}
+
+/// Uses up the notes that may be this caller's, and any stale ones. If two sessions could be the caller, the envelope
+/// binds them all.
+pub fn taker(agent: &Agent, message: &Path, env: &Env, now: Time) -> Result<Taker> {
+    let (folder, is_session, own_id) = (agent.state_dir(), runtime::is_in_session(env), runtime::session_id(env));
+    // A server outlives the session whose id it was started with.
+    let own_id = own_id.filter(|_| !env.is_registered);
+    let may_be_own = |note: &Note| {
+        (note.message_name == name_of(message) || note.message_name == ANY_MESSAGE)
+            && note.runtime.is_none_or(|runtime| is_session && Runtime::of_session(env) == Some(runtime))
+            && own_id.is_none_or(|id| id == note.session_id)
+    };
+    let mut notes = Vec::new();
     for file in store::list(&folder)?.iter().filter(|file| file.name.starts_with(STEM) && file.name.ends_with(".json"))
     {
         let path = file.path(&folder);
-        match store::read_json(&path)
-            .ok()
-            .flatten()
-            .filter(|note: &Note| now.seconds_since(note.claimed_at_utc).abs() <= FRESH_SECONDS)
-        {
-            Some(note) if note.message_name != name_of(message) && note.message_name != ANY_MESSAGE => continue,
-            note => sessions.extend(note.map(|note| note.session_id)),
+        let is_fresh = |note: &Note| now.seconds_since(note.claimed_at_utc).abs() <= FRESH_SECONDS;
+        match store::read_json(&path).ok().flatten().filter(is_fresh) {
+            Some(note) if !may_be_own(&note) => continue,
+            note => notes.extend(note),
         }
         store::remove(&path)?;
     }
-    Ok(sessions.pop().filter(|_| sessions.is_empty()))
+    let has_hook = is_session.then_some(!notes.is_empty());
+    let (id, process) = match notes.pop().filter(|_| notes.is_empty()) {
+        Some(note) => (Some(note.session_id), note.process),
+        None => (own_id.map(Into::into), None),
+    };
+    Ok(Taker { session: id.clone().filter(|_| is_session).map(|id| Session { id, process }), id, has_hook })
+}
+
+/// Whether this is a real session that is known to work on the task, or that may be since none is known.
+pub fn is_its_own(envelope: &Envelope, id: Option<&str>, env: &Env) -> bool {
+    runtime::is_in_session(env) && is_named(envelope, id)
+}
+
+/// A caller with no id cannot be shown to be another session.
+fn is_named(envelope: &Envelope, id: Option<&str>) -> bool {
+    let is_it = |bound: &String| id.is_none_or(|id| id == bound);
+    envelope.session_id.as_ref().is_none_or(is_it) || envelope.sessions.iter().any(|session| is_it(&session.id))
+}
+
+/// A session is free only while the task's own lives on in another program, as beside a person's. So `/clear` and a
+/// restart escape nothing. One that says that it is the agent is never free.
+pub fn binds(envelope: &Envelope, agent: &Agent, id: Option<&str>, env: &Env) -> bool {
+    if is_named(envelope, id) || (runtime::is_in_session(env) && env.named_agent() == Some(&agent.name)) {
+        return true;
+    }
+    let living: Vec<_> =
+        envelope.sessions.iter().filter_map(|it| it.process.as_ref()).filter(|it| it.is_alive()).collect();
+    !envelope.sessions.is_empty() && (living.is_empty() || Process::caller().is_none_or(|own| living.contains(&&own)))
+}
+
+/// Binds one more session.
+pub fn join(agent: &Agent, envelope: &mut Envelope, id: &str, env: &Env) -> Result<()> {
+    let session = Session { id: id.into(), process: process_of_hook(env) };
+    if envelope.session_id.is_none()
+        || envelope.sessions.contains(&session)
+        || (session.process.is_none() && is_named(envelope, Some(id)))
+    {
+        return Ok(());
+    }
+    envelope.sessions.push(session.clone());
+    let joined = state::amend(agent, &envelope.message_id, |stored, raw| {
+        raw["sessions"] = yaml::value(&[stored.sessions, vec![session]].concat());
+        Ok(())
+    });
+    joined.map(drop)
 }

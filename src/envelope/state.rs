@@ -14,6 +14,7 @@ use crate::{
     },
     error::{Result, fail},
     message::Priority,
+    process::Process,
     store::{self, Lock},
     trust::scripts::Script,
     workspace::Agent,
@@ -33,6 +34,16 @@ pub struct Envelope {
     pub counters: Counters,
     pub enforcement: Option<String>,
     pub session_id: Option<String>,
+    /// The real sessions that have worked on the task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<Session>,
+}
+
+/// One session of a runtime, and the program that it runs in, where that is known.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub process: Option<Process>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -146,23 +157,29 @@ pub fn clear(agent: &Agent) -> Result<bool> {
     store::remove(&agent.envelope_file())
 }
 
-/// Gives a task's envelope another scope, and keeps the rest. Returns whether that task has the envelope.
-pub fn rescope(agent: &Agent, message_id: &str, scope: &Scope) -> Result<bool> {
+/// Changes the file of a task's envelope, and keeps the rest of it. Returns whether that task has the envelope.
+pub fn amend(agent: &Agent, message_id: &str, change: impl FnOnce(Envelope, &mut Value) -> Result<()>) -> Result<bool> {
     let _lock = lock(agent)?;
     let Some(mut raw) = store::read_json(&agent.envelope_file())? else { return Ok(false) };
     let envelope = Envelope::parse(agent, &raw)?;
     if envelope.message_id != message_id {
         return Ok(false);
     }
-    let Scope { estimated_minutes, expected_files_touched, risk_tier, target_repo, flags, .. } = scope.clone();
-    let constraints = Constraints {
-        estimated_minutes,
-        expected_files_touched,
-        risk_tier,
-        target_repo,
-        flags,
-        ..envelope.constraints
-    };
-    raw["constraints"] = yaml::value(&constraints);
+    change(envelope, &mut raw)?;
     store::replace(&agent.envelope_file(), &store::json(&raw)).map(|()| true)
+}
+
+pub fn rescope(agent: &Agent, message_id: &str, scope: &Scope) -> Result<bool> {
+    let Scope { estimated_minutes, expected_files_touched, risk_tier, target_repo, flags, .. } = scope.clone();
+    amend(agent, message_id, |Envelope { constraints, .. }, raw| {
+        raw["constraints"] = yaml::value(&Constraints {
+            estimated_minutes,
+            expected_files_touched,
+            risk_tier,
+            target_repo,
+            flags,
+            ..constraints
+        });
+        Ok(())
+    })
 }

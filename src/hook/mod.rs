@@ -1,6 +1,7 @@
 //! The hook that a runtime calls before each tool. One that crashes or hangs lets the call through, so under an
 //! envelope or another agent's claim every failure becomes `ask`.
 
+mod mcp;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -18,7 +19,8 @@ use crate::{
     env::Env,
     envelope::{self, state::Envelope},
     error::{Result, fail},
-    runtime::{ToolCall, ToolHook, Verdict},
+    git::Worktree,
+    runtime::{self, Runtime, ToolCall, ToolHook, Verdict, launch::Registered},
     shell::script::UNKNOWN,
     store, text,
     time::Time,
@@ -30,19 +32,52 @@ pub const DEADLINE: Duration = Duration::from_secs(3);
 /// The shell parser recurses. This is reserved, not used.
 const STACK_BYTES: usize = 256 << 20;
 
-/// The hook's answer to a payload. No answer means no objection.
-pub fn answer(hook: &dyn ToolHook, payload: Result<Vec<u8>>, grammar: Grammar, env: Env, now: Time) -> Option<Value> {
-    let call = payload.and_then(|bytes| hook.decode(&bytes, &env));
-    let verdict = judge(call, grammar, env, now);
+/// The session of the doctor's sample call, which is not logged.
+pub const DOCTORS_SESSION: &str = "oacp-doctor";
+
+/// The hook's answer to a payload. No answer means no objection. `named` is the runtime that it was registered for.
+pub fn answer(
+    named: Option<Runtime>,
+    payload: Result<Vec<u8>>,
+    grammar: Grammar,
+    env: &Env,
+    now: Time,
+) -> Option<Value> {
+    let payload = payload.and_then(|bytes| {
+        serde_json::from_slice(&bytes)
+            .ok()
+            .filter(Value::is_object)
+            .ok_or_else(|| fail!("the payload is not a JSON object"))
+    });
+    let runtime = payload.as_ref().ok().and_then(Runtime::of_payload).or(named);
+    let (hook, env) =
+        (runtime.unwrap_or(Runtime::DEFAULT).tool_hook()?, runtime.map_or(env.clone(), |it| it.registered(env)));
+    if runtime.is_none() && is_doubled(hook, &env) {
+        debug!("the hook that set-up registered judges this call");
+        return None;
+    }
+    let verdict = judge(payload.and_then(|payload| hook.decode(payload, &env)), grammar, env, now);
     debug!("the hook's verdict is {verdict:?}");
     hook.encode(&verdict)
 }
 
+/// A real session runs the hook of a team's shared settings beside this machine's own.
+fn is_doubled(hook: &dyn ToolHook, env: &Env) -> bool {
+    let own = || {
+        let folder = runtime::session_folder(env)?;
+        Registered::parse(&hook.registration(Worktree::root_around(&folder)?, env).ok()??.command)
+    };
+    runtime::is_in_session(env) && own().is_some_and(|registered| registered.has("--runtime"))
+}
+
 fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> Verdict {
+    // A session stays one agent, wherever its calls run.
+    let start = runtime::session_folder(&env).filter(|_| env.is_registered).map(|folder| env.in_folder(Some(&folder)));
     if let Some(cwd) = call.as_ref().ok().and_then(|call| call.cwd.as_ref()) {
         env.cwd = env.path(cwd);
     }
-    let agent = match guarded(&env) {
+    let place = start.filter(|start| start.marker_folder().is_some());
+    let agent = match guarded(place.as_ref().unwrap_or(&env)) {
         Ok(agent) => agent,
         Err(error) => return worded(Verdict::Ask(format!("whose envelope applies cannot be told: {error}")), None),
     };
@@ -56,8 +91,7 @@ fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> V
     );
     let (name, session_id) = call.as_ref().map(|call| (call.name.clone(), call.session_id.clone())).unwrap_or_default();
     let tool = call.and_then(|call| call.tool);
-    let in_doubt =
-        tool.as_ref().ok().filter(|tool| tool.command().contains("oacp")).map(|tool| may_decide(tool.command()));
+    let in_doubt = tool.as_ref().ok().filter(|tool| tool.may_be_ours()).map(|tool| may_decide(tool.command()));
     let session = session_id.clone();
     let call = move || Result::<_>::Ok(Call { tool: tool?, session, others, grammar, env, now });
     let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
@@ -74,7 +108,7 @@ fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> V
     let verdict =
         within_deadline(move || call()?.under(envelope, &agent)).unwrap_or_else(|error| Verdict::Ask(error.message));
     let verdict = worded(verdict, task.as_deref());
-    if let Some((decision, reason)) = verdict.objection() {
+    if let Some((decision, reason)) = verdict.objection().filter(|_| session_id.as_deref() != Some(DOCTORS_SESSION)) {
         let line = json!({ "ts": now, "message_id": task, "session_id": session_id, "tool": name, "decision": decision, "reason": reason });
         // Only instrumentation, so a failure to write it changes nothing.
         let _ = store::append_line(&log, &line.to_string());

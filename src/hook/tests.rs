@@ -3,7 +3,7 @@ use std::fs;
 use proptest::{prelude::*, sample::select};
 use serde_json::json;
 
-use crate::{cli::grammar, env::Env, error::Result, hook, runtime::Runtime, store, testing::seeded, time::Time};
+use crate::{cli::grammar, env::Env, error::Result, hook, store, testing::seeded, time::Time};
 
 /// A repository whose agent works under an envelope that allows no side effects.
 struct Guarded(tempfile::TempDir);
@@ -25,13 +25,7 @@ impl Guarded {
 
     /// The decision and its reason, or `None` for silence.
     fn answer(&self, payload: Vec<u8>) -> Option<(String, String)> {
-        let answer = hook::answer(
-            Runtime::DEFAULT.tool_hook()?,
-            Ok(payload),
-            grammar,
-            Env::bare(self.0.path().join("repo")),
-            Time::now(),
-        )?;
+        let answer = hook::answer(None, Ok(payload), grammar, &Env::bare(self.0.path().join("repo")), Time::now())?;
         let field = |key: &str| answer["hookSpecificOutput"][key].as_str().unwrap().to_owned();
         Some((field("permissionDecision"), field("permissionDecisionReason")))
     }

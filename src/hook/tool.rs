@@ -1,12 +1,10 @@
 //! What a tool call would do.
 
+use super::mcp;
 use crate::{
     access::Grammar,
     env::Env,
-    envelope::{
-        effects::{Effect, Target},
-        paths, script,
-    },
+    envelope::{effects::Effect, paths, script},
     runtime::{FileEdit, Tool},
     shell::{
         hazard,
@@ -20,17 +18,23 @@ impl Tool {
         if let Self::Shell { command, .. } = self { command } else { "" }
     }
 
+    pub(super) fn may_be_ours(&self) -> bool {
+        self.command().contains("oacp") || matches!(self, Self::Mcp { server, .. } if server == crate::runtime::SERVER)
+    }
+
     pub(super) fn effects(&self, env: &Env, grammar: Grammar) -> Vec<Effect> {
         match self {
             Self::Shell { command, tmpdir } => shell_effects(command, tmpdir.as_deref(), env, grammar),
-            Self::Edit(edit) => vec![Effect::Write(Target { path: env.path(&edit.path), or_else: Vec::new() })],
+            Self::Edit(edits) => edits.iter().map(|edit| mcp::on_file(&edit.path, edit.goes, env)).collect(),
+            Self::Mcp { server, tool, input } => mcp::effects(server, tool, input, env, grammar),
             Self::Other => Vec::new(),
         }
     }
 
     /// It is an edit that only bumps a project's version.
     pub(super) fn spares_dependencies(&self, env: &Env) -> bool {
-        let Self::Edit(FileEdit { path, content, replacement }) = self else { return false };
+        let Self::Edit(edits) = self else { return false };
+        let [FileEdit { path, content, replacement, .. }] = &edits[..] else { return false };
         let bumps = || {
             let before = String::from_utf8(store::require(&env.path(path)).ok()?.bytes).ok()?;
             let once = replacement.as_ref().filter(|(old, _)| before.matches(old).count() == 1);

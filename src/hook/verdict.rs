@@ -9,7 +9,7 @@ use crate::{
     claim::claims::OtherClaims,
     env::Env,
     envelope::{
-        claims,
+        claims, compile,
         effects::Effect,
         judge::{Judge, for_a_person},
         paths::Paths,
@@ -53,24 +53,32 @@ impl Call {
         }
     }
 
-    /// Claims still hold, and an agent still does not approve itself. An envelope may also be about to be compiled.
-    pub fn without_envelope(&self, agent: Option<&Agent>) -> Result<Verdict> {
-        let effects = self.tool.effects(&self.env, self.grammar);
-        for effect in &effects {
-            let (Effect::Oacp(Invocation { access, agent: named, project, .. }, _), Some(agent), Some(session_id)) =
-                (effect, agent, &self.session)
+    /// Leaves a note for a `take` or a `compile` that this session is about to run.
+    fn announce(&self, effects: &[Effect], agent: &Agent) -> Result<()> {
+        for effect in effects {
+            let (Effect::Oacp(Invocation { access, agent: named, project, .. }, _), Some(id)) = (effect, &self.session)
             else {
                 continue;
             };
-            let (message, project) = match access {
-                Access::Act(Act::Compile(message)) => (&**message, agent.project.clone()),
-                Access::Act(Act::Take) => (Path::new(session::ANY_MESSAGE), self.env.project(project.as_deref())?),
+            let (message, project) = match (access, project) {
+                (Access::Act(Act::Compile(message)), _) => (&**message, agent.project.clone()),
+                (Access::Act(Act::Take), None) => (Path::new(session::ANY_MESSAGE), agent.project.clone()),
+                (Access::Act(Act::Take), Some(name)) => {
+                    (Path::new(session::ANY_MESSAGE), self.env.project(Some(name))?)
+                }
                 _ => continue,
             };
             let receiver =
                 project.agent(named.as_ref().map_or(Ok(agent.name.clone()), |name| name.parse())?).existing()?;
-            session::announce(&receiver, session_id, message, self.now)?;
+            session::announce(&receiver, id, message, &self.env, self.now)?;
         }
+        Ok(())
+    }
+
+    /// Claims still hold, and an agent still does not approve itself. An envelope may also be about to be compiled.
+    pub fn without_envelope(&self, agent: Option<&Agent>) -> Result<Verdict> {
+        let effects = self.tool.effects(&self.env, self.grammar);
+        agent.map(|agent| self.announce(&effects, agent)).transpose()?;
         let claimed = claims::verdict(&self.others, &effects, self.tool.command());
         Ok(effects.iter().map(|effect| self.self_approval(effect)).fold(claimed, Ord::max))
     }
@@ -83,6 +91,11 @@ impl Call {
             return Ok(claimed);
         }
         let mut envelope = envelope?;
+        if envelope.enforcement.as_deref() == Some("none")
+            && session::is_its_own(&envelope, self.session.as_deref(), env)
+        {
+            compile::mark_enforced(agent, &envelope.message_id)?;
+        }
         if effects.is_empty() {
             return Ok(Verdict::Silent);
         }
@@ -90,8 +103,16 @@ impl Call {
             (&Paths::of(agent), self.tool.spares_dependencies(env), envelope.message_id.clone());
         let has_ended = &|| Tasks::read(agent, self.now)?.has_ended(&id);
         let worst = |verdicts: &mut dyn Iterator<Item = Verdict>| verdicts.fold(claimed.clone(), Ord::max);
-        // A caller with no session id cannot be shown to be another session, so it is bound.
-        if envelope.session_id.as_ref().zip(self.session.as_ref()).is_some_and(|(bound, caller)| bound != caller) {
+        let takes = |effect: &Effect| {
+            matches!(effect, Effect::Oacp(Invocation { access: Access::Act(Act::Take), agent: named, .. }, _)
+                if named.as_ref().is_none_or(|name| **name == *agent.name))
+        };
+        if let Some(id) = self.session.as_ref().filter(|_| effects.iter().any(takes)) {
+            // Whoever asks for the agent's work is the agent, and is told of this task.
+            session::join(agent, &mut envelope, id, env)?;
+            self.announce(&effects, agent)?;
+        }
+        if !session::binds(&envelope, agent, self.session.as_deref(), env) {
             debug!("the envelope binds another session");
             let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies, has_ended };
             let names = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"];
@@ -103,8 +124,9 @@ impl Call {
         let written = effects
             .iter()
             .filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
-        let new_files: Vec<_> =
-            written.filter(|real| !paths.is_free(real) && !envelope.counters.files_touched.contains(real)).collect();
+        let new_files: Vec<_> = written
+            .filter(|real| !paths.is_free(real, agent, env) && !envelope.counters.files_touched.contains(real))
+            .collect();
         let decide = |envelope: &Envelope| -> Result<Verdict> {
             let judge = Judge { agent, envelope, paths, env, spares_dependencies, has_ended };
             let verdict = worst(&mut effects.iter().map(|effect| {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    process::Process,
     store::{self, Lock, Stamp},
     text,
     time::Time,
@@ -53,6 +54,17 @@ impl<'a> Session<'a> {
     /// `None` if the session already has a waiter.
     pub fn become_waiter(&self) -> Result<Option<Lock>> {
         Lock::if_free(&self.path.with_extension("waiter"))
+    }
+
+    /// A runtime's process runs one session at a time, and this is now the one. Returns a test of whether it still is.
+    pub fn come_first(&self, process: Option<Process>) -> Result<impl Fn() -> bool> {
+        let path = process.map(|process| self.agent.announced_dir().join(format!("{}.session", process.id)));
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes().to_vec();
+        let is_first = move |path: &PathBuf| store::read(path).ok().flatten().map(|file| file.bytes == name);
+        if let Some(path) = path.as_ref().filter(|path| is_first(path) != Some(true)) {
+            store::replace(path, self.path.file_name().unwrap_or_default().as_encoded_bytes())?;
+        }
+        Ok(move || path.as_ref().and_then(&is_first) != Some(false))
     }
 
     /// If the file is lost or broken, the waiting mail is told again.

@@ -44,7 +44,8 @@ impl Caller<'_> {
             _ => return Ok(()),
         };
         let enforced = Envelope::read(self.agent).ok().flatten().filter(|it| it.enforcement.as_deref() != Some("none"));
-        let Some(Envelope { message_id, .. }) = enforced.filter(|_| !envelope::agent_may_finish(self.agent)) else {
+        let Some(Envelope { message_id, .. }) = enforced.filter(|_| !envelope::agent_may_finish(self.agent, self.env))
+        else {
             return Ok(());
         };
         let tasks = Tasks::read(self.agent, Time::now())?;

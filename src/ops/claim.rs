@@ -199,12 +199,7 @@ impl Operation for InstallGuard {
     fn run(self, cx: &mut Context) -> Result<Guard> {
         let project = self.project.resolve(cx.env)?;
         let hook = Hook::find(&project, cx.env)?;
-        let changed = hook.install(&project, &Env::program()?)?;
-        if hook.is_in_tree {
-            cx.warn(
-                "the hook is among the working files, and now names paths of this machine; do not commit that line",
-            );
-        }
+        let changed = hook.install(&project, &cx.env.program()?)?;
         Ok(Guard { hook: hook.path.to_string_lossy().into_owned(), installed: true, changed, project })
     }
 }

@@ -12,6 +12,7 @@ use crate::{
     mailbox::filter::Filter,
     message::Kind,
     name::AgentName,
+    runtime::Runtime,
     store,
     time::Time,
     word::Word,
@@ -161,4 +162,17 @@ impl Filters {
 /// The names in a list that is separated by commas.
 pub fn names(list: &str) -> Result<Vec<AgentName>> {
     list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::parse).collect()
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct CalledBy {
+    /// The runtime that set-up registered this with
+    #[arg(long, value_parser = one_of(Runtime::PROGRAMS))]
+    pub runtime: Option<Runtime>,
+}
+
+impl CalledBy {
+    pub fn env(self, env: &Env) -> Env {
+        self.runtime.map_or(env.clone(), |runtime| runtime.registered(env))
+    }
 }

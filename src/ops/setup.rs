@@ -6,7 +6,7 @@ use crate::{
     access::Access,
     error::{Result, fail},
     git::Worktree,
-    runtime::{Edits, Runtime, SessionEvent, Site},
+    runtime::{Edits, Runtime, SessionEvent},
     setup::{
         repository::{self, agent_for},
         session::{self, Start},
@@ -34,12 +34,15 @@ pub struct Setup {
     /// Also register `oacp mcp` as an MCP server
     #[arg(long)]
     pub mcp: bool,
-    /// Also register the hooks that announce new mail, for Claude Code and Codex
+    /// Also register the hooks that announce new mail; not for Cursor
     #[arg(long)]
     pub announce: bool,
     /// Take out what --mcp or --announce adds (both, if neither is given), and change nothing else
     #[arg(long)]
     pub remove: bool,
+    /// With --remove, also take out the instructions, the tool-call hook and the permissions
+    #[arg(long, requires = "remove", conflicts_with_all = ["mcp", "announce"])]
+    pub all: bool,
     /// Print the plan and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -54,7 +57,7 @@ impl Operation for Setup {
     }
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        let around = || cx.env.cwd.ancestors().find(|folder| Worktree::at(folder).is_some()).map(PathBuf::from);
+        let around = || Worktree::root_around(&cx.env.cwd).map(PathBuf::from);
         let repo =
             self.repo_dir.map(|dir| store::resolve(&cx.env.path(dir))).or_else(around).filter(|repo| repo.is_dir());
         let repo = repo.ok_or_else(|| {
@@ -65,27 +68,30 @@ impl Operation for Setup {
         let adapter = runtime.adapter().ok_or_else(|| fail!("{runtime} is not a program").usage())?;
         let project = env.find_project(self.project.as_deref())?.map(Project::existing).transpose()?;
         let agent = project.map(|project| agent_for(&project, runtime, self.agent.as_deref(), &env)).transpose()?;
-        let site = agent.as_ref().map(|agent| Site {
-            project: &agent.project.name,
-            agent: &agent.name,
-            home: &agent.home().root,
-        });
-        let mut setup = repository::Setup { edits: Edits::of(&repo), agent: agent.clone().filter(|_| !self.remove) };
-        if !self.remove {
-            setup.connect(runtime, cx.now);
-            adapter.install(&mut setup.edits, site.as_ref(), &env);
+        let site = agent.as_ref().map(|agent| repository::site(&agent.project));
+        let mut setup =
+            repository::Setup { edits: Edits::of(&repo, &env)?, agent: agent.clone().filter(|_| !self.remove) };
+        setup.connect(runtime, cx.now);
+        // What is already there is brought up to date.
+        let is_there = |part: &dyn Fn(&mut Edits)| {
+            let mut trial = Edits::of(&repo, &env)?;
+            trial.removes = true;
+            part(&mut trial);
+            Result::<_>::Ok(!trial.plan.actions.is_empty())
+        };
+        let (edits, is_named) = (&mut setup.edits, self.remove && (self.mcp || self.announce));
+        edits.removes = self.remove;
+        if !self.remove || self.all {
+            adapter.install(edits, site.as_ref());
         }
-        let removes_both = self.remove && !self.mcp && !self.announce;
-        if self.mcp || removes_both {
-            let arguments = ["mcp".into()].into_iter().chain(site.iter().flat_map(Site::flags));
-            adapter.register_server(&mut setup.edits, (!self.remove).then(|| arguments.collect()));
+        if self.mcp || (!is_named && is_there(&|trial| adapter.register_server(trial))?) {
+            adapter.register_server(edits);
         }
-        if (self.announce || removes_both)
-            && !adapter.announce(&mut setup.edits, site.as_ref(), !self.remove)
-            && !self.remove
-        {
+        let announces = self.announce || (!is_named && is_there(&|trial| _ = adapter.announce(trial))?);
+        if announces && !adapter.announce(edits) && !self.remove {
             cx.warn(format!("oacp has no hooks for {runtime}, so its mail is not announced"));
         }
+        edits.finish();
         if !self.dry_run {
             setup.apply()?;
         }

@@ -2,10 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::edits::Edits;
-use crate::{env::Env, error::Result, word::words};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    word::words,
+};
 
 words! {
     pub enum Capability {
@@ -16,11 +20,13 @@ words! {
     }
 }
 
-/// The agent that a repository is being set up for.
-pub struct Site<'a> {
-    pub project: &'a str,
-    pub agent: &'a str,
-    pub home: &'a Path,
+/// The project that a repository is being set up for.
+pub struct Site {
+    pub project: String,
+    /// The project's folder, in which the task loop writes.
+    pub folder: PathBuf,
+    /// The project's memory, and then the home's if it has any.
+    pub memory: Vec<PathBuf>,
 }
 
 pub trait Adapter {
@@ -28,6 +34,11 @@ pub trait Adapter {
     fn markers(&self) -> &'static [&'static str];
 
     fn capabilities(&self) -> &'static [Capability];
+
+    /// The variable that only a real session has. It holds the session's id, or else `1`.
+    fn session_variable(&self) -> Option<&'static str> {
+        None
+    }
 
     /// The variable in which it tells its hooks where the session began.
     fn folder_variable(&self) -> Option<&'static str> {
@@ -44,30 +55,52 @@ pub trait Adapter {
         false
     }
 
-    /// A file of its own that is no part of any task's work.
-    fn is_scratch(&self, _real: &Path) -> bool {
+    /// Whether a hook's payload is its own, whichever runtime the hook was registered for.
+    fn has_sent(&self, _payload: &Value) -> bool {
+        false
+    }
+
+    /// No person can see the session, so it must be free to end.
+    fn is_headless(&self, _env: &Env) -> bool {
+        false
+    }
+
+    /// A file of its own, such as a plan, that is no part of any task's work.
+    fn is_scratch(&self, _real: &Path, _env: &Env) -> bool {
         false
     }
 
     /// A file that can turn its hooks off.
-    fn is_settings(&self, _path: &Path) -> bool {
+    fn is_settings(&self, _path: &Path, _env: &Env) -> bool {
         false
     }
 
-    /// Plans its instructions and hooks.
-    fn install(&self, edits: &mut Edits, site: Option<&Site>, env: &Env);
+    /// The file of a working tree from which it takes its instructions, and how many bytes of that it reads.
+    fn instructions(&self, tree: &Path, env: &Env) -> (PathBuf, usize);
 
-    /// Plans the registration of `oacp mcp` with these arguments, or with none its removal.
-    fn register_server(&self, edits: &mut Edits, arguments: Option<Vec<String>>);
+    /// Plans its instructions, hooks and permissions, or with `Edits::removes` their removal. So do the next two.
+    fn install(&self, edits: &mut Edits, site: Option<&Site>);
 
-    /// Plans the hooks that announce mail, or their removal. Returns false if it has none.
-    fn announce(&self, _edits: &mut Edits, _site: Option<&Site>, _wanted: bool) -> bool {
+    fn register_server(&self, edits: &mut Edits);
+
+    /// Returns false if it has no hooks that could announce mail.
+    fn announce(&self, _edits: &mut Edits) -> bool {
         false
     }
 
     /// What a person must do before it uses what was installed.
     fn next_step(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Why its sandbox would keep the task loop from writing in a project's folder.
+    fn sandbox_fault(&self, _tree: &Path, _project: &Path, _env: &Env) -> Option<String> {
+        None
+    }
+
+    /// Has a turn that is ending go on, with this text.
+    fn continuation(&self, text: &str) -> Value {
+        json!({ "decision": "block", "reason": text })
     }
 
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
@@ -77,13 +110,25 @@ pub trait Adapter {
 
 /// The hook that a runtime calls before each tool.
 pub trait ToolHook: Sync {
-    fn decode(&self, payload: &[u8], env: &Env) -> Result<ToolCall>;
+    fn decode(&self, payload: Value, env: &Env) -> Result<ToolCall>;
 
     /// `None` is no output.
     fn encode(&self, verdict: &Verdict) -> Option<Value>;
 
-    /// Whether the hook will run in a working tree, and why or why not.
-    fn is_registered(&self, tree: &Path, env: &Env) -> Result<(bool, String)>;
+    /// The payload of a shell command, for the doctor to try.
+    fn sample(&self, command: &str) -> Value {
+        json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": command } })
+    }
+
+    /// Our hook as a session in this working tree would find it.
+    fn registration(&self, tree: &Path, env: &Env) -> Result<Option<Registration>>;
+}
+
+pub struct Registration {
+    pub command: String,
+    pub file: PathBuf,
+    /// What keeps the runtime from running it.
+    pub obstacle: Option<Error>,
 }
 
 /// A tool call of any runtime.
@@ -103,14 +148,21 @@ pub enum Tool {
         command: String,
         tmpdir: Option<String>,
     },
-    Edit(FileEdit),
+    Edit(Vec<FileEdit>),
+    Mcp {
+        server: String,
+        tool: String,
+        input: Value,
+    },
     /// It changes nothing that we can see.
     Other,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct FileEdit {
     pub path: PathBuf,
+    /// The file is removed, or gets another name.
+    pub goes: bool,
     /// The whole new text, or else one piece and what takes its place.
     pub content: Option<String>,
     pub replacement: Option<(String, String)>,
@@ -132,6 +184,10 @@ pub struct SessionEvent {
     pub model: Option<String>,
     /// It comes from a subagent, which shares its parent's session.
     pub is_subagent: bool,
+    /// The session starts as a copy of another.
+    pub is_fork: bool,
+    /// The session starts in place of one that was cleared.
+    pub is_cleared: bool,
     pub moment: Moment,
 }
 

@@ -1,31 +1,102 @@
-//! Claude Code.
-
+//! Claude Code. Only the main tree's `settings.local.json` is read in every subfolder and worktree, so our hooks are
+//! there.
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    adapter::{Adapter, Capability, FileEdit, Site, Tool, ToolCall, ToolHook, Verdict},
-    common::{self, GUIDE, HOOK_PROGRAM, hook_program},
-    edits::Edits,
-    settings::Settings,
+    adapter::{Adapter, Capability, Registration, Site, Tool, ToolCall, ToolHook, Verdict},
+    block,
+    common::{self, EVERYDAY, GUIDE, SERVER},
+    edits::{Edits, Hook},
+    jsonc,
+    launch::{HOOK_PROGRAM, Launcher, Registered, TOOL_HOOK},
+    settings,
 };
 use crate::{
     env::Env,
     error::{Result, fail},
+    git::Worktree,
     store::{self, Change},
     yaml,
 };
 
-const SETTINGS: &str = ".claude/settings.json";
+const SHARED: &str = ".claude/settings.json";
+const LOCAL: &str = ".claude/settings.local.json";
+const MANAGED: [&str; 2] =
+    ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
 const EVENT: &str = "PreToolUse";
-const MATCHER: &str = "Bash|Edit|Write|NotebookEdit";
 const SCRATCH: [&str; 4] = ["/tmp/claude-", "/tmp/claude/", "/private/tmp/claude-", "/private/tmp/claude/"];
 const PULL_HOOK: &str = ".claude/hooks/oacp-memory-pull.sh";
 const PULL_SCRIPT: &str = "#!/bin/sh\n# Fetches shared memory when a session starts. It is silent until `oacp memory init` turns sync on.\ncommand -v oacp >/dev/null || exit 0\nexec oacp memory pull\n";
+/// A little more than `announce --wait` lasts.
+const WAITER_SECONDS: u64 = 8 * 3600 + 60;
 
 pub struct Claude;
+
+fn user_folder(env: &Env) -> Option<PathBuf> {
+    common::user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// The local settings, and how they start this program.
+fn local(edits: &mut Edits) -> (PathBuf, Launcher) {
+    let path = edits.main.join(LOCAL);
+    if edits.is_tracked(&path) {
+        return (path, edits.shareable_launcher());
+    }
+    edits.exclude(&format!("**/{LOCAL}"));
+    (path, Launcher::Path(edits.program.clone()))
+}
+
+impl Claude {
+    fn instruct(&self, edits: &mut Edits, site: Option<&Site>) {
+        let name = site.map_or("oacp", |site| &site.project);
+        let front = |name: &str, description: &str| {
+            format!("---\n{}---\n\n", yaml::to_string(&json!({ "name": name, "description": description })))
+        };
+        let role = front(name, "Works through this project's OACP inbox.")
+            + "Use the oacp skill. Take each waiting message, do what it asks within its scope, and close it.\n";
+        edits.file(edits.repo.join(format!(".claude/agents/{name}.md")), Change::File(role.into()));
+        let purpose =
+            "Exchange messages and tasks with other agents. Use it to check the inbox, or to ask another agent.";
+        edits.guide(".claude/skills/oacp/SKILL.md", front("oacp", purpose) + GUIDE);
+        // It reads AGENTS.md only if there is no CLAUDE.md, so one that is there only for our sake imports that.
+        let (path, _) = self.instructions(&edits.repo, &edits.env);
+        let old = store::read(&path)
+            .ok()
+            .flatten()
+            .map(|file| String::from_utf8_lossy(&file.bytes).into_owned())
+            .unwrap_or_default();
+        let is_only_ours = block::set(&old, None).is_ok_and(|rest| rest.trim().is_empty());
+        let did_import = block::find(&old).ok().flatten().is_some_and(|place| old[place].contains("@AGENTS.md"));
+        let is_agents_file = store::resolve(&path) == store::resolve(&edits.repo.join("AGENTS.md"));
+        let import = if (is_only_ours || did_import) && !is_agents_file { "@AGENTS.md\n\n" } else { "" };
+        edits.block(path, &format!("{import}#{GUIDE}"));
+    }
+
+    /// What a team may commit. oacp-cli looks here for its hook's name, to tell whether envelopes are enforced.
+    fn share(&self, edits: &mut Edits) {
+        let (path, removes) = (edits.repo.join(SHARED), edits.removes);
+        edits.file(edits.repo.join(PULL_HOOK), Change::Script(PULL_SCRIPT));
+        let named = edits.env.which(HOOK_PROGRAM).filter(|_| !removes);
+        let is_ours = named.as_ref().is_some_and(|named| store::resolve(named) == store::resolve(&edits.program));
+        edits.json(&path, |json| {
+            settings::unregister(json, EVENT, |old| settings::runs(TOOL_HOOK)(old) && (named.is_none() || old != HOOK_PROGRAM));
+            if is_ours {
+                let handler = json!({ "type": "command", "command": HOOK_PROGRAM, "timeout": 15 });
+                settings::register(json, EVENT, "Bash|Edit|Write|NotebookEdit", handler, |old| old == HOOK_PROGRAM)?;
+            }
+            // oacp-cli's set-up pushed at the end of every session, which wrap-up does.
+            settings::unregister(json, "SessionEnd", |old| old == ".claude/hooks/oacp-memory-push.sh");
+            let handler = json!({ "type": "command", "command": format!("\"${{CLAUDE_PROJECT_DIR:-.}}\"/{PULL_HOOK}"), "timeout": 30 });
+            if removes {
+                settings::unregister(json, "SessionStart", |old| old.contains(PULL_HOOK));
+                return Ok(());
+            }
+            settings::register(json, "SessionStart", "startup", handler, |old| old.contains(PULL_HOOK))
+        });
+    }
+}
 
 impl Adapter for Claude {
     fn markers(&self) -> &'static [&'static str] {
@@ -49,64 +120,87 @@ impl Adapter for Claude {
         ]
     }
 
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_CODE_SESSION_ID")
+    }
+
     fn folder_variable(&self) -> Option<&'static str> {
         Some("CLAUDE_PROJECT_DIR")
     }
 
-    fn is_scratch(&self, real: &Path) -> bool {
-        SCRATCH.iter().any(|prefix| real.as_os_str().as_encoded_bytes().starts_with(prefix.as_bytes()))
+    fn is_headless(&self, env: &Env) -> bool {
+        env.var("CLAUDE_CODE_SESSION_ATTENDED") == Some("0")
     }
 
-    fn is_settings(&self, path: &Path) -> bool {
-        path.ends_with(SETTINGS) || path.ends_with(".claude/settings.local.json")
-    }
-
-    fn install(&self, edits: &mut Edits, site: Option<&Site>, env: &Env) {
-        let name = site.map_or("oacp", |site| site.project);
-        let front = |name: &str, description: &str| {
-            format!("---\n{}---\n\n", yaml::to_string(&json!({ "name": name, "description": description })))
+    fn is_scratch(&self, real: &Path, env: &Env) -> bool {
+        let is_own = |inside: &Path| {
+            inside.starts_with("plans")
+                || inside.starts_with("agent-memory")
+                || (inside.starts_with("projects") && inside.iter().nth(2) == Some("memory".as_ref()))
         };
-        let role = front(name, "Works through this project's OACP inbox.")
-            + "Use the oacp skill. Take each waiting message, do what it asks within its scope, and close it.\n";
-        edits.plan.ensure_file(edits.repo.join(format!(".claude/agents/{name}.md")), role);
-        let purpose =
-            "Exchange messages and tasks with other agents. Use it to check the inbox, or to ask another agent.";
-        edits.guide(".claude/skills/oacp/SKILL.md", front("oacp", purpose) + GUIDE);
-        edits.plan.ensure(edits.repo.join(PULL_HOOK), Change::Script(PULL_SCRIPT));
-        // Where one file links to the other, Codex reads this block too, and it has no skill to turn to.
-        if store::resolve(&edits.repo.join("CLAUDE.md")) == store::resolve(&edits.repo.join("AGENTS.md")) {
-            edits.block("CLAUDE.md", &format!("#{GUIDE}"));
-        } else {
-            edits.block("CLAUDE.md", "## Other agents\n\nOther agents send you messages and tasks through `oacp`. Run `oacp inbox` when a session starts, and use the\noacp skill to handle them.\n");
-        }
-        let command = if env.which(HOOK_PROGRAM).is_some() { HOOK_PROGRAM } else { "oacp envelope hook" };
-        edits.edit(edits.repo.join(SETTINGS), |old| {
-            Settings::edit(old, |settings| {
-                let runs = |command: &str| hook_program(command).is_some_and(|program| env.which(&program).is_some());
-                let handler = json!({ "type": "command", "command": command, "timeout": 15 });
-                settings.register(EVENT, MATCHER, handler, |old| hook_program(old).is_some(), runs)?;
-                // Older set-ups pushed at the end of every session. Wrap-up does that now.
-                settings.unregister("SessionEnd", |old| old == ".claude/hooks/oacp-memory-push.sh");
-                let handler = json!({ "type": "command", "command": PULL_HOOK, "timeout": 30 });
-                settings.register("SessionStart", "startup", handler, |old| old.contains(PULL_HOOK), |_| true)
-            })
-        });
+        SCRATCH.iter().any(|prefix| real.as_os_str().as_encoded_bytes().starts_with(prefix.as_bytes()))
+            || user_folder(env).is_some_and(|folder| real.strip_prefix(store::resolve(&folder)).is_ok_and(is_own))
     }
 
-    fn register_server(&self, edits: &mut Edits, arguments: Option<Vec<String>>) {
-        common::register_server(edits, ".mcp.json", arguments);
+    fn is_settings(&self, path: &Path, env: &Env) -> bool {
+        path.ends_with(SHARED)
+            || path.ends_with(LOCAL)
+            || user_folder(env).is_some_and(|folder| path == folder.join("settings.json"))
     }
 
-    fn announce(&self, edits: &mut Edits, site: Option<&Site>, wanted: bool) -> bool {
-        common::announce(
-            edits,
-            SETTINGS,
-            &["SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"],
-            true,
-            site,
-            wanted,
+    fn instructions(&self, tree: &Path, _: &Env) -> (PathBuf, usize) {
+        (tree.join("CLAUDE.md"), usize::MAX)
+    }
+
+    fn install(&self, edits: &mut Edits, site: Option<&Site>) {
+        self.instruct(edits, site);
+        self.share(edits);
+        let (path, launcher) = local(edits);
+        let (matcher, arguments) =
+            ("Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|mcp__.*", "envelope hook --runtime claude");
+        edits.hook(&path, &launcher, Hook { event: EVENT, matcher, arguments, fields: json!({ "timeout": 15 }) });
+        let arguments = "session-start --runtime claude";
+        edits.hook(
+            &path,
+            &launcher,
+            Hook { event: "SessionStart", matcher: "", arguments, fields: json!({ "timeout": 10 }) },
         );
+        let memory = site.iter().flat_map(|site| &site.memory).filter(|_| matches!(launcher, Launcher::Path(_)));
+        let commands = EVERYDAY.iter().map(|command| format!("Bash(oacp {command}:*)"));
+        let rules: Vec<_> = commands.chain(memory.map(|folder| format!("Read(/{}/**)", folder.display()))).collect();
+        edits.listed(&path, &["permissions", "allow"], &rules);
+        if matches!(launcher, Launcher::Link) && !edits.removes {
+            edits
+                .warnings
+                .push(format!("git tracks {LOCAL}, so it was not given the path of memory, and reading that will ask"));
+        }
+    }
+
+    fn register_server(&self, edits: &mut Edits) {
+        common::register_server(edits, ".mcp.json", common::server_arguments(edits, "claude", &[]));
+        let (path, _) = local(edits);
+        edits.listed(&path, &["enabledMcpjsonServers"], &[SERVER.into()]);
+        edits.listed(&path, &["permissions", "allow"], &[format!("mcp__{SERVER}")]);
+    }
+
+    fn announce(&self, edits: &mut Edits) -> bool {
+        let (shared, (path, launcher)) = (edits.repo.join(SHARED), local(edits));
+        let (at_once, waiter) = ("announce --runtime claude", "announce --wait --runtime claude");
+        // At any other start the waiter tells, since only it can wake a session that has had no prompt.
+        for (event, matcher) in [("SessionStart", "clear"), ("UserPromptSubmit", ""), ("PostToolUse", ""), ("Stop", "")]
+        {
+            edits.unhook(&shared, event, |old| settings::runs(at_once)(old) || settings::runs(waiter)(old));
+            edits.hook(&path, &launcher, Hook { event, matcher, arguments: at_once, fields: json!({ "timeout": 10 }) });
+        }
+        for event in ["SessionStart", "Stop", "StopFailure"] {
+            let fields = json!({ "asyncRewake": true, "timeout": WAITER_SECONDS });
+            edits.hook(&path, &launcher, Hook { event, matcher: "", arguments: waiter, fields });
+        }
         true
+    }
+
+    fn next_step(&self) -> Option<&'static str> {
+        Some("Start `claude` here once, and trust the folder: until then it asks before each oacp command.")
     }
 
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
@@ -114,75 +208,40 @@ impl Adapter for Claude {
     }
 }
 
-#[derive(Deserialize)]
-struct Payload {
-    session_id: Option<String>,
-    cwd: Option<PathBuf>,
-    tool_name: String,
-    #[serde(default)]
-    tool_input: Value,
-}
-
-#[derive(Deserialize)]
-struct Shell {
-    command: String,
-    #[serde(default, rename = "dangerouslyDisableSandbox")]
-    unsandboxed: bool,
-}
-
-#[derive(Deserialize)]
-struct Edit {
-    #[serde(alias = "notebook_path")]
-    file_path: PathBuf,
-    content: Option<String>,
-    old_string: Option<String>,
-    new_string: Option<String>,
-}
-
 impl ToolHook for Claude {
-    fn decode(&self, payload: &[u8], env: &Env) -> Result<ToolCall> {
-        let Ok(object @ Value::Object(_)) = serde_json::from_slice(payload) else {
-            return Err(fail!("the payload is not a JSON object"));
-        };
-        let Payload { session_id, cwd, tool_name, tool_input } =
-            Payload::deserialize(object).map_err(|error| fail!("the payload is not understood: {error}"))?;
-        let tool = match &*tool_name {
-            "Bash" => Shell::deserialize(tool_input).map(|Shell { command, unsandboxed }| Tool::Shell {
-                command,
-                tmpdir: env.var("CLAUDE_TMPDIR").filter(|_| !unsandboxed).map(Into::into),
-            }),
-            "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => Edit::deserialize(tool_input).map(|edit| {
-                let replacement = edit.old_string.zip(edit.new_string);
-                Tool::Edit(FileEdit { path: edit.file_path, content: edit.content, replacement })
-            }),
-            _ => Ok(Tool::Other),
-        };
-        let tool = tool.map_err(|error| fail!("the input of {tool_name} is not understood: {error}"));
-        Ok(ToolCall { session_id: session_id.filter(|id| !id.is_empty()), cwd, name: tool_name, tool })
+    fn decode(&self, payload: Value, env: &Env) -> Result<ToolCall> {
+        common::tool_call(payload, |name, input| match name {
+            "Monitor" if input.get("command").is_none() => Ok(Tool::Other),
+            "Bash" | "Monitor" => {
+                let tmpdir = env.var("CLAUDE_TMPDIR").filter(|_| input["dangerouslyDisableSandbox"] != true);
+                Ok(Tool::Shell { command: common::command_of(&input)?, tmpdir: tmpdir.map(Into::into) })
+            }
+            "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => common::file_edit(&input),
+            _ => Ok(common::mcp_or_other(name, input)),
+        })
     }
 
     fn encode(&self, verdict: &Verdict) -> Option<Value> {
-        let (decision, reason) = verdict.objection()?;
-        let output =
-            json!({ "hookEventName": EVENT, "permissionDecision": decision, "permissionDecisionReason": reason });
-        Some(json!({ "hookSpecificOutput": output }))
+        common::permission_answer(verdict)
     }
 
-    fn is_registered(&self, tree: &Path, env: &Env) -> Result<(bool, String)> {
-        let path = tree.join(SETTINGS);
-        let settings: Value = store::read_json(&path)?.unwrap_or_else(|| json!({}));
-        if !settings.is_object() {
-            return Err(fail!("the file does not hold an object").in_file(&path));
+    fn registration(&self, tree: &Path, env: &Env) -> Result<Option<Registration>> {
+        let main = Worktree::around(tree).and_then(|tree| tree.main_root().map(Path::to_owned));
+        let own = [main.map(|main| main.join(LOCAL)), Some(tree.join(LOCAL)), Some(tree.join(SHARED))];
+        let user = user_folder(env).map(|folder| folder.join("settings.json"));
+        let (mut found, mut switch) = (Vec::new(), None);
+        // In falling order of precedence.
+        for file in MANAGED.map(PathBuf::from).into_iter().chain(own.into_iter().flatten()).chain(user) {
+            let json = jsonc::read(&file)?;
+            switch = switch.or(json["disableAllHooks"].as_bool().map(|is_off| (is_off, file.clone())));
+            let ours = settings::handlers(&json, EVENT).filter(|handler| settings::runs(TOOL_HOOK)(handler.command));
+            found.extend(ours.map(|handler| (handler.command.to_owned(), file.clone())));
         }
-        let groups = settings["hooks"][EVENT].as_array().into_iter().flatten();
-        let handlers = groups.flat_map(|group| group["hooks"].as_array()).flatten();
-        let programs: Vec<_> = handlers.filter_map(|hook| hook_program(hook["command"].as_str()?)).collect();
-        let path = path.display();
-        Ok(match programs.iter().find(|program| env.which(program).is_some()) {
-            _ if settings["disableAllHooks"] == true => (false, format!("{path} sets disableAllHooks")),
-            Some(program) => (true, format!("{program} is on PATH, and registered in {path}")),
-            None if programs.is_empty() => (false, format!("the hook is not registered in {path}")),
-            None => (false, format!("{path} registers {}, which is not on PATH", programs[0])),
-        })
+        let obstacle = switch
+            .filter(|(is_off, _)| *is_off)
+            .map(|(_, file)| fail!("{} sets disableAllHooks", file.display()).hint("take that key out"));
+        let is_broken = |command: &str| Registered::parse(command).is_none_or(|it| it.program(tree, env).is_err());
+        let best = found.into_iter().min_by_key(|(command, _)| is_broken(command) && !command.ends_with("exit 2"));
+        Ok(best.map(|(command, file)| Registration { command, file, obstacle }))
     }
 }

@@ -1,26 +1,63 @@
-//! Edits are the planned changes to a repository's files. They add to the user's text, and overwrite none of it.
-
+//! Edits are the planned changes to a runtime's files. They add to the user's text, and overwrite none of it.
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
+use super::{
+    block, jsonc,
+    launch::{LINK, Launcher},
+    originals, settings,
+};
 use crate::{
-    error::{Result, fail},
-    store::{self, Plan},
+    env::Env,
+    error::Result,
+    git::{Git, Worktree},
+    store::{self, Change, Plan},
 };
 
-const BEGIN: &str = "<!-- oacp:begin -->";
-const END: &str = "<!-- oacp:end -->";
-
 pub struct Edits {
+    pub env: Env,
+    /// The working tree that is being set up.
     pub repo: PathBuf,
+    /// The repository's first working tree, whose hooks some runtimes run in all the others.
+    pub main: PathBuf,
+    /// What all the working trees share. `None` outside git.
+    pub git_dir: Option<PathBuf>,
+    pub program: PathBuf,
+    /// The next steps take out what they would otherwise add.
+    pub removes: bool,
     pub plan: Plan,
     /// Files that were left alone because they could not be understood.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
+    edited: Vec<PathBuf>,
+}
+
+/// One of our commands, as the handler of a runtime's event.
+pub struct Hook<'a> {
+    pub event: &'a str,
+    pub matcher: &'a str,
+    pub arguments: &'a str,
+    /// The handler's other keys, such as its timeout.
+    pub fields: Value,
 }
 
 impl Edits {
-    pub fn of(repo: &Path) -> Self {
-        Self { repo: repo.to_owned(), plan: Plan::default(), problems: Vec::new(), warnings: Vec::new() }
+    pub fn of(repo: &Path, env: &Env) -> Result<Self> {
+        let tree = Worktree::around(repo);
+        let main = Worktree::at(repo).and_then(|tree| tree.main_root().map(Path::to_owned));
+        Ok(Self {
+            env: env.clone(),
+            repo: repo.to_owned(),
+            main: main.unwrap_or(repo.to_owned()),
+            git_dir: tree.map(|tree| tree.common_dir),
+            program: env.program()?,
+            removes: false,
+            plan: Plan::default(),
+            problems: Vec::new(),
+            warnings: Vec::new(),
+            edited: Vec::new(),
+        })
     }
 
     /// A file with CRLF line ends keeps them.
@@ -33,41 +70,111 @@ impl Edits {
                 edit(old)
             }
         };
-        self.problems.extend(self.plan.edit(path, edit).err().map(|error| format!("{error}; it was left as it is")));
+        let problem = self.plan.edit(path.clone(), edit).err().map(|error| format!("{error}; it was left as it is"));
+        self.problems.extend(problem.filter(|problem| !self.problems.contains(problem)));
+        self.edited.push(path);
     }
 
-    /// A file that is already there is the user's, or is from oacp-cli.
-    pub fn guide(&mut self, file: &str, content: String) {
-        let path = self.repo.join(file);
-        if store::read(&path)
-            .ok()
-            .flatten()
-            .is_some_and(|old| !String::from_utf8_lossy(&old.bytes).contains("oacp take"))
-        {
-            self.warnings.push(format!("{file} was kept, and does not teach `oacp take`; add the text of `oacp guide`, or remove it and run this again"));
+    pub fn json(&mut self, path: &Path, change: impl FnOnce(&mut Value) -> Result<()>) {
+        self.edit(path.to_owned(), |old| jsonc::edit(old, change));
+    }
+
+    pub fn listed(&mut self, path: &Path, key: &[&str], items: &[String]) {
+        let removes = self.removes;
+        self.json(path, |json| settings::set_listed(json, key, items, removes));
+    }
+
+    pub fn hook(&mut self, path: &Path, launcher: &Launcher, Hook { event, matcher, arguments, fields }: Hook) {
+        if self.removes {
+            return self.unhook(path, event, settings::runs(arguments));
         }
-        self.plan.ensure_file(path, content);
+        let mut handler = json!({ "type": "command", "command": launcher.command(arguments) });
+        fields.as_object().into_iter().flatten().for_each(|(key, value)| handler[key] = value.clone());
+        self.json(path, |json| settings::register(json, event, matcher, handler, settings::runs(arguments)));
     }
 
-    /// Keeps one marked block of ours in a file of the user's.
-    pub fn block(&mut self, file: &str, content: &str) {
-        self.edit(self.repo.join(file), |old| {
-            let block = format!("{BEGIN}\n{content}{END}");
-            let block = if old.contains("\r\n") { block.replace('\n', "\r\n") } else { block };
-            match old.split_once(BEGIN).map(|(before, rest)| (before, rest.split_once(END))) {
-                None => Ok(appended(old, "\n", &format!("{block}\n"))),
-                Some((before, Some((_, after)))) => Ok(format!("{before}{block}{after}")),
-                Some((_, None)) => Err(fail!("it has {BEGIN} but no {END}")),
-            }
+    pub fn unhook(&mut self, path: &Path, event: &str, is_ours: impl Fn(&str) -> bool) {
+        self.json(path, |json| {
+            settings::unregister(json, event, is_ours);
+            Ok(())
         });
     }
-}
 
-/// `old`, ended properly, then `gap` unless it is empty, then `more`.
-pub fn appended(old: &str, gap: &str, more: &str) -> String {
-    if old.is_empty() {
-        more.into()
-    } else {
-        format!("{old}{}{gap}{more}", if old.ends_with('\n') { "" } else { "\n" })
+    /// How a file that may be committed starts this program.
+    pub fn shareable_launcher(&mut self) -> Launcher {
+        let Some(link) = self.git_dir.as_ref().map(|folder| folder.join(LINK)) else {
+            return Launcher::Path(self.program.clone());
+        };
+        let is_planned = self.plan.actions.iter().any(|action| action.path == link);
+        if !self.removes && !is_planned && link.read_link().ok().as_ref() != Some(&self.program) {
+            self.plan.change(link, Change::Symlink(self.program.clone()));
+        }
+        Launcher::Link
+    }
+
+    pub fn is_tracked(&self, path: &Path) -> bool {
+        self.git_dir.is_some()
+            && path.strip_prefix(&self.main).is_ok_and(|name| {
+                Git::at(&self.main)
+                    .run(["ls-files".as_ref(), "--".as_ref(), name])
+                    .is_ok_and(|listed| !listed.is_empty())
+            })
+    }
+
+    /// Keeps a file of this machine out of every commit.
+    pub fn exclude(&mut self, pattern: &str) {
+        let Some(path) = self.git_dir.as_ref().map(|folder| folder.join("info/exclude")).filter(|_| !self.removes)
+        else {
+            return;
+        };
+        self.edit(path, |old| {
+            Ok(if old.lines().any(|line| line.trim() == pattern) {
+                old.into()
+            } else {
+                block::appended(old, "", &format!("{pattern}\n"))
+            })
+        });
+    }
+
+    /// A file that is all ours. Once it differs, it is the user's.
+    pub fn file(&mut self, path: PathBuf, change: Change) {
+        let content = match &change {
+            Change::File(bytes) => bytes,
+            Change::Script(text) => text.as_bytes(),
+            _ => &[],
+        };
+        if !self.removes {
+            self.plan.ensure(path, change);
+        } else if store::read(&path).ok().flatten().is_some_and(|old| old.bytes == content) {
+            self.plan.change(path, Change::Remove);
+        }
+    }
+
+    /// Likewise, for one that holds the guide.
+    pub fn guide(&mut self, file: &str, content: String) {
+        let path = self.repo.join(file);
+        let is_stale = |old: store::Snapshot| !String::from_utf8_lossy(&old.bytes).contains("oacp take");
+        if !self.removes && store::read(&path).ok().flatten().is_some_and(is_stale) {
+            self.warnings.push(format!("{file} was kept, and does not teach `oacp take`; add the text of `oacp guide`, or remove it and run this again"));
+        }
+        self.file(path, Change::File(content.into()));
+    }
+
+    pub fn block(&mut self, path: PathBuf, content: &str) {
+        let content = Some(content).filter(|_| !self.removes);
+        self.edit(path, |old| block::set(old, content));
+    }
+
+    /// Completes the plan.
+    pub fn finish(&mut self) {
+        let is_same = |path: &Path, bytes: &[u8]| {
+            store::read(path).is_ok_and(|old| old.map(|old| old.bytes).unwrap_or_default() == bytes)
+        };
+        self.plan.actions.retain(|action| {
+            !matches!(&action.change, Change::Update(bytes) if self.edited.contains(&action.path) && is_same(&action.path, bytes))
+        });
+        if let Some(folder) = &self.git_dir {
+            originals::keep(&mut self.plan, &self.edited, folder.join("oacp/originals.json"));
+        }
     }
 }

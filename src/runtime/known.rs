@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::{
     adapter::{Adapter, ToolHook},
     claude::Claude,
     codex::Codex,
     cursor::Cursor,
     gemini::Gemini,
+    launch,
 };
 use crate::{
     env::Env,
@@ -40,6 +43,21 @@ impl Runtime {
         self.adapter()?.tool_hook()
     }
 
+    /// The one that sent a hook's payload: Cursor, for one, runs the hooks of Claude Code.
+    pub fn of_payload(payload: &Value) -> Option<Self> {
+        Self::PROGRAMS
+            .iter()
+            .copied()
+            .find(|runtime| runtime.adapter().is_some_and(|adapter| adapter.has_sent(payload)))
+    }
+
+    /// The environment of a hook or server that set-up registered for this runtime.
+    pub fn registered(self, env: &Env) -> Env {
+        let mut env = env.clone().with("OACP_RUNTIME", self.as_str());
+        env.is_registered = true;
+        env
+    }
+
     /// The one that `OACP_RUNTIME` names, or else that runs this command. One runtime may be started from another,
     /// and inherit its variables, so the likelier inner one goes first.
     pub fn of_session(env: &Env) -> Option<Self> {
@@ -57,13 +75,34 @@ fn adapters() -> impl Iterator<Item = &'static dyn Adapter> {
 
 /// Where the session began, if its runtime says.
 pub fn session_folder(env: &Env) -> Option<PathBuf> {
-    adapters().find_map(|adapter| env.var(adapter.folder_variable()?)).map(|folder| env.path(folder))
+    match Runtime::of_session(env).filter(|_| env.is_registered) {
+        // One that has no variable for it starts its hooks there, and may have inherited another's.
+        Some(runtime) => runtime
+            .adapter()?
+            .folder_variable()
+            .map_or(std::env::current_dir().ok(), |name| Some(env.path(env.var(name)?))),
+        None => adapters().find_map(|adapter| env.var(adapter.folder_variable()?)).map(|folder| env.path(folder)),
+    }
 }
 
-pub fn is_scratch(real: &Path) -> bool {
-    adapters().any(|adapter| adapter.is_scratch(real))
+/// Whether a real session of a runtime runs this command, and not a person's shell or a script.
+pub fn is_in_session(env: &Env) -> bool {
+    env.is_registered || session_value(env).is_some()
 }
 
-pub fn is_settings(path: &Path) -> bool {
-    adapters().any(|adapter| adapter.is_settings(path))
+fn session_value(env: &Env) -> Option<&str> {
+    env.var(Runtime::of_session(env)?.adapter()?.session_variable()?)
+}
+
+/// The id of the session that runs this command, if its runtime tells.
+pub fn session_id(env: &Env) -> Option<&str> {
+    session_value(env).filter(|value| *value != "1")
+}
+
+pub fn is_scratch(real: &Path, env: &Env) -> bool {
+    adapters().any(|adapter| adapter.is_scratch(real, env))
+}
+
+pub fn is_settings(path: &Path, env: &Env) -> bool {
+    launch::is_link(path) || adapters().any(|adapter| adapter.is_settings(path, env))
 }

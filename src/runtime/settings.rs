@@ -1,111 +1,127 @@
-//! The `hooks` and `mcpServers` blocks of a runtime's JSON settings, which are the user's to keep.
-
+//! Our entries in a runtime's JSON settings. All else there is the user's.
 use serde_json::{Value, json};
 
+use super::launch::Registered;
 use crate::error::{Result, fail};
 
-pub struct Settings {
-    original: Value,
-    value: Value,
+/// The value at a path of keys, which is made if it is missing.
+fn entry<'a>(settings: &'a mut Value, path: &[&str], empty: Value) -> Result<&'a mut Value> {
+    let misshapen = || fail!("{} is not of the form that the runtime reads", path.join("."));
+    let mut place = settings;
+    for (depth, key) in path.iter().enumerate() {
+        let fresh = if depth + 1 == path.len() { empty.clone() } else { json!({}) };
+        place = place.as_object_mut().ok_or_else(misshapen)?.entry(*key).or_insert(fresh);
+    }
+    if std::mem::discriminant(place) == std::mem::discriminant(&empty) { Ok(place) } else { Err(misshapen()) }
 }
 
-impl Settings {
-    /// The text that results from `change`. It is `text` itself if nothing changes.
-    pub fn edit(text: &str, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<String> {
-        let original = if text.trim().is_empty() {
-            json!({})
-        } else {
-            serde_json::from_str(text).map_err(|error| fail!("invalid JSON: {error}"))?
-        };
-        let mut settings = Self { value: original.clone(), original };
-        change(&mut settings)?;
-        Ok(if settings.value == settings.original {
-            text.into()
-        } else {
-            String::from_utf8_lossy(&crate::store::json(&settings.value)).into_owned()
-        })
-    }
+fn list<'a>(settings: &'a mut Value, path: &[&str]) -> Result<&'a mut Vec<Value>> {
+    Ok(entry(settings, path, json!([]))?.as_array_mut().expect("`entry` has checked its kind"))
+}
 
-    /// Sets an MCP server's arguments, or with none removes it. Its other keys are kept.
-    pub fn server(&mut self, name: &str, args: Option<Vec<String>>) -> Result<()> {
-        let Some(args) = args else {
-            if self
-                .value
-                .get_mut("mcpServers")
-                .and_then(|servers| servers.as_object_mut()?.shift_remove(name))
-                .is_some()
-            {
-                self.drop_if_empty("", "mcpServers");
-            }
-            return Ok(());
-        };
-        let servers =
-            self.value.as_object_mut().and_then(|top| top.entry("mcpServers").or_insert(json!({})).as_object_mut());
-        let server = servers.and_then(|servers| servers.entry(name).or_insert(json!({})).as_object_mut());
-        let server = server.ok_or_else(|| fail!("mcpServers and its entries must be objects"))?;
-        let old = server.get("args").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-        let (command, args) = launch(server.get("command").and_then(Value::as_str), old.collect(), args);
-        server.extend([("command".into(), command.into()), ("args".into(), args.into())]);
-        Ok(())
+/// Takes something out at a path, and with it each container on the way that this leaves empty.
+fn take_out(settings: &mut Value, path: &[&str], take: impl FnOnce(&mut Value)) {
+    let Some((key, rest)) = path.split_first() else { return take(settings) };
+    let is_empty = |value: &Value| *value == json!({}) || *value == json!([]);
+    let Some(inner) = settings.get_mut(key).filter(|inner| !is_empty(inner)) else { return };
+    take_out(inner, rest, take);
+    if is_empty(inner) {
+        settings.as_object_mut().and_then(|fields| fields.shift_remove(*key));
     }
+}
 
-    fn drop_if_empty(&mut self, parent: &str, key: &str) {
-        if let Some(parent) = self.value.pointer_mut(parent).and_then(Value::as_object_mut) {
-            parent.retain(|name, value| name != key || (*value != json!({}) && *value != json!([])));
-        }
-    }
-
-    fn groups(&mut self, event: &str) -> Result<&mut Vec<Value>> {
-        let hooks = self.value.as_object_mut().and_then(|top| top.entry("hooks").or_insert(json!({})).as_object_mut());
-        hooks
-            .and_then(|hooks| hooks.entry(event).or_insert(json!([])).as_array_mut())
-            .ok_or_else(|| fail!("hooks.{event} is not a list of hook groups"))
-    }
-
-    /// Registers a handler, unless one that `is_ours` is there. That one gets the new command if
-    /// it is no longer `current`.
-    pub fn register(
-        &mut self,
-        event: &str,
-        matcher: &str,
-        handler: Value,
-        is_ours: impl Fn(&str) -> bool,
-        current: impl Fn(&str) -> bool,
-    ) -> Result<()> {
-        let groups = self.groups(event)?;
-        let mut handlers = groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()).flatten();
-        match handlers.find(|old| old["command"].as_str().is_some_and(&is_ours)) {
-            Some(old) if old["command"].as_str().is_some_and(current) => {}
-            Some(old) => old["command"] = handler["command"].clone(),
-            None => groups.push(json!({ "matcher": matcher, "hooks": [handler] })),
-        }
-        Ok(())
-    }
-
-    /// Removes the handlers whose command `is_ours`, and any group that they leave empty.
-    pub fn unregister(&mut self, event: &str, is_ours: impl Fn(&str) -> bool) {
-        let Some(groups) = self.value.pointer_mut(&format!("/hooks/{event}")).and_then(Value::as_array_mut) else {
-            return;
-        };
-        let had_any = !groups.is_empty();
-        groups.retain_mut(|group| {
-            let Some(handlers) =
-                group.get_mut("hooks").and_then(Value::as_array_mut).filter(|handlers| !handlers.is_empty())
-            else {
-                return true;
-            };
-            handlers.retain(|handler| !handler["command"].as_str().is_some_and(&is_ours));
-            !handlers.is_empty()
+/// Adds texts to a list, or takes them out.
+pub fn set_listed(settings: &mut Value, path: &[&str], items: &[String], removes: bool) -> Result<()> {
+    if removes {
+        take_out(settings, path, |list| {
+            list.as_array_mut().into_iter().for_each(|list| list.retain(|old| !items.iter().any(|item| old == item)))
         });
-        if had_any {
-            self.drop_if_empty("/hooks", event);
+    }
+    for item in items.iter().filter(|_| !removes) {
+        let list = list(settings, path)?;
+        if !list.iter().any(|old| old == item) {
+            list.push(item.as_str().into());
         }
     }
+    Ok(())
+}
+
+/// One handler of an event, with its place among the groups.
+pub struct Handler<'a> {
+    pub place: (usize, usize),
+    pub matcher: &'a Value,
+    pub fields: &'a Value,
+    pub command: &'a str,
+}
+
+pub fn handlers<'a>(settings: &'a Value, event: &str) -> impl Iterator<Item = Handler<'a>> {
+    let each = |list: &'a Value| list.as_array().into_iter().flatten().enumerate();
+    each(&settings["hooks"][event]).flat_map(move |(group_at, group)| {
+        each(&group["hooks"]).filter_map(move |(at, fields)| {
+            Some(Handler {
+                place: (group_at, at),
+                matcher: &group["matcher"],
+                fields,
+                command: fields["command"].as_str()?,
+            })
+        })
+    })
+}
+
+/// Whether a command is ours, with these arguments first.
+pub fn runs(arguments: &str) -> impl Fn(&str) -> bool {
+    move |command| Registered::parse(command).is_some_and(|registered| registered.runs(arguments))
+}
+
+/// Makes this the only handler of the event that `is_ours`. One with the same command keeps what the user gave it.
+pub fn register(
+    settings: &mut Value,
+    event: &str,
+    matcher: &str,
+    handler: Value,
+    is_ours: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let ours: Vec<_> = handlers(settings, event).filter(|old| is_ours(old.command)).collect();
+    if matches!(&ours[..], [only] if only.command == handler["command"] && only.matcher.as_str().unwrap_or_default() == matcher)
+    {
+        return Ok(());
+    }
+    unregister(settings, event, is_ours);
+    list(settings, &["hooks", event]).map(|groups| groups.push(json!({ "matcher": matcher, "hooks": [handler] })))
+}
+
+/// Removes the handlers whose command `is_ours`, and any group that they leave empty.
+pub fn unregister(settings: &mut Value, event: &str, is_ours: impl Fn(&str) -> bool) {
+    let keeps = |group: &mut Value| {
+        let Some(handlers) = group.get_mut("hooks").and_then(Value::as_array_mut).filter(|it| !it.is_empty()) else {
+            return true;
+        };
+        handlers.retain(|handler| !handler["command"].as_str().is_some_and(&is_ours));
+        !handlers.is_empty()
+    };
+    take_out(settings, &["hooks", event], |groups| {
+        groups.as_array_mut().into_iter().for_each(|groups| groups.retain_mut(keeps))
+    });
+}
+
+/// Sets an MCP server's arguments, or with none removes it. Its other keys are kept.
+pub fn set_server(settings: &mut Value, name: &str, args: Option<Vec<String>>) -> Result<()> {
+    let Some(args) = args else {
+        take_out(settings, &["mcpServers"], |servers| {
+            drop(servers.as_object_mut().and_then(|it| it.shift_remove(name)))
+        });
+        return Ok(());
+    };
+    let server = entry(settings, &["mcpServers", name], json!({}))?;
+    let old = server.get("args").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let (command, args) = server_command(server.get("command").and_then(Value::as_str), old.collect(), args);
+    (server["command"], server["args"]) = (command.into(), args.into());
+    Ok(())
 }
 
 /// The command and arguments that start our server with `args`. An entry that reaches oacp by a
 /// path or through another program, such as `uvx oacp mcp`, keeps doing so.
-pub fn launch(command: Option<&str>, old: Vec<&str>, args: Vec<String>) -> (String, Vec<String>) {
+pub fn server_command(command: Option<&str>, old: Vec<&str>, args: Vec<String>) -> (String, Vec<String>) {
     let before = old.iter().position(|word| *word == "mcp");
     let command = command.filter(|command| before.is_some() || command.ends_with("oacp"));
     let kept = &old[..command.and(before).unwrap_or(0)];

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use crate::{
     env::Env,
     error::{Result, fail},
-    git::Worktree,
     message::Kind,
-    runtime::{Edits, Runtime, appended},
+    runtime::{Edits, Runtime, Site},
     store::{self, Change},
     time::Time,
     word::Word,
@@ -34,6 +33,15 @@ pub fn agent_for(project: &Project, runtime: Runtime, named: Option<&str>, env: 
     match (named.or(env.named_agent().filter(fits)), &trees::narrow(card::agents_on(project, runtime)?, env)[..]) {
         (None, [only]) => Ok(only.clone()),
         (name, _) => Ok(project.agent(name.unwrap_or(runtime.as_str()).parse()?)),
+    }
+}
+
+pub fn site(project: &Project) -> Site {
+    let org = Some(project.home.org_memory()).filter(|folder| folder.is_dir());
+    Site {
+        project: project.name.to_string(),
+        folder: project.root.clone(),
+        memory: [project.memory_dir()].into_iter().chain(org).collect(),
     }
 }
 
@@ -69,15 +77,7 @@ impl Setup {
         } else if store::resolve(&marker) != store::resolve(&project.manifest()) {
             self.edits.plan.change(marker, Change::Symlink(project.manifest()));
         }
-        if let Some(tree) = Worktree::around(&repo) {
-            self.edits.edit(tree.common_dir.join("info/exclude"), |old| {
-                Ok(if old.lines().any(|line| line.trim() == ".oacp") {
-                    old.into()
-                } else {
-                    appended(old, "", ".oacp\n")
-                })
-            });
-        }
+        self.edits.exclude(".oacp");
         if !project.manifest().exists() {
             return scaffold::plan_project(&mut self.edits.plan, project, Some(&repo), now);
         }

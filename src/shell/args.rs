@@ -97,5 +97,5 @@ pub fn subcommands<'a, 'w>(mut words: &'w [&'a str], valued: &str) -> Vec<&'w [&
 
 /// Whether `word` is in a list separated by spaces.
 pub fn among(word: &str, list: &str) -> bool {
-    !word.is_empty() && list.split(' ').any(|item| item == word)
+    !word.is_empty() && list.as_bytes().split(|byte| *byte == b' ').any(|item| item == word.as_bytes())
 }

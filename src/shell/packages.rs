@@ -1,5 +1,7 @@
 //! Which commands of a package manager change what is installed or required.
 
+use std::{collections::HashSet, sync::LazyLock};
+
 use super::args::{Args, among, subcommands};
 
 /// Each row is a family of programs, the subcommands that install, and those that otherwise
@@ -52,8 +54,11 @@ fn family(program: &str) -> &str {
     program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
+/// The gate asks this of every word of a message.
 pub fn knows(program: &str) -> bool {
-    MANAGERS.iter().chain(BY_FLAG).any(|(programs, ..)| among(family(program), programs))
+    static NAMES: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| MANAGERS.iter().chain(BY_FLAG).flat_map(|(programs, ..)| programs.split(' ')).collect());
+    NAMES.contains(family(program))
 }
 
 pub fn change(program: &str, words: &[&str]) -> Option<PackageChange> {

@@ -10,7 +10,7 @@ mod watch;
 mod write;
 
 pub use lock::{Counter, Lock};
-pub use plan::{Change, Plan};
+pub use plan::{Action, Change, Plan};
 pub use prefilter::{Prefilter, plain_part};
 pub use read::{
     Listed, MAX_FILE_BYTES, Snapshot, Stamp, is_yaml_name, list, list_yaml, read, read_each, read_input, read_json,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Access, create, create_dirs};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Debug, Clone)]
 pub enum Change {
@@ -13,6 +13,9 @@ pub enum Change {
     Symlink(PathBuf),
     /// The next content of a file, which may not exist yet.
     Update(Vec<u8>),
+    /// Like `Update`, for a file that only its owner may read.
+    Private(Vec<u8>),
+    Remove,
 }
 
 #[derive(Debug, Clone)]
@@ -26,7 +29,8 @@ impl Action {
         match self.change {
             Change::Directory => "create_directory",
             Change::File(_) | Change::Script(_) => "create_file",
-            Change::Update(_) => "update_file",
+            Change::Update(_) | Change::Private(_) => "update_file",
+            Change::Remove => "remove_file",
             Change::Symlink(_) => "create_symlink",
         }
     }
@@ -53,23 +57,24 @@ impl Plan {
         self.actions.push(Action { path, change });
     }
 
-    /// Adds the change that `edit` makes to a file's text, if it makes one. No file is empty text.
+    /// Adds the change that `edit` makes to a file's text, if it makes one. No file is empty text, and a byte order mark is kept.
     pub fn edit(&mut self, path: PathBuf, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+        let edit = |bytes: &[u8]| {
+            let text = crate::text::decode(bytes)?;
+            Ok([&bytes[..bytes.len() - text.len()], edit(text)?.as_bytes()].concat())
+        };
         // A second edit of a file builds on the first.
         if let Some(Action { change: Change::File(bytes) | Change::Update(bytes), .. }) =
             self.actions.iter_mut().find(|action| action.path == path)
         {
-            *bytes = crate::text::decode(bytes).and_then(edit).map_err(|error| error.in_file(&path))?.into();
+            *bytes = edit(bytes).map_err(|error: Error| error.in_file(&path))?;
             return Ok(());
         }
         let file = super::read(&path)?;
-        let old = file
-            .as_ref()
-            .map_or(Ok(""), |file| crate::text::decode(&file.bytes))
-            .map_err(|error| error.in_file(&path))?;
+        let old = file.as_ref().map_or(&[][..], |file| &file.bytes);
         let new = edit(old).map_err(|error| error.in_file(&path))?;
         if new != old {
-            self.change(path, if file.is_some() { Change::Update(new.into()) } else { Change::File(new.into()) });
+            self.change(path, if file.is_some() { Change::Update(new) } else { Change::File(new) });
         }
         Ok(())
     }
@@ -80,6 +85,8 @@ impl Plan {
             Change::File(bytes) => create(path, bytes, Access::Shared).map(drop),
             Change::Script(text) => create(path, text.as_bytes(), Access::Executable).map(drop),
             Change::Update(bytes) => super::replace(path, bytes),
+            Change::Private(bytes) => super::Staged::new(path, bytes, Access::Private)?.replace(),
+            Change::Remove => super::remove(path).map(drop),
             Change::Symlink(target) => link(target, path),
         })
     }

@@ -25,6 +25,8 @@ use crate::{
     },
     env::Env,
     error::Result,
+    mailbox::{Folder, MessageFile},
+    message::Kind,
     workspace::Agent,
 };
 
@@ -86,6 +88,12 @@ pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings:
             opener: "Blocked",
             body: format!("Blocked: autonomy threshold exceeded — {excess}\n\nThe task waits for a person's answer."),
         }),
+        None if task.is_news() && report.body.is_some() && is_acknowledgement(&tasks, &task) => {
+            warnings.push(
+                "no reply was sent, since this only answers a notification of yours; `oacp reply` sends one".into(),
+            );
+            None
+        }
         None if task.is_news() => report.body.map(|body| reply("Re", body)),
         None if matches!(task.state, State::Ended(_)) => None,
         None if report.failed => Some(reply("Failed", report.body.unwrap_or("This could not be done.".into()))),
@@ -129,4 +137,11 @@ fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env
         () if has_grown => update.done_again(&ending),
         () => update.done(&ending),
     }
+}
+
+/// Two agents that both closed these with a body would answer each other without end.
+fn is_acknowledgement(tasks: &Tasks, task: &Task) -> bool {
+    let is_notification = |mail: &MessageFile| mail.message.kind() == Some(Kind::Notification);
+    let parent = task.mail.message.parent_message_id().filter(|_| is_notification(&task.mail));
+    parent.is_some_and(|id| tasks.mail.find(id, &[Folder::Outbox]).is_ok_and(|own| is_notification(&own)))
 }

@@ -1,5 +1,7 @@
 //! A task's state in plain words: why it waits, what to run next, and why an event was refused.
 
+use serde::Deserialize;
+
 use super::{
     load::Task,
     scope,
@@ -10,6 +12,7 @@ use crate::{
     autonomy::{
         audit::record::Record,
         checkpoint::{FILES, MINUTES},
+        profile::Profile,
         reason::Reason,
         scope::Scope,
     },
@@ -72,7 +75,10 @@ impl Task {
 
     /// `None` unless it waits for a person.
     pub fn cause(&self) -> Option<Cause> {
-        let scope = self.record().and_then(|record| scope::of(&self.mail.message, record));
+        // At the gate the record is of these very bytes, which spares parsing the profile again.
+        let judged = self.record().filter(|_| self.state == State::Paused(Pause::Gate));
+        let declared = judged.and_then(|record| Profile::deserialize(&record.task_profile).ok()?.scope().ok());
+        let scope = declared.or_else(|| scope::of(&self.mail.message, self.record()?));
         let cause = |(codes, reason), command: &str, arguments: &str| Cause {
             codes,
             reason,

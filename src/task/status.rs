@@ -1,5 +1,7 @@
 //! What each agent of a project is doing.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -32,6 +34,8 @@ words! {
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Fleet {
     pub project: ProjectName,
+    /// The folder of the project's memory.
+    pub memory_dir: PathBuf,
     pub agents: Vec<Member>,
     /// The latest, oldest first.
     pub messages: Vec<Recent>,
@@ -107,7 +111,15 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
     let claims = claims::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
     let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
     let chief = chief.filter(|lease| lease.state == chief::State::Live);
-    Ok(Fleet { project: project.name.clone(), agents, messages, claims, chief, warnings })
+    Ok(Fleet {
+        project: project.name.clone(),
+        memory_dir: project.memory_dir(),
+        agents,
+        messages,
+        claims,
+        chief,
+        warnings,
+    })
 }
 
 /// Wakes when the fleet may have changed.

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     autonomy::{field::Field, reason::Reason, scope::Scope},
     env::Env,
+    envelope::session,
     error::{Error, ErrorKind, Result},
     mailbox::{
         Folder, FullMessage,
@@ -116,6 +117,15 @@ fn nothing(message: String) -> Error {
 }
 
 pub fn take(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
+    let taken = take_next(agent, choice, env, warnings);
+    if !taken.as_ref().is_ok_and(|taken| taken.has_envelope) {
+        // Or the hook's note of this take would bind the next, whoever runs that.
+        let _ = session::taker(agent, session::ANY_MESSAGE.as_ref(), env, Time::now());
+    }
+    taken
+}
+
+fn take_next(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
     let (_lock, tasks) = write::lock(agent)?;
     let mut inbox = tasks.each(Folder::Inbox, |task| {
         let summary = task.mail.summary();

@@ -41,6 +41,10 @@ impl Env {
         self.cwd.ancestors().map(Path::to_owned).chain(main_tree.flatten()).chain(runtime::session_folder(self))
     }
 
+    pub fn marker_folder(&self) -> Option<PathBuf> {
+        self.marker_folders().find(|folder| folder.join(".oacp").exists())
+    }
+
     /// The project that the nearest `.oacp` link, or a project's own `workspace.json`, leads to.
     pub fn marked_project(&self) -> Option<Project> {
         self.marker_folders().flat_map(|folder| [".oacp", "workspace.json"].map(|name| folder.join(name))).find_map(

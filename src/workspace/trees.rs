@@ -44,9 +44,18 @@ pub fn narrow(agents: Vec<Agent>, env: &Env) -> Vec<Agent> {
         return agents;
     }
     let start = store::resolve(&runtime::session_folder(env).unwrap_or(env.cwd.clone()));
-    let Some(root) = start.ancestors().find(|root| Worktree::at(root).is_some()) else { return agents };
+    let Some(root) = Worktree::root_around(&start) else { return agents };
     let placed: Vec<_> = agents.into_iter().map(|agent| (of(&agent), agent)).collect();
-    let is_settled = placed.iter().any(|(trees, _)| trees.contains(root));
-    let may_be_here = |trees: &BTreeSet<_>| !is_settled || trees.is_empty() || trees.contains(root);
+    // A worktree in which nobody was set up goes by the main tree.
+    let main = Worktree::at(root).and_then(|tree| tree.main_root().map(Path::to_owned));
+    let settled = [Some(root), main.as_deref()]
+        .into_iter()
+        .flatten()
+        .find(|root| placed.iter().any(|(trees, _)| trees.contains(*root)));
+    let may_be_here = |trees: &BTreeSet<_>| settled.is_none_or(|root| trees.is_empty() || trees.contains(root));
     placed.into_iter().filter(|(trees, _)| may_be_here(trees)).map(|(_, agent)| agent).collect()
+}
+
+pub fn is_set_up(agent: &Agent) -> bool {
+    !of(agent).is_empty()
 }
