@@ -38,6 +38,13 @@ fn user_folder(env: &Env) -> Option<PathBuf> {
     common::user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 }
 
+fn has_users_text(path: &Path) -> bool {
+    let is_only_ours = |file: store::Snapshot| {
+        block::set(&String::from_utf8_lossy(&file.bytes), None).is_ok_and(|rest| rest.trim().is_empty())
+    };
+    !store::read(path).is_ok_and(|file| file.is_none_or(is_only_ours))
+}
+
 /// The local settings, and how they start this program.
 fn local(edits: &mut Edits) -> (PathBuf, Launcher) {
     let path = edits.main.join(LOCAL);
@@ -60,17 +67,12 @@ impl Claude {
         let purpose =
             "Exchange messages and tasks with other agents. Use it to check the inbox, or to ask another agent.";
         edits.guide(".claude/skills/oacp/SKILL.md", front("oacp", purpose) + GUIDE);
-        // It reads AGENTS.md only if there is no CLAUDE.md, so one that is there only for our sake imports that.
-        let (path, _) = self.instructions(&edits.repo, &edits.env);
-        let old = store::read(&path)
-            .ok()
-            .flatten()
-            .map(|file| String::from_utf8_lossy(&file.bytes).into_owned())
-            .unwrap_or_default();
-        let is_only_ours = block::set(&old, None).is_ok_and(|rest| rest.trim().is_empty());
-        let did_import = block::find(&old).ok().flatten().is_some_and(|place| old[place].contains("@AGENTS.md"));
-        let is_agents_file = store::resolve(&path) == store::resolve(&edits.repo.join("AGENTS.md"));
-        let import = if (is_only_ours || did_import) && !is_agents_file { "@AGENTS.md\n\n" } else { "" };
+        let (path, own) = (self.instructions(&edits.repo, &edits.env).0, edits.repo.join("CLAUDE.md"));
+        if path != own && own.exists() {
+            edits.plan.change(own.clone(), Change::Remove);
+        }
+        // One that is there only for our sake must not hide an AGENTS.md that comes later.
+        let import = if path == own && !has_users_text(&own) && !own.is_symlink() { "@AGENTS.md\n\n" } else { "" };
         edits.block(path, &format!("{import}#{GUIDE}"));
     }
 
@@ -148,8 +150,14 @@ impl Adapter for Claude {
             || user_folder(env).is_some_and(|folder| path == folder.join("settings.json"))
     }
 
+    /// It reads AGENTS.md only if there is no CLAUDE.md.
     fn instructions(&self, tree: &Path, _: &Env) -> (PathBuf, usize) {
-        (tree.join("CLAUDE.md"), usize::MAX)
+        let (own, shared) = (tree.join("CLAUDE.md"), tree.join("AGENTS.md"));
+        let is_needless = !own.is_symlink()
+            && !shared.is_symlink()
+            && !has_users_text(&own)
+            && !tree.join(".claude/CLAUDE.md").exists();
+        (if is_needless && has_users_text(&shared) { shared } else { own }, usize::MAX)
     }
 
     fn install(&self, edits: &mut Edits, site: Option<&Site>) {

@@ -31,6 +31,7 @@ pub struct Edits {
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
     edited: Vec<PathBuf>,
+    refused: Vec<PathBuf>,
 }
 
 /// One of our commands, as the handler of a runtime's event.
@@ -57,6 +58,7 @@ impl Edits {
             problems: Vec::new(),
             warnings: Vec::new(),
             edited: Vec::new(),
+            refused: Vec::new(),
         })
     }
 
@@ -71,7 +73,11 @@ impl Edits {
             }
         };
         let problem = self.plan.edit(path.clone(), edit).err().map(|error| format!("{error}; it was left as it is"));
-        self.problems.extend(problem.filter(|problem| !self.problems.contains(problem)));
+        if problem.is_some() || self.refused.contains(&path) {
+            self.plan.actions.retain(|action| action.path != path);
+            self.problems.extend(problem.filter(|_| !self.refused.contains(&path)));
+            self.refused.push(path.clone());
+        }
         self.edited.push(path);
     }
 

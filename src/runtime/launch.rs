@@ -15,7 +15,7 @@ pub const HOOK_PROGRAM: &str = "oacp-envelope-hook";
 /// A link to this program, in a repository's git folder.
 pub const LINK: &str = "oacp/program";
 pub const TOOL_HOOK: &str = "envelope hook";
-const FIND_LINK: &str = r#"oacp="$(git rev-parse --git-common-dir 2>/dev/null)/oacp/program";"#;
+const FIND_LINK: &str = r#"sh -c 'oacp="$(git rev-parse --git-common-dir 2>/dev/null)/oacp/program";"#;
 
 #[derive(Debug, Clone)]
 pub enum Launcher {
@@ -30,7 +30,7 @@ impl Launcher {
         let (test, or_block) = if arguments.starts_with(TOOL_HOOK) { ("-L", " || exit 2") } else { ("-x", "") };
         match self {
             Self::Path(program) => format!("{} {arguments}{or_block}", shell_word(&program.to_string_lossy())),
-            Self::Link => format!(r#"{FIND_LINK} [ ! {test} "$oacp" ] || "$oacp" {arguments}{or_block}"#),
+            Self::Link => format!(r#"{FIND_LINK} [ ! {test} "$oacp" ] || "$oacp" {arguments}{or_block}'"#),
         }
     }
 }
@@ -53,7 +53,7 @@ impl Registered {
         let linked = ["-L", "-x"]
             .iter()
             .find_map(|test| command.strip_prefix(&format!(r#"{FIND_LINK} [ ! {test} "$oacp" ] || "$oacp""#)));
-        let line = linked.map_or(command.into(), |arguments| format!("oacp{arguments}"));
+        let line = linked.map_or(command.into(), |arguments| format!("oacp{}", arguments.trim_end_matches('\'')));
         let script = Script::parse(line.trim_end_matches(" || exit 2"), Known::default()).ok()?;
         let mut words = script.commands().next()?.words.iter().map(|word| word.text.clone());
         let (program, mut arguments): (_, Vec<_>) = (words.next()?, words.collect());
@@ -62,8 +62,10 @@ impl Registered {
         } else if !Path::new(&program).file_name()?.to_str()?.starts_with("oacp") {
             return None;
         }
-        let is_plain =
-            script.commands().count() == 1 && !line.contains(['>', '<']) && !line.split(' ').next()?.contains('=');
+        let is_plain = script.commands().count() == 1
+            && !line.contains(['>', '<'])
+            && !linked.is_some_and(|rest| rest.trim_end_matches('\'').contains('\''))
+            && !line.split(' ').next()?.contains('=');
         Some(Self { program: linked.is_none().then_some(program), arguments, is_plain })
     }
 

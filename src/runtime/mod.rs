@@ -17,9 +17,7 @@ mod patch;
 mod settings;
 mod toml;
 
-pub use adapter::{
-    Capability, FileEdit, Moment, Registration, SessionEvent, Site, Tool, ToolCall, ToolHook, Verdict,
-};
+pub use adapter::{Capability, FileEdit, Moment, Registration, SessionEvent, Site, Tool, ToolCall, ToolHook, Verdict};
 pub use codex::CONTEXT_LIMIT;
 pub use common::{GUIDE, SERVER, context_answer, is_guide_shown, session_event};
 pub use edits::Edits;

@@ -54,11 +54,11 @@ fn set_up_merges_its_extras_and_removes_only_them() {
     assert!(!each("--mcp --announce").contains("_file"));
     assert_eq!(world.json("cat .gemini/settings.json")["mcpServers"]["oacp"]["args"][0], "mcp");
     world.run("cat .codex/config.toml").says(toml).says("[mcp_servers.oacp]");
-    world.run("cat .claude/settings.json").says("asyncRewake").says("envelope hook").says("memory-pull");
+    world.run("cat .claude/settings*.json").says("asyncRewake").says("envelope hook").says("memory-pull");
     each("--mcp --announce --remove");
     assert_eq!(world.ok("cat .codex/config.toml"), toml.trim_end());
     world
-        .run("cat .mcp.json .claude/settings.json .codex/hooks.json")
+        .run("cat .mcp.json .claude/settings*.json .codex/hooks.json")
         .says("other")
         .says("envelope hook")
         .omits("announce")
@@ -85,11 +85,11 @@ fn set_up_keeps_a_launcher_comments_and_line_ends() {
     world.write(world.repo(".cursor/rules/oacp.todo.mdc"), "TODO");
     world
         .run("git init -q; oacp setup codex --project demo --mcp && cat .codex/config.toml")
-        .says("\"uvx\"\r\nargs = [\"oacp\", \"mcp\", \"--project\"");
+        .says("\"uvx\"\r\nargs = [\"oacp\", \"mcp\", \"--runtime\"");
     world.run("oacp setup cursor --mcp").exits(0).says("does not teach `oacp take`");
     assert_eq!(world.json("cat .cursor/mcp.json")["mcpServers"]["oacp"]["command"], "oacp");
     world.ok("oacp setup codex --remove && oacp setup cursor --remove");
-    assert_eq!(world.run("cat .codex/config.toml .cursor/mcp.json").out, format!("{comments}{{}}\n"));
+    assert_eq!(world.run("cat .codex/config.toml .cursor/mcp.json").out, format!("{comments}{{}}"));
 }
 
 #[test]

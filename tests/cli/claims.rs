@@ -186,9 +186,7 @@ fn the_hook_knows_its_agent_by_the_tree_in_which_the_session_began() {
         assert_eq!(run(&world, &format!("{place}; {both}")).out.trim(), answers, "{place}");
     }
     run(&world, "cd trees/second && oacp setup claude --announce").says("as 'reviewer'");
-    run(&world, "rm trees/second/.claude/settings.json; oacp doctor")
-        .says("of claude are enforced")
-        .says("of reviewer are not enforced");
+    run(&world, "oacp doctor").says("of claude are enforced").says("of reviewer are enforced");
     run(&world, "cd trees/second && CLAUDECODE=1 oacp claim add three --intent Fix").exits(0).says("for reviewer");
 }
 
@@ -272,6 +270,21 @@ fn the_guard_never_writes_into_hooks_that_other_repositories_share() {
     run(&world, "git config core.hooksPath $PWD/.git/hooks && oacp claim guard install && oacp claim guard remove")
         .exits(0);
     assert!(!world.repo(".git/hooks/pre-commit").exists());
-    world.write(world.repo("team/pre-commit"), "#!/usr/bin/env python3\n");
-    run(&world, "git config core.hooksPath team && oacp claim guard install").exits(3).says("among the working files");
+}
+
+#[test]
+fn the_guard_outlasts_a_hook_manager_and_still_runs_its_hooks() {
+    let world = claimed();
+    let generate = "mkdir -p .husky/_ && echo '*' > .husky/_/.gitignore && git config core.hooksPath .husky/_ &&
+        printf '#!/bin/sh\necho linted >&2\n' > .husky/_/pre-commit && chmod +x .husky/_/pre-commit";
+    run(&world, &format!("{generate} && oacp claim guard install && {generate}")).exits(0);
+    run(&world, "git commit -q --allow-empty -m Empty && git status --short").exits(0).says("linted").omits("husky");
+    let commit = "echo x > held && git add held && OACP_AGENT=cursor git commit -qm Held";
+    run(
+        &world,
+        &format!("by codex claim add held --intent Mine && git worktree add -q ../two && cd ../two && {commit}"),
+    )
+    .exits(1)
+    .says("claimed by codex");
+    assert!(run(&world, "oacp claim guard remove && git config core.hooksPath").out.ends_with(".husky/_\n"));
 }

@@ -28,8 +28,7 @@ fn the_users_settings_and_instructions_are_kept() {
 
     let settings = w.json(SETTINGS);
     assert_eq!([&settings["permissions"], &settings["hooks"]["PreToolUse"][0]], [&permissions, &mine]);
-    let hook = settings["hooks"]["PreToolUse"][1]["hooks"][0]["command"].as_str().unwrap();
-    assert!(["oacp envelope hook", "oacp-envelope-hook"].contains(&hook), "{hook}");
+    w.run("cat .claude/settings.local.json && git status --short -uall").says("envelope hook").omits("settings.local");
     assert!(w.ok("cat CLAUDE.md").starts_with("# House rules\n\nUse tabs.\n\n<!-- oacp:begin -->"));
     assert_eq!(w.ok("cat .claude/agents/demo.md"), "My own role");
     w.run("test -L .oacp && git status --short").exits(0).omits(".oacp");
@@ -68,9 +67,9 @@ fn two_runtimes_can_share_one_file_of_instructions() {
 fn settings_that_cannot_be_read_are_left_alone() {
     let w = world();
     for broken in ["{ \"hooks\": ", "{ \"hooks\": { \"PreToolUse\": 1 } }"] {
-        w.write(w.repo(".claude/settings.json"), broken);
-        w.run(SETUP).exits(1).says("settings.json").says("left as it is").omits("OK:");
-        assert_eq!(w.ok(SETTINGS), broken.trim_end());
+        w.write(w.repo(".claude/settings.local.json"), broken);
+        w.run(SETUP).exits(1).says("settings.local.json").says("left as it is").omits("OK:");
+        assert_eq!(w.ok("cat .claude/settings.local.json"), broken.trim_end());
     }
 }
 
@@ -100,7 +99,7 @@ fn doctor_names_the_broken_link() {
     let doctor = "oacp doctor --project demo";
     for (damage, finding) in [
         ("rm .oacp", "no .oacp marker"),
-        ("echo {} > .claude/settings.json", "the hook is not registered"),
+        ("echo {} > .claude/settings.local.json", "the hook is not registered"),
         ("rm $A/claude/agent_card.yaml", "agent_card.yaml"),
     ] {
         w.run(&format!("{SETUP} && {doctor}")).exits(0).says("envelopes of claude are enforced");
@@ -130,4 +129,93 @@ fn a_bad_payload_does_not_stop_a_codex_session() {
     let answer = world().json("echo nonsense | oacp session-init --hook --project demo");
     assert_eq!(answer["continue"], true);
     assert!(answer["systemMessage"].as_str().unwrap().contains("payload"));
+}
+
+#[test]
+fn removing_everything_gives_back_the_original_bytes() {
+    let files = "find . ~ -name .git -prune -o -type f -exec cksum {} + | sort";
+    for runtime in ["claude", "codex", "cursor", "gemini"] {
+        let w = world();
+        w.write(w.repo(".claude/settings.json"), "\u{feff}{\"hooks\":{},\"model\":\"big\"}");
+        w.write(w.repo(".gemini/settings.json"), "{\r\n\t// mine\r\n\t\"mcpServers\": {},\r\n}\r\n");
+        w.write(w.repo(".codex/config.toml"), "model = 'x' # mine");
+        w.write(w.repo("AGENTS.md"), "Quote it:\n```\n<!-- oacp:begin -->\n```\nNo `<!-- oacp:end -->` here.");
+        let (before, setup) = (w.ok(files), format!("oacp setup {runtime} --project demo"));
+        w.ok(&setup);
+        let connected = w.ok(files);
+        w.run(&format!("{setup} --mcp --announce && cat AGENTS.md .gemini/*")).exits(0).says("// mine").says("` here.");
+        assert_eq!(w.ok(&format!("{setup} --remove >&2 && {files}")), connected, "{runtime}");
+        assert_eq!(w.ok(&format!("{setup} --remove --all >&2 && {files}")), before, "{runtime}");
+    }
+}
+
+#[test]
+fn nothing_that_can_be_committed_names_an_agent_or_this_machine() {
+    let w = world();
+    w.ok("echo Mine > AGENTS.md; for each in claude codex cursor gemini; do oacp setup $each --project demo --agent zed$each --mcp --announce || exit; done");
+    w.run("git add -A; git grep --cached -e zed -e $ROOT -e $(dirname $(command -v oacp))").exits(1);
+    assert!(!w.repo("CLAUDE.md").exists(), "it would hide AGENTS.md");
+}
+
+#[test]
+fn set_up_brings_an_earlier_release_s_entries_up_to_date() {
+    let w = world();
+    let hook = |command: &str| json!([{ "matcher": "", "hooks": [{ "type": "command", "command": command }] }]);
+    let old = json!({ "PreToolUse": hook("oacp envelope hook"), "Stop": hook("oacp announce --project demo --agent claude") });
+    w.write(w.repo(".claude/settings.json"), json!({ "hooks": old }).to_string());
+    w.write(
+        w.repo(".mcp.json"),
+        r#"{"mcpServers": {"oacp": {"command": "oacp", "args": ["mcp", "--agent", "claude"]}}}"#,
+    );
+    w.run(&format!("{SETUP} && cat .claude/settings.json .mcp.json")).exits(0).omits("--agent").omits("envelope hook");
+    w.run("cat .claude/settings.local.json").says("announce --wait").says("envelope hook");
+}
+
+#[test]
+fn doctor_names_a_disabled_hook_and_another_oacp() {
+    let w = world();
+    w.ok(SETUP);
+    w.write(w.repo("../user/.claude/settings.json"), r#"{"disableAllHooks": true}"#);
+    w.ok("mkdir ../venv && printf '#!/bin/sh\necho 0.5.4\n' > ../venv/oacp && chmod +x ../venv/oacp");
+    w.run("ours=$(command -v oacp); PATH=$ROOT/venv:$PATH $ours doctor")
+        .says("disableAllHooks")
+        .says("another program");
+}
+
+#[test]
+fn each_runtime_s_calls_are_judged_and_answered_in_its_own_words() {
+    let w = world();
+    w.ok("oacp setup gemini --project demo && oacp setup codex && oacp setup cursor");
+    for agent in ["gemini", "codex"] {
+        w.ok(&format!(
+            "oacp send --from claude --to {agent} --type question --subject S --body B --profile minutes=5,files=1"
+        ));
+        w.ok(&format!("oacp envelope compile $A/{agent}/inbox/*.yaml"));
+    }
+    let answer = |runtime: &str, tool: &str, input: serde_json::Value| {
+        w.write(w.repo("../call.json"), json!({ "tool_name": tool, "tool_input": input }).to_string());
+        w.ok(&format!("oacp envelope hook --runtime {runtime} < ../call.json"))
+    };
+    let moved = "*** Begin Patch\n*** Update File: a\n*** Move to: .env\n*** End Patch";
+    assert!(answer("codex", "apply_patch", json!({ "command": moved })).contains(r#""permissionDecision":"deny""#));
+    assert!(answer("codex", "Bash", json!({ "command": "eval $X" })).contains(r#""permissionDecision":"deny""#));
+    assert!(answer("codex", "mcp__github__merge_pull_request", json!({})).contains("deny"));
+    assert!(
+        answer("codex", "mcp__files__write_file", json!({ "path": "Cargo.toml" })).contains("touches_dependencies")
+    );
+    assert_eq!(answer("codex", "mcp__github__get_issue", json!({})), "");
+    assert_eq!(answer("codex", "Bash", json!({ "command": "make > /tmp/one.log 2> /var/tmp/two.log" })), "");
+    assert!(
+        answer("gemini", "run_shell_command", json!({ "command": "touch .env" })).starts_with(r#"{"decision":"deny""#)
+    );
+    assert_eq!(answer("gemini", "write_file", json!({ "file_path": "notes.md", "content": "x" })), "");
+}
+
+#[test]
+fn two_agents_that_close_all_mail_with_a_body_fall_silent() {
+    let w = World::new();
+    w.ok("oacp send demo --from codex --to claude --type notification --subject FYI --body B");
+    let close = |agent| format!("oacp done $A/{agent}/inbox/*.yaml --body Noted --project demo --agent {agent}");
+    w.run(&format!("{} && {}", close("claude"), close("codex"))).exits(0).says("no reply was sent");
+    assert!(w.inbox("claude").is_empty());
 }
