@@ -89,7 +89,10 @@ pub fn shell(bytes: &[u8]) {
     });
     let (source, home) = (format!("git push\n{}", String::from_utf8_lossy(bytes)), Some("/home/user"));
     if let Ok(script) = Script::parse(&source, Known { home, tmpdir: None }) {
-        let effects = envelope::script::effects(&script, Path::new("/home/user/repo"), home, grammar);
+        let effects = envelope::script::effects(
+            &script,
+            envelope::script::start(Path::new("/home/user/repo"), home, grammar, None),
+        );
         assert!(effects.iter().any(|effect| matches!(effect, effects::Effect::Push(_)) || effect.is_unclear()));
     }
 }

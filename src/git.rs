@@ -43,22 +43,41 @@ impl Worktree {
     }
 
     pub fn has_branch(&self, name: &str) -> bool {
-        let (reference, packed) = (format!("refs/heads/{name}"), self.common_dir.join("packed-refs"));
-        let lists = |file: store::Snapshot| String::from_utf8_lossy(&file.bytes).contains(&format!(" {reference}\n"));
-        !name.contains("..")
-            && (self.common_dir.join(&reference).is_file() || store::read(&packed).ok().flatten().is_some_and(lists))
+        Git::at(&self.git_dir).run(["show-ref", "--verify", "--quiet", &format!("refs/heads/{name}")]).is_ok()
     }
 
     /// The operation that git has begun in this tree and not finished.
     pub fn operation_under_way(&self) -> Option<&'static str> {
-        let signs = [
-            ("MERGE_HEAD", "merge"),
-            ("rebase-merge", "rebase"),
-            ("rebase-apply", "rebase"),
-            ("CHERRY_PICK_HEAD", "cherry-pick"),
-            ("REVERT_HEAD", "revert"),
-        ];
-        signs.into_iter().find(|(sign, _)| self.git_dir.join(sign).exists()).map(|(_, operation)| operation)
+        let folders = [("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("rebase-apply", "rebase")];
+        // These two are references, and not every format of repository keeps those in files.
+        let references = || {
+            let found = Git::at(&self.git_dir)
+                .feed(["cat-file", "--batch-check=%(objecttype)"], "CHERRY_PICK_HEAD\nREVERT_HEAD\n".into())
+                .ok()?;
+            found
+                .lines()
+                .zip(["cherry-pick", "revert"])
+                .find(|(kind, _)| *kind == "commit")
+                .map(|(_, operation)| operation)
+        };
+        folders
+            .into_iter()
+            .find(|(sign, _)| self.git_dir.join(sign).exists())
+            .map(|(_, operation)| operation)
+            .or_else(references)
+    }
+
+    /// What stands for all of the repository's working trees, unless this one at `root` does: the first tree, or the
+    /// git folder where that cannot be found from it.
+    pub fn shared_root(&self, root: &Path) -> Option<PathBuf> {
+        let is_first = self.common_dir == self.git_dir;
+        if self.common_dir.iter().any(|part| part == "modules") && !self.common_dir.ends_with(".git") {
+            let first = (!is_first)
+                .then(|| Git::at(&self.common_dir).run(["config", "--file", "config", "core.worktree"]).ok())??;
+            return Some(store::resolve(&self.common_dir.join(first)));
+        }
+        let shared = self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).unwrap_or(&self.common_dir);
+        (!is_first || self.git_dir != root.join(".git")).then(|| shared.to_owned())
     }
 
     /// The repository's first working tree, if this one is linked to it.

@@ -4,7 +4,10 @@
 //! It is written as `.starting` and renamed as a take's last step, so one that still has that name never reached its
 //! taker.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,8 +48,21 @@ pub struct Lease {
     /// The body that `done` was given before the task stopped at its checkpoint.
     #[serde(default)]
     pub report: Option<String>,
+    /// The working tree as the work found it, where git is to say what changed.
+    #[serde(default)]
+    pub baseline: Option<Baseline>,
     #[serde(skip)]
     pub is_starting: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Baseline {
+    pub tree: PathBuf,
+    /// Null before the first commit.
+    pub head: Option<String>,
+    pub at_utc: Time,
+    /// Each file that differed from that commit, with what told its content then.
+    pub uncommitted: BTreeMap<String, String>,
 }
 
 words! {
@@ -111,6 +127,7 @@ impl Lease {
             idle: Vec::new(),
             files: Vec::new(),
             report: None,
+            baseline: None,
             is_starting: false,
         }
     }

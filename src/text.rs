@@ -72,3 +72,14 @@ pub fn ascii_json(value: &impl serde::Serialize) -> String {
         .map(|unit| if unit < 0x80 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") })
         .collect()
 }
+
+/// The key that `typed` is but for letter case, punctuation or a slip or two. `None` if it is exactly one of them.
+pub fn near_miss<'a>(typed: &str, keys: impl IntoIterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let letters =
+        |key: &str| key.chars().take(64).filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
+    if keys.clone().into_iter().any(|key| key == typed) {
+        return None;
+    }
+    let slips = keys.into_iter().map(|key| (strsim::osa_distance(&letters(typed), &letters(key)), key));
+    slips.filter(|(slips, key)| *slips <= 1 + usize::from(key.len() > 10)).min().map(|(_, key)| key)
+}

@@ -168,6 +168,9 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
         message: &message,
         message_sha256,
         receiver,
+        is_from_the_project: agent
+            .zip(message.sender().and_then(|name| name.parse::<AgentName>().ok()))
+            .is_some_and(|(agent, sender)| sender != *receiver && agent.project.agent(sender).root.is_dir()),
         policy: &policy,
         policy_sha256: parsed.as_ref().filter(|_| config.exists()).map(policy::digest),
         policy_auth: config.auth.clone(),

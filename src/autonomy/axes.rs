@@ -3,12 +3,11 @@
 
 use serde::Serialize;
 
-use super::scope::{Contradiction, contradictions, profile_field};
 use super::{
     grant::{Grant, GrantScope},
     policy::{Policy, SideEffects},
     reason::Reason,
-    scope::{Flag, Scope},
+    scope::{Contradiction, Flag, Scope, contradictions, profile_field},
 };
 
 /// Every axis is null if the task paused before it had a scope.
@@ -125,7 +124,10 @@ pub fn side_effects(scope: &Scope, policy: &Policy, granted: Option<&GrantScope>
         && scope.flags.any([Flag::Pr, Flag::Comments, Flag::Issues])
         && policy.private_repos.contains(&scope.target_repo);
     let merges = (ungranted(Flag::Merges), Reason::MergesPr);
+    let only_commits =
+        scope.has(Flag::Commits) && !scope.flags.any([Flag::Pr, Flag::Comments, Flag::Merges, Flag::Issues]);
     match policy.side_effects {
+        _ if policy.admits_commits && only_commits => Vec::new(),
         SideEffects::Allow => those([merges]),
         SideEffects::AllowPrArtifacts => those([merges, (outward && !is_artifact, Reason::NotPrArtifact)]),
         SideEffects::Pause => {

@@ -32,6 +32,8 @@ pub struct Input<'a> {
     pub message_sha256: String,
     pub problems: Vec<Problem>,
     pub receiver: &'a AgentName,
+    /// Its sender is another agent of the receiver's project.
+    pub is_from_the_project: bool,
     pub policy: &'a Result<Policy, Vec<Problem>>,
     pub policy_sha256: Option<String>,
     pub policy_auth: PolicyAuth,
@@ -140,8 +142,14 @@ fn integrity(input: &Input, evidence: &mut Evidence) -> Result<(), Pause> {
     Ok(())
 }
 
-/// A review's body quotes diffs and commands, so it is not scanned. Only a grant admits it.
+/// A review's body quotes diffs and commands, so it is not scanned. Only a grant admits it, or a policy
+/// that admits the project's own.
 fn review_round(input: &Input, policy: &Policy, evidence: &mut Evidence) -> Result<(), Pause> {
+    if policy.admits_reviews && input.is_from_the_project {
+        evidence.scope = Some((Scope::default_for(input.message.priority()), ScopeSource::Default));
+        evidence.passed.extend([Reason::ProfileNotRequired, Reason::TypeAllowed]);
+        return Ok(());
+    }
     evidence.grant = Grant::resolve(&input.thread(), None, policy);
     let granted = evidence.grant.accepted().ok_or_else(|| Pause::from((evidence.grant.reason_codes.clone(), None)))?;
     let asks = |flag| evidence.grant.effects.contains(&flag);

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    error::Problem,
+    error::{Problem, Result},
     message::Kind,
     name::is_token,
     store, text,
@@ -37,6 +37,24 @@ words! {
 const PAUSE_ONLY: [&str; 5] =
     ["destructive_ops", "auth_config_or_secrets", "dependency_changes", "public_visibility", "git_push_or_deploy"];
 
+const KEYS: [(&str, &str); 3] = [
+    (
+        "",
+        "default_mode auto_review_profile auto_review_thresholds allow_without_task_profile private_repo_allowlist continuation_grants admit_local_commits admit_project_reviews pause_on_orders",
+    ),
+    (
+        "auto_review_thresholds.",
+        "max_estimated_minutes max_expected_files_touched external_side_effects destructive_ops auth_config_or_secrets dependency_changes public_visibility git_push_or_deploy",
+    ),
+    ("continuation_grants.", "enabled"),
+];
+
+pub const LOCAL_WORK: &str = "envelope.local_work";
+
+pub fn allows_local_work(config: &Config) -> bool {
+    config.get(LOCAL_WORK).is_some_and(|value| value == "allow")
+}
+
 /// The default is the policy of a receiver that has none: pause everything.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
@@ -48,6 +66,13 @@ pub struct Policy {
     pub profile_optional: Vec<String>,
     pub private_repos: Vec<String>,
     pub grants_enabled: bool,
+    /// A task whose only side effect is its commits needs no person.
+    pub admits_commits: bool,
+    /// Nor does a review that another agent of the project asks for.
+    pub admits_reviews: bool,
+    pub allows_local_work: bool,
+    /// An order in the text pauses a task even where a complete profile rules it out.
+    pub reads_orders: bool,
 }
 
 /// `owner/repo`.
@@ -82,6 +107,19 @@ impl Reader<'_> {
         None
     }
 
+    /// A key that was meant for one of ours would otherwise be passed over.
+    fn find_near_misses(&mut self) {
+        for (path, known) in KEYS {
+            let block = if path.is_empty() { &self.block } else { &self.block[path.trim_end_matches('.')] };
+            let keys = block.as_object().into_iter().flatten().map(|(key, _)| key);
+            let misses: Vec<_> =
+                keys.filter_map(|key| Some((key.clone(), text::near_miss(key, known.split(' '))?))).collect();
+            misses.into_iter().for_each(|(key, meant)| {
+                self.fault(&format!("{path}{key}"), format!("is not a setting; did you mean {meant}?"))
+            });
+        }
+    }
+
     fn has_block(&mut self, key: &str) -> bool {
         self.get::<serde_json::Map<_, _>>(key, false).is_some()
     }
@@ -105,7 +143,12 @@ impl Policy {
             profile_optional: reader.get("allow_without_task_profile", false).unwrap_or_default(),
             private_repos: reader.get("private_repo_allowlist", false).unwrap_or_default(),
             grants_enabled: reader.get("continuation_grants.enabled", has_grants_flag).unwrap_or_default(),
+            admits_commits: reader.get("admit_local_commits", false).unwrap_or_default(),
+            admits_reviews: reader.get("admit_project_reviews", false).unwrap_or_default(),
+            allows_local_work: allows_local_work(config),
+            reads_orders: reader.get("pause_on_orders", false).unwrap_or(true),
         };
+        reader.find_near_misses();
         for key in PAUSE_ONLY {
             reader.get::<Pause>(&limit(key), limited);
         }

@@ -87,6 +87,27 @@ impl Profile {
 
     pub fn scope(&self) -> Result<Scope> {
         let wrong = |key: &str, rule: &str| fail!("task_profile.{key} must be {rule}");
+        let others = [
+            "estimated_minutes",
+            "expected_files_touched",
+            "risk_tier",
+            "target_repo",
+            "continuation_grants",
+            "expected_pauses",
+        ];
+        let known = Flag::ALL.iter().map(|flag| flag.as_str()).chain(others);
+        // The policy has other names for two of the risks.
+        let alias = |key: &str| match key {
+            "dependency_changes" => Some(Flag::Dependencies.as_str()),
+            "auth_config_or_secrets" => Some(Flag::AuthOrSecrets.as_str()),
+            _ => None,
+        };
+        let miss = |key: &String| {
+            alias(key).filter(|meant| self.get(meant).is_none()).or_else(|| text::near_miss(key, known.clone()))
+        };
+        if let Some((key, meant)) = self.0.keys().find_map(|key| Some((key, miss(key)?))) {
+            return Err(fail!("task_profile.{key} is not a field; did you mean {meant}?"));
+        }
         let number = |key| self.get(key).and_then(Value::as_u64).ok_or_else(|| wrong(key, "a whole number"));
         let (minutes, files) = (number("estimated_minutes")?, number("expected_files_touched")?);
         let tier = self

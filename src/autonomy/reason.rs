@@ -56,7 +56,7 @@ reasons! {
     FilesIssues = "files_issues_pause": "it declares filing issues",
 
     DestructiveCommand = "hard_stop_destructive_command": "its text holds a destructive command",
-    SideEffectStop = "hard_stop_external_side_effect": "its text asks to deploy, publish, merge, push to main, rotate credentials or install",
+    SideEffectStop = "hard_stop_external_side_effect": "its text asks to deploy, publish, merge, push to main, rotate credentials, install or reach outside",
     SensitiveScope = "hard_stop_sensitive_scope": "its text touches secrets, config, a public repository or the memory SSOT",
     ContentSensitivity = "hard_stop_content_sensitivity": "its text is about pricing or commercial matters",
     AmbiguousScope = "file_scope_ambiguous": "its text does not bound the files to change",

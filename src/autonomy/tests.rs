@@ -41,6 +41,7 @@ fn decide(policy: Policy, subject: &str, text: &str, settings: &str) -> Decision
         policy_auth: PolicyAuth { status: PolicyStatus::Unsigned, signer_agent: None, signer_kid: None, reason: None },
         replay: None,
         history: &[],
+        is_from_the_project: false,
         actuals: None,
         workspace: &|_| WorkspaceCheck::default(),
         now: Time::EPOCH,

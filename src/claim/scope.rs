@@ -100,11 +100,8 @@ impl Scope {
 /// The repository's first working tree and the same place in it, if `real` is in a linked one.
 fn in_main_tree(real: &Path) -> Option<(PathBuf, PathBuf)> {
     real.ancestors().find_map(|root| {
-        let tree = Worktree::at(root)?;
-        // A bare repository has no first tree, so its own folder stands in for one.
-        let main =
-            tree.main_root().map(|main| if tree.common_dir.ends_with(".git") { main } else { &tree.common_dir })?;
-        Some((main.to_owned(), main.join(real.strip_prefix(root).ok()?)))
+        let main = Worktree::at(root)?.shared_root(root)?;
+        Some((main.clone(), main.join(real.strip_prefix(root).ok()?)))
     })
 }
 

@@ -5,8 +5,9 @@ use super::{
     ui::Outcome,
 };
 use crate::{
-    ops::config::{Changed, Get, Set},
-    yaml,
+    ops::config::{Changed, Get, Preset, Set},
+    setup::preset::Applied,
+    text, yaml,
 };
 
 commands! {
@@ -15,6 +16,8 @@ commands! {
         Get(Call<Get>),
         /// Change a setting, keep the rest of the file, and sign it again if it was signed
         Set(Call<Set>),
+        /// Change several settings of every agent at once
+        Preset(Call<Preset>),
     }
 }
 
@@ -36,5 +39,23 @@ impl Present for Set {
         cx.show(self, flags, |Changed { key, value, owner, signed, .. }| {
             vec![format!("OK: {key} is {value} for {owner}{}", if *signed { " (signed again)" } else { "" })]
         })
+    }
+}
+
+pub fn applied(Applied { changed, still_waits }: &Applied) -> Vec<String> {
+    let changes = changed.iter().map(|(agent, settings)| match settings.is_empty() {
+        true => format!("OK: {agent} was already fit to work alone"),
+        false => {
+            format!("OK: {agent} now has {}", text::list(settings.iter().map(|(key, value)| format!("{key}={value}"))))
+        }
+    });
+    changes.chain([format!("A person is still asked about: {}.", text::list(*still_waits))]).collect()
+}
+
+impl Present for Preset {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, applied)
     }
 }

@@ -103,7 +103,7 @@ commands! {
         /// Bound a task at run time, with the tool-call hook
         #[command(subcommand, after_help = "Example:\n  oacp envelope show --project billing")]
         Envelope(envelope::Commands),
-        /// Read or change one setting of a receiver
+        /// Read or change the settings of an agent or a project
         #[command(subcommand, after_help = "Example:\n  oacp config set autonomy.default_mode auto_review --agent codex")]
         Config(config::Commands),
         /// Connect a repository's agent runtime to a project

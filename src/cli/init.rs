@@ -20,8 +20,9 @@ impl Present for Init {
             }
         })?;
         cx.ui.report(flags.json, &report, |report| match report {
-            Initialized::Created { project_root, .. } => {
-                vec![format!("Initialized project workspace: {}", project_root.display())]
+            Initialized::Created { project_root, unattended, .. } => {
+                let created = format!("Initialized project workspace: {}", project_root.display());
+                [created].into_iter().chain(unattended.iter().flat_map(super::config::applied)).collect()
             }
             Initialized::Planned { project_root, can_apply, actions, .. } => {
                 let taken = if *can_apply { "" } else { " already exists, so nothing would be done" };

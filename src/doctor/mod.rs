@@ -57,7 +57,12 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
                 .and_then(|()| mail::cursors(checkup, project))
         });
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
-        checkup.category("Autonomy", |checkup| agents.iter().try_for_each(|agent| policy::receiver(checkup, agent)));
+        checkup.category("Autonomy", |checkup| {
+            if let Err(error) = crate::setup::project::read(project) {
+                checkup.failed("settings.yaml", error, "mend that file");
+            }
+            agents.iter().try_for_each(|agent| policy::receiver(checkup, agent))
+        });
         checkup.category("Enforcement", |checkup| {
             enforcement::shell(checkup, project, &agents, env);
             agents.iter().try_for_each(|agent| enforcement::chain(checkup, agent, env))

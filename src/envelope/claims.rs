@@ -34,6 +34,7 @@ fn may_write(effect: &Effect) -> bool {
             | Effect::Unnamed(..)
             | Effect::Sweep(..)
             | Effect::Opaque(_)
+            | Effect::Unseen
             | Effect::Perhaps(_)
     )
 }
@@ -47,6 +48,12 @@ fn of_effect(others: &OtherClaims, effect: &Effect, command: &str) -> Verdict {
             None => target.or_else.iter().find_map(|path| on(path)),
         },
         Effect::Unnamed(word, place) => {
+            // The shell leaves a pattern that matches nothing as it is, as with `app/[id]/page.tsx`.
+            let literal =
+                place.as_ref().and_then(|place| place.to_str()?.strip_suffix(UNKNOWN)).filter(|path| is_known(path));
+            if let Some(conflict) = literal.filter(|path| path.contains('[')).and_then(|path| on(path.as_ref())) {
+                return Deny(conflict.to_string());
+            }
             let pattern = Pattern::of(place.as_deref().unwrap_or(Path::new("/")));
             match others.find(word, |held| pattern.may_reach(held)) {
                 Some(conflict) if pattern.is_exact => return Deny(conflict.to_string()),
@@ -64,7 +71,7 @@ fn of_effect(others: &OtherClaims, effect: &Effect, command: &str) -> Verdict {
             others.find("a path within its reach", |held| pattern.may_reach(held) && is_named(held))
         }
         // Code that cannot be seen is asked about only if it names what is claimed.
-        Effect::Opaque(_) => others.find("a path that it names", |held| {
+        Effect::Opaque(_) | Effect::Unseen => others.find("a path that it names", |held| {
             let name = if let Location::Path(path) = held { path.file_name() } else { None };
             let mut words = command.split(|c: char| !(c.is_alphanumeric() || "._-".contains(c)));
             name.and_then(|name| name.to_str())

@@ -175,11 +175,13 @@ impl<'a> Task<'a> {
                 flags,
                 private_repo_allowlist: policy.private_repos,
                 trusted_scripts,
+                local_work: policy.allows_local_work,
             },
             counters: state::Counters::default(),
             enforcement: None,
             session_id: None,
             sessions: Vec::new(),
+            denials: Vec::new(),
         })
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     access::{Grammar, Invocation},
     autonomy::scope::Flag,
+    error::Result,
     shell::{
         args::Args,
         script::{Command, is_known},
@@ -15,7 +16,13 @@ use crate::{
 pub enum Effect {
     /// What it does cannot be told, for this reason.
     Opaque(String),
+    /// Code that cannot be seen, but that local work may run: `done` will ask git what it changed.
+    Unseen,
     Destructive(&'static str),
+    /// Changes or sends something beyond this machine, or runs a program whose name says so.
+    Outward(String),
+    /// Reads a private key or a cloud's credentials.
+    ReadsSecret(String),
     /// Creates or changes a file.
     Write(Target),
     /// Removes, moves or changes the mode of a file, or of all that is under a folder.
@@ -59,6 +66,8 @@ pub struct Push {
     pub remote: Option<String>,
     /// `HEAD` stands for the current branch.
     pub branches: Vec<String>,
+    /// Those of them that git's settings may send to another name. It is empty if none is named.
+    pub unmapped: Vec<String>,
     /// It deletes branches, or pushes all of them.
     pub is_bulk: bool,
     /// An earlier command may have changed the current branch.
@@ -88,6 +97,37 @@ pub struct Place {
     /// A remote, or a variable that git reads, may have been changed.
     pub git_changed: bool,
     pub grammar: Grammar,
+    /// Given where the receiver allows local work.
+    pub local: Option<Local>,
+    /// A tool that sets up an environment has run, so what is evaluated next is its output.
+    pub activates: bool,
+    /// How many scripts deep this is.
+    pub depth: u8,
+    pub home: Option<String>,
+    /// The effects of a script's text, as if it ran here.
+    pub read: fn(&str, &Place) -> Vec<Effect>,
+}
+
+/// Where local work takes place.
+#[derive(Debug, Clone)]
+pub struct Local {
+    pub tree: PathBuf,
+    /// The line makes a temporary file or folder, whose name only the shell will know.
+    pub has_mktemp: bool,
+}
+
+impl Local {
+    /// In the working tree, or in a temporary folder.
+    pub fn holds(&self, path: &Path) -> bool {
+        let real = crate::store::resolve(path);
+        real.starts_with(&self.tree) || self.is_temporary(&real)
+    }
+
+    pub fn is_temporary(&self, real: &Path) -> bool {
+        let top = |root: &str| Some(Path::new(root).join(real.strip_prefix(root).ok()?.iter().next()?));
+        let roots = ["/tmp", "/var/tmp", "/private/tmp", "/private/var/folders"];
+        roots.into_iter().filter_map(top).any(|top| !self.tree.starts_with(top))
+    }
 }
 
 pub fn depends_on_shell(word: &str) -> String {
@@ -98,7 +138,9 @@ impl Effect {
     /// The rule that judges it. A command's own words may hold a secret, so they are not in this.
     pub fn rule(&self) -> &'static str {
         match self {
-            Self::Opaque(_) | Self::Unnamed(..) => "what cannot be told",
+            Self::Opaque(_) | Self::Unnamed(..) | Self::Unseen => "what cannot be told",
+            Self::Outward(_) => "what leaves the machine",
+            Self::ReadsSecret(_) => "secrets",
             Self::Destructive(_) => "destructive commands",
             Self::Write(_) | Self::Alter(_) | Self::Revert(_) | Self::Sweep(..) => "changing files",
             Self::Source(_) => "copying files",
@@ -115,7 +157,7 @@ impl Effect {
 
     /// What it does cannot be told in full.
     pub fn is_unclear(&self) -> bool {
-        matches!(self, Self::Opaque(_) | Self::Unnamed(..))
+        matches!(self, Self::Opaque(_) | Self::Unnamed(..) | Self::Unseen)
     }
 }
 

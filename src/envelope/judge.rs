@@ -1,11 +1,16 @@
 //! Holds each effect against an envelope's constraints.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     effects::{Effect, GitHub, Push, Target, depends_on_shell},
     paths::{self, Paths},
     receiver::{MAY_FINISH, agent_may_finish},
+    remotes,
     state::Envelope,
 };
 use crate::{
@@ -17,7 +22,7 @@ use crate::{
     runtime::Verdict::{self, Ask, Deny, Silent},
     shell::{
         git::{is_protected, repo_in_url},
-        script::is_known,
+        script::{UNKNOWN, is_known},
     },
     store,
     workspace::Agent,
@@ -32,6 +37,10 @@ pub struct Judge<'a> {
     pub spares_dependencies: bool,
     /// Whether the envelope's task has ended, which only its state can tell.
     pub has_ended: &'a dyn Fn() -> Result<bool>,
+    /// The working tree, where the receiver allows local work.
+    pub tree: Option<&'a Path>,
+    /// Gathers the settings with which a person could allow what is denied.
+    pub wanted: &'a RefCell<BTreeSet<String>>,
 }
 
 impl Target {
@@ -62,6 +71,10 @@ impl Judge<'_> {
         if self.envelope.constraints.flags.has(flag) {
             Silent
         } else {
+            self.wanted.borrow_mut().insert(format!("{flag}=true"));
+            if self.envelope.constraints.flags.has(Flag::ReplyOnly) {
+                self.wanted.borrow_mut().insert(format!("{}=false", Flag::ReplyOnly));
+            }
             Deny(format!("{what} needs {flag}, which the task does not declare"))
         }
     }
@@ -69,12 +82,25 @@ impl Judge<'_> {
     pub fn effect(&self, effect: &Effect) -> Verdict {
         match effect {
             Effect::Opaque(why) => Ask(why.clone()),
+            Effect::Unseen => Silent,
+            Effect::Outward(what) => Ask(format!("{what} may reach beyond this machine, or destroy data")),
+            Effect::ReadsSecret(file) => self.needs(Flag::AuthOrSecrets, format!("reading {file}")),
+            Effect::Unnamed(word, Some(path))
+                if self.tree.is_some_and(|tree| path.starts_with(tree))
+                    && !word.contains("..")
+                    && !word.contains("/projects/") =>
+            {
+                self.file_class(&Target {
+                    path: path.to_string_lossy().trim_end_matches(UNKNOWN).into(),
+                    or_else: Vec::new(),
+                })
+            }
             Effect::Unnamed(word, _) => Ask(depends_on_shell(word)),
             Effect::Revert(_) | Effect::Sweep(..) => Silent,
             Effect::Destructive(what) => self.needs(Flag::Destructive, what),
-            Effect::Write(target) | Effect::Alter(target) => {
-                authority(target, |real| self.paths.holds_authority(real)).max(self.file_class(target))
-            }
+            Effect::Write(target) | Effect::Alter(target) => authority(target, |real| self.paths.holds_authority(real))
+                .max(self.file_class(target))
+                .max(self.stays_local(target)),
             Effect::Source(target) => authority(target, |real| self.paths.is_authority(real)),
             Effect::Dependencies(what) => self.needs(Flag::Dependencies, what),
             Effect::Commit => self.needs(Flag::Commits, "a commit"),
@@ -111,6 +137,17 @@ impl Judge<'_> {
         }
     }
 
+    /// Git will not see a change outside the working tree.
+    fn stays_local(&self, target: &Target) -> Verdict {
+        let real = target.real_paths().next().unwrap_or_default();
+        match self.tree {
+            Some(tree) if !real.starts_with(tree) && !self.paths.is_free(&real, self.agent, self.env) => {
+                Ask(format!("{} is outside the working tree", target.path.display()))
+            }
+            _ => Silent,
+        }
+    }
+
     fn file_class(&self, target: &Target) -> Verdict {
         let names = [target.path.clone(), store::resolve(&target.path)];
         let changing = || format!("changing {}", target.path.display());
@@ -135,23 +172,14 @@ impl Judge<'_> {
         let Some(git) = push.folder.as_deref().map(Git::at) else {
             return Ask("where the push goes cannot be told before the command runs".into());
         };
-        let mut remote = push.remote.clone();
-        if push.branches.iter().any(|branch| branch == "HEAD") {
-            let Some(head) = git.run(["symbolic-ref", "--quiet", "HEAD"]).ok().filter(|_| !push.head_moved) else {
-                return Ask("which branch it pushes cannot be told".into());
-            };
-            let target =
-                git.run(["for-each-ref", "--format=%(push:remotename) %(push:lstrip=3)", &head]).unwrap_or_default();
-            let (its_remote, its_branch) = target.split_once(' ').unwrap_or_default();
-            if let Some(branch) =
-                [head.trim_start_matches("refs/heads/"), its_branch].into_iter().find(|branch| is_protected(branch))
-            {
-                return protected(branch);
-            }
-            remote = remote.or(Some(its_remote.to_owned()).filter(|name| !name.is_empty()));
+        let Some(plan) = remotes::Plan::of(&git, push) else {
+            return Ask("which branch it pushes cannot be told".into());
+        };
+        match plan.branches.iter().find(|branch| is_protected(branch)) {
+            _ if plan.is_bulk => Deny("git's settings make this push many branches, which no task may".into()),
+            Some(branch) => protected(branch),
+            None => plan.repos.into_iter().map(|repo| self.repository("a push", repo)).max().unwrap_or(Silent),
         }
-        let remote = remote.unwrap_or_else(|| "origin".into());
-        self.repository("a push", repo_in_url(&remote).or_else(|| repo_of(&git, &remote)))
     }
 
     fn github(&self, call: &GitHub) -> Verdict {
@@ -171,8 +199,9 @@ impl Judge<'_> {
         );
         repos.dedup_by(|a, b| a.eq_ignore_ascii_case(b));
         match repos.len() {
-            0 | 1 => self
-                .repository(&call.name, repos.pop().or_else(|| repo_of(&Git::at(call.folder.as_deref()?), "origin"))),
+            0 | 1 => {
+                self.repository(&call.name, repos.pop().or_else(|| remotes::of_gh(&Git::at(call.folder.as_deref()?))))
+            }
             _ => Ask(format!("{} names more than one repository", call.name)),
         }
     }
@@ -261,10 +290,6 @@ impl Judge<'_> {
                 .map_or(Silent, |name| Ask(format!("the script's pin does not let a caller set {name}"))),
         }
     }
-}
-
-fn repo_of(git: &Git, remote: &str) -> Option<String> {
-    repo_in_url(&git.run(["remote", "get-url", "--push", "--", remote]).ok()?)
 }
 
 /// Why a command needs a person, with or without an envelope.

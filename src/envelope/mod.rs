@@ -9,6 +9,7 @@ pub mod judge;
 pub mod paths;
 mod programs;
 mod receiver;
+mod remotes;
 pub mod script;
 pub mod session;
 pub mod state;

@@ -12,13 +12,21 @@ use crate::{
 };
 
 const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
-    pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock";
+    pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock \
+    pom.xml packages.config Directory.Packages.props Package.swift Podfile Podfile.lock pubspec.yaml pubspec.lock mix.lock environment.yml libs.versions.toml";
+const SECRETS: &str = ".npmrc .pypirc .netrc .pgpass .git-credentials .envrc .htpasswd id_rsa id_ed25519 id_ecdsa kubeconfig \
+    .bashrc .bash_profile .zshrc .zprofile .profile .gitconfig authorized_keys";
+const SECRET_ENDINGS: &str = "pem key p12 pfx jks keystore tfstate";
+const TEMPLATES: &str = "example sample template dist tmpl tpl defaults";
+/// A name with one of these endings only speaks of secrets.
+const SOURCES: &str = "py pyi rs go js jsx mjs cjs ts tsx java kt scala rb php c h cc cpp hpp cs swift ex exs dart vue svelte md mdx rst html css snap sh sql proto";
 
 /// The real locations that matter for one receiver.
 pub struct Paths {
     pub state: PathBuf,
     records: PathBuf,
     manifest: PathBuf,
+    settings: PathBuf,
     trust: [PathBuf; 3],
     bookkeeping: [PathBuf; 3],
 }
@@ -46,6 +54,7 @@ impl Paths {
             state: resolve(&agent.state_dir()),
             records: resolve(&agent.audit_dir()),
             manifest: resolve(&agent.project.manifest()),
+            settings: resolve(&agent.project.settings_file()),
             trust: [
                 folder_of(agent.pins_file()),
                 folder_of(agent.project.catalog_file()),
@@ -57,7 +66,7 @@ impl Paths {
 
     /// The envelope and the records that can widen it.
     pub fn is_authority(&self, real: &Path) -> bool {
-        real.starts_with(&self.state) || real.starts_with(&self.records)
+        real.starts_with(&self.state) || real.starts_with(&self.records) || real == self.settings
     }
 
     /// Also a folder that holds those, and the marker by which the hook finds them.
@@ -67,18 +76,12 @@ impl Paths {
     }
 
     pub fn is_secret(&self, path: &Path, env: &Env) -> bool {
-        let name = name_of(path).to_lowercase();
         let parts: Vec<_> = path.iter().rev().filter_map(|part| part.to_str()).collect();
         let configures_an_agent = matches!(
             parts[..],
             ["config.yaml" | "config.yml" | "agent_card.yaml", _, "agents", ..] | [_, "trust", _, "agents", ..]
         );
-        name == ".env"
-            || name.starts_with(".env.")
-            || name.contains("credentials")
-            || name.ends_with(".pem")
-            || name.ends_with(".key")
-            || parts.contains(&".ssh")
+        is_secret_name(path)
             || configures_an_agent
             || runtime::is_settings(path, env)
             || self.trust.iter().any(|folder| path.starts_with(folder))
@@ -110,9 +113,25 @@ fn is_temporary(real: &Path, agent: &Agent, env: &Env) -> bool {
             .any(|folder| folder.starts_with(&top) || real.starts_with(folder))
 }
 
+/// Whether a file, by its name, holds secrets or decides what runs as the user.
+pub fn is_secret_name(path: &Path) -> bool {
+    let name = name_of(path).to_lowercase();
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    let folders: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
+    let is_only_text = among(ending, SOURCES) || name.split(['.', '-', '_']).any(|part| among(part, TEMPLATES));
+    let is_env = name == ".env" || name.starts_with(".env.") || (ending == "env" && name.contains('.'));
+    let is_named =
+        is_env || name.contains("credentials") || name.starts_with("secrets.") || name.starts_with("secret.");
+    (is_named && !is_only_text && !path.is_dir())
+        || among(&name, SECRETS)
+        || (name.contains('.') && among(ending, SECRET_ENDINGS))
+        || folders.iter().any(|folder| among(folder, ".ssh .aws .kube .gnupg"))
+        || folders.windows(2).any(|pair| matches!(pair, [".git", "hooks" | "config"] | [".docker", "config.json"]))
+}
+
 pub fn is_manifest(path: &Path) -> bool {
     let name = name_of(path);
-    among(name, MANIFESTS) || (name.starts_with("requirements") && name.ends_with(".txt"))
+    among(name, MANIFESTS) || (name.starts_with("requirements") && (name.ends_with(".txt") || name.ends_with(".in")))
 }
 
 /// Whether two versions of a `pyproject.toml` differ in `[project] version` and in no other byte.

@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use super::{
-    effects::{Effect, Place},
+    effects::{Effect, Local, Place},
     programs::{self, Call},
 };
 use crate::{
     access::Grammar,
-    shell::script::{Command, Script, Shape, Step, is_known},
+    shell::{
+        hazard,
+        script::{Command, Known, Script, Shape, Step, is_known},
+    },
 };
 
 /// `T=$(…/gh-app-token APP) && GH_TOKEN="$T" gh …` only fetches a token, and counts as one command.
@@ -24,16 +27,39 @@ fn only_mints_tokens(script: &Script) -> bool {
     script.shape == Shape::Chain && script.steps.split_last().is_some_and(|(_, before)| before.chunks(4).all(is_mint))
 }
 
-pub fn effects(script: &Script, cwd: &Path, home: Option<&str>, grammar: Grammar) -> Vec<Effect> {
-    let stands_alone = script.shape == Shape::Single || only_mints_tokens(script);
-    let mut place = Place {
-        folder: Some(cwd.to_owned()),
+pub fn start(cwd: &Path, home: Option<&str>, grammar: Grammar, local: Option<Local>) -> Place {
+    let (folder, home) = (Some(cwd.to_owned()), home.map(Into::into));
+    Place {
+        folder,
         earlier: Vec::new(),
-        stands_alone,
+        stands_alone: true,
         head_moved: false,
         git_changed: false,
         grammar,
-    };
+        local,
+        activates: false,
+        depth: 0,
+        home,
+        read,
+    }
+}
+
+/// What can be read in a script that a command runs.
+fn read(text: &str, place: &Place) -> Vec<Effect> {
+    match Script::parse(text, Known { home: place.home.as_deref(), tmpdir: None }) {
+        _ if place.depth >= 8 => vec![Effect::Opaque("its scripts are too deeply nested".into())],
+        Ok(script) => effects(&script, Place { depth: place.depth + 1, stands_alone: false, ..place.clone() }),
+        Err(why) => hazard::token_in(text)
+            .map(Effect::Destructive)
+            .into_iter()
+            .chain([Effect::Opaque(format!("a script is not understood: {why}"))])
+            .collect(),
+    }
+}
+
+pub fn effects(script: &Script, mut place: Place) -> Vec<Effect> {
+    let (stands_alone, home) =
+        (place.stands_alone && (script.shape == Shape::Single || only_mints_tokens(script)), place.home.clone());
     let (mut effects, mut outer) = (Vec::new(), Vec::new());
     for step in &script.steps {
         match step {
@@ -43,7 +69,8 @@ pub fn effects(script: &Script, cwd: &Path, home: Option<&str>, grammar: Grammar
                 let here = Place { stands_alone: stands_alone && outer.is_empty(), ..place.clone() };
                 effects.extend(command.outputs.iter().map(|output| here.on(Effect::Write, output)));
                 effects.extend(programs::effects(&Call::of(command, &here)));
-                place.follow(command, home);
+                place.follow(command, home.as_deref());
+                place.activates = command.words.first().is_some_and(|program| programs::activates(&program.text));
             }
         }
     }

@@ -37,6 +37,17 @@ pub struct Envelope {
     /// The real sessions that have worked on the task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sessions: Vec<Session>,
+    /// The latest calls that the hook denied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denials: Vec<Denial>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    pub call: String,
+    pub reason: String,
+    /// What `approve --set` would have to give. None can allow a call that has none.
+    pub settings: Vec<String>,
 }
 
 /// One session of a runtime, and the program that it runs in, where that is known.
@@ -58,6 +69,8 @@ pub struct Constraints {
     pub private_repo_allowlist: Vec<String>,
     #[serde(default)]
     pub trusted_scripts: Vec<Script>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub local_work: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -180,6 +193,16 @@ pub fn rescope(agent: &Agent, message_id: &str, scope: &Scope) -> Result<bool> {
             flags,
             ..constraints
         });
+        raw.as_object_mut().and_then(|fields| fields.shift_remove("denials"));
+        Ok(())
+    })
+}
+
+pub fn note_denial(agent: &Agent, message_id: &str, denial: Denial) -> Result<bool> {
+    amend(agent, message_id, |Envelope { mut denials, .. }, raw| {
+        denials.retain(|old| old.reason != denial.reason);
+        denials.push(denial);
+        raw["denials"] = yaml::value(&&denials[denials.len().saturating_sub(5)..]);
         Ok(())
     })
 }

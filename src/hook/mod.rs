@@ -27,13 +27,12 @@ use crate::{
     workspace::{Agent, Project},
 };
 
+pub use self::verdict::DOCTORS_SESSION;
+
 /// Well inside the 15 seconds that set-up registers.
 pub const DEADLINE: Duration = Duration::from_secs(3);
 /// The shell parser recurses. This is reserved, not used.
 const STACK_BYTES: usize = 256 << 20;
-
-/// The session of the doctor's sample call, which is not logged.
-pub const DOCTORS_SESSION: &str = "oacp-doctor";
 
 /// The hook's answer to a payload. No answer means no objection. `named` is the runtime that it was registered for.
 pub fn answer(
@@ -119,7 +118,7 @@ fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> V
 /// A verdict with its reason as the model is shown it.
 fn worded(verdict: Verdict, task: Option<&str>) -> Verdict {
     let word = |why: String| {
-        let why: String = text::one_line(&why).replace(UNKNOWN, "…").chars().take(600).collect();
+        let why: String = text::one_line(&why).replace(UNKNOWN, "…").chars().take(800).collect();
         format!("[oacp-envelope] {why}{}", task.map(|id| format!(" [task {}]", text::one_line(id))).unwrap_or_default())
     };
     match verdict {

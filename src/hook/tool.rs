@@ -1,16 +1,21 @@
 //! What a tool call would do.
 
+use std::path::PathBuf;
+
 use super::mcp;
 use crate::{
     access::Grammar,
     env::Env,
-    envelope::{effects::Effect, paths, script},
+    envelope::{
+        effects::{Effect, Local},
+        paths, script,
+    },
     runtime::{FileEdit, Tool},
     shell::{
         hazard,
         script::{Known, Script, Shape},
     },
-    store,
+    store, text,
 };
 
 impl Tool {
@@ -18,13 +23,24 @@ impl Tool {
         if let Self::Shell { command, .. } = self { command } else { "" }
     }
 
+    /// The call in a few words.
+    pub(super) fn summary(&self) -> String {
+        let whole = match self {
+            Self::Edit(edits) => format!("edit {}", text::list(edits.iter().map(|edit| edit.path.display()))),
+            Self::Mcp { server, tool, .. } => format!("{tool} of {server}"),
+            _ => self.command().into(),
+        };
+        whole.chars().take(160).collect()
+    }
+
     pub(super) fn may_be_ours(&self) -> bool {
         self.command().contains("oacp") || matches!(self, Self::Mcp { server, .. } if server == crate::runtime::SERVER)
     }
 
-    pub(super) fn effects(&self, env: &Env, grammar: Grammar) -> Vec<Effect> {
+    /// With `tree`, as local work there.
+    pub(super) fn effects(&self, env: &Env, grammar: Grammar, tree: Option<PathBuf>) -> Vec<Effect> {
         match self {
-            Self::Shell { command, tmpdir } => shell_effects(command, tmpdir.as_deref(), env, grammar),
+            Self::Shell { command, tmpdir } => shell_effects(command, tmpdir.as_deref(), env, grammar, tree),
             Self::Edit(edits) => edits.iter().map(|edit| mcp::on_file(&edit.path, edit.goes, env)).collect(),
             Self::Mcp { server, tool, input } => mcp::effects(server, tool, input, env, grammar),
             Self::Other => Vec::new(),
@@ -45,8 +61,15 @@ impl Tool {
     }
 }
 
-fn shell_effects(command: &str, tmpdir: Option<&str>, env: &Env, grammar: Grammar) -> Vec<Effect> {
-    let home = env.var("HOME");
+fn shell_effects(
+    command: &str,
+    tmpdir: Option<&str>,
+    env: &Env,
+    grammar: Grammar,
+    tree: Option<PathBuf>,
+) -> Vec<Effect> {
+    let (home, local) = (env.var("HOME"), tree.map(|tree| Local { tree, has_mktemp: command.contains("mktemp") }));
+    let usual = local.as_ref().filter(|_| !command.contains("TMPDIR=")).map(|_| env.var("TMPDIR").unwrap_or("/tmp"));
     // `$TMPDIR` is known only in the sandbox, and where nothing in the command can have changed it.
     let rest = command.replace("$TMPDIR", "").replace("${TMPDIR}", "");
     let tmpdir =
@@ -54,8 +77,8 @@ fn shell_effects(command: &str, tmpdir: Option<&str>, env: &Env, grammar: Gramma
     let in_scratch = tmpdir
         .and_then(|_| Script::parse(command, Known { home, tmpdir }).ok())
         .filter(|script| matches!(script.shape, Shape::Single | Shape::Pipeline));
-    match in_scratch.map_or_else(|| Script::parse(command, Known { home, tmpdir: None }), Ok) {
-        Ok(script) => script::effects(&script, &env.cwd, home, grammar),
+    match in_scratch.map_or_else(|| Script::parse(command, Known { home, tmpdir: usual }), Ok) {
+        Ok(script) => script::effects(&script, script::start(&env.cwd, home, grammar, local)),
         Err(why) => {
             let token = hazard::token_in(command).map(Effect::Destructive);
             token

@@ -1,6 +1,6 @@
 //! The verdict on one tool call: from other agents' claims, from what only a person may do, and from the envelope.
 
-use std::path::Path;
+use std::{cell::RefCell, path::Path};
 
 use log::debug;
 
@@ -14,14 +14,18 @@ use crate::{
         judge::{Judge, for_a_person},
         paths::Paths,
         session,
-        state::{self, Envelope},
+        state::{self, Denial, Envelope},
     },
     error::Result,
     runtime::{Tool, Verdict},
-    task::Tasks,
+    task::{Tasks, changes},
+    text::shell_word,
     time::Time,
     workspace::Agent,
 };
+
+/// The session of the doctor's sample call, which is not logged.
+pub const DOCTORS_SESSION: &str = "oacp-doctor";
 
 /// A tool call, and what it is held against besides an envelope.
 pub struct Call {
@@ -77,7 +81,7 @@ impl Call {
 
     /// Claims still hold, and an agent still does not approve itself. An envelope may also be about to be compiled.
     pub fn without_envelope(&self, agent: Option<&Agent>) -> Result<Verdict> {
-        let effects = self.tool.effects(&self.env, self.grammar);
+        let effects = self.tool.effects(&self.env, self.grammar, None);
         agent.map(|agent| self.announce(&effects, agent)).transpose()?;
         let claimed = claims::verdict(&self.others, &effects, self.tool.command());
         Ok(effects.iter().map(|effect| self.self_approval(effect)).fold(claimed, Ord::max))
@@ -85,7 +89,10 @@ impl Call {
 
     pub fn under(&self, envelope: Result<Envelope>, agent: &Agent) -> Result<Verdict> {
         let (env, command) = (&self.env, self.tool.command());
-        let effects = self.tool.effects(env, self.grammar);
+        let is_local = envelope.as_ref().is_ok_and(|envelope| envelope.constraints.local_work);
+        let tree = is_local.then(|| changes::working_tree(agent, env)).flatten();
+        let effects = self.tool.effects(env, self.grammar, tree.clone());
+        let (tree, wanted) = (tree.as_deref(), &RefCell::default());
         let claimed = claims::verdict(&self.others, &effects, command);
         if matches!(claimed, Verdict::Deny(_)) {
             return Ok(claimed);
@@ -114,7 +121,7 @@ impl Call {
         }
         if !session::binds(&envelope, agent, self.session.as_deref(), env) {
             debug!("the envelope binds another session");
-            let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies, has_ended };
+            let judge = Judge { agent, envelope: &envelope, paths, env, spares_dependencies, has_ended, tree, wanted };
             let names = ["active_envelope", &paths.state.to_string_lossy(), "envelope clear", "envelope compile"];
             let doubt = (names.iter().any(|name| command.contains(name)) && effects.iter().any(Effect::is_unclear))
                 .then(|| Verdict::Ask("it may change another session's envelope".into()));
@@ -125,10 +132,14 @@ impl Call {
             .iter()
             .filter_map(|effect| if let Effect::Write(target) = effect { target.real_paths().next() } else { None });
         let new_files: Vec<_> = written
-            .filter(|real| !paths.is_free(real, agent, env) && !envelope.counters.files_touched.contains(real))
+            .filter(|real| {
+                !paths.is_free(real, agent, env)
+                    && !tree.is_some_and(|tree| changes::is_ignored(tree, real))
+                    && !envelope.counters.files_touched.contains(real)
+            })
             .collect();
         let decide = |envelope: &Envelope| -> Result<Verdict> {
-            let judge = Judge { agent, envelope, paths, env, spares_dependencies, has_ended };
+            let judge = Judge { agent, envelope, paths, env, spares_dependencies, has_ended, tree, wanted };
             let verdict = worst(&mut effects.iter().map(|effect| {
                 let verdict = judge.effect(effect);
                 debug!("the rule for {} gives {verdict:?}", effect.rule());
@@ -139,22 +150,35 @@ impl Call {
             }
             let budget = envelope.constraints.expected_files_touched;
             let count = state::count_files(agent, &new_files, budget, verdict == Verdict::Silent)?;
-            Ok(if count > budget {
-                Verdict::Deny(format!(
-                    "Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}"
-                ))
-            } else {
-                verdict
-            })
+            if count <= budget {
+                return Ok(verdict);
+            }
+            wanted.borrow_mut().insert(format!("files={}", count.max(2 * budget)));
+            Ok(Verdict::Deny(format!(
+                "Blocked: autonomy threshold exceeded — files_touched expected {budget}, now {count}"
+            )))
         };
         // The record is read only when its answer could turn a denial.
-        let verdict = decide(&envelope)?;
-        match matches!(verdict, Verdict::Deny(_)).then(|| envelope.granted(agent)).flatten() {
-            Some(budget) => {
-                envelope.constraints.widen(&budget);
-                decide(&envelope)
-            }
-            None => Ok(verdict),
+        let mut verdict = decide(&envelope)?;
+        if let Some(budget) = matches!(verdict, Verdict::Deny(_)).then(|| envelope.granted(agent)).flatten() {
+            envelope.constraints.widen(&budget);
+            wanted.take();
+            verdict = decide(&envelope)?;
         }
+        let Verdict::Deny(why) = verdict else { return Ok(verdict) };
+        let settings: Vec<_> = wanted.take().into_iter().collect();
+        let way_on = match settings.is_empty() {
+            true => "Leave that to a person, and say so in your reply".into(),
+            false => format!(
+                "Do without it, or tell the sender with `oacp reply` and wait: a person can allow it with `oacp approve {} --set {}`",
+                shell_word(&id),
+                settings.join(",")
+            ),
+        };
+        if self.session.as_deref() != Some(DOCTORS_SESSION) {
+            // Only for a person to see, so a failure to write it changes nothing.
+            let _ = state::note_denial(agent, &id, Denial { call: self.tool.summary(), reason: why.clone(), settings });
+        }
+        Ok(Verdict::Deny(format!("{why}. {way_on}")))
     }
 }

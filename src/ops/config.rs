@@ -4,8 +4,19 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Operation, flags::Who, operation::Context};
-use crate::{access::Access, env::Env, error::Result, setup::settings, workspace::Project};
+use super::{
+    Operation,
+    flags::{InProject, Who, one_of},
+    operation::Context,
+};
+use crate::{
+    access::Access,
+    env::Env,
+    error::Result,
+    setup::{preset, project, settings},
+    word::{Word, words},
+    workspace::Project,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp config get signing.verify_mode --project billing --agent codex")]
@@ -27,7 +38,11 @@ impl Operation for Get {
     type Report = Setting;
 
     fn run(self, cx: &mut Context) -> Result<Setting> {
-        Ok(Setting { value: settings::get(&self.who.resolve(cx.env)?, &self.key)?, key: self.key })
+        let value = match self.key.starts_with(project::PREFIX) {
+            true => project::get(&cx.env.project(self.who.project.as_deref())?, &self.key)?,
+            false => settings::get(&self.who.resolve(cx.env)?, &self.key)?,
+        };
+        Ok(Setting { value, key: self.key })
     }
 }
 
@@ -36,7 +51,7 @@ impl Operation for Get {
 pub struct Set {
     /// A dotted key, such as signing.verify_mode
     key: String,
-    /// The value, in YAML: a word, a number, true, or a list such as '[acme/api]'
+    /// The value, in YAML: a word, a number, true, or a list such as '[acme/api]'. A command is taken as typed
     #[arg(allow_hyphen_values = true)]
     value: String,
     #[command(flatten)]
@@ -58,12 +73,59 @@ impl Operation for Set {
     type Report = Changed;
 
     fn governed(&self, env: &Env) -> Result<Vec<Project>> {
-        Ok(vec![self.who.resolve(env)?.project])
+        Ok(vec![env.project(self.who.project.as_deref())?])
     }
 
     fn run(self, cx: &mut Context) -> Result<Changed> {
+        if self.key.starts_with(project::PREFIX) {
+            let project = cx.env.project(self.who.project.as_deref())?;
+            let (value, signed) = project::set(&project, &self.key, &self.value, cx.now)?;
+            cx.warn(format!("{} is stored, but no command of this version acts on it", self.key));
+            return Ok(Changed {
+                key: self.key,
+                value,
+                path: project.settings_file(),
+                signed,
+                owner: project.name.to_string(),
+            });
+        }
         let receiver = self.who.resolve(cx.env)?;
         let (value, signed) = settings::set(&receiver, &self.key, &self.value, cx.now)?;
         Ok(Changed { key: self.key, value, path: receiver.config_file(), signed, owner: receiver.name.to_string() })
+    }
+}
+
+words! {
+    pub enum Name { Unattended = "unattended" }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp config preset unattended --project billing")]
+pub struct Preset {
+    /// unattended makes each agent fit to work alone
+    #[arg(value_parser = one_of(Name::ALL))]
+    name: Name,
+    #[command(flatten)]
+    project: InProject,
+    /// Only this agent [default: all]
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+impl Operation for Preset {
+    const ACCESS: Access = Access::POLICY;
+    type Report = preset::Applied;
+
+    fn governed(&self, env: &Env) -> Result<Vec<Project>> {
+        Ok(vec![self.project.resolve(env)?])
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Self::Report> {
+        let project = self.project.resolve(cx.env)?;
+        let agents =
+            self.agent.map_or_else(|| project.agents(), |name| Ok(vec![project.agent(name.parse()?).existing()?]))?;
+        match self.name {
+            Name::Unattended => preset::unattended(&agents, cx.now),
+        }
     }
 }

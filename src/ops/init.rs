@@ -8,6 +8,7 @@ use super::{Operation, flags, operation::Context};
 use crate::{
     access::Access,
     error::{Result, fail},
+    setup::preset,
     workspace::{
         Agent,
         scaffold::{self, Link},
@@ -29,6 +30,9 @@ pub struct Init {
     /// Link artifacts/DST to SRC in the repository; repeatable
     #[arg(long, value_name = "SRC:DST", value_parser = link)]
     pub link: Vec<Link>,
+    /// Make each agent fit to work alone, as `config preset unattended` does
+    #[arg(long)]
+    pub unattended: bool,
     /// Refuse a project that exists, as is done anyway
     #[arg(long)]
     pub fail_if_exists: bool,
@@ -61,6 +65,8 @@ pub enum Initialized {
         created_links: Value,
         warnings: Vec<String>,
         version: u32,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        unattended: Option<preset::Applied>,
     },
 }
 
@@ -107,6 +113,7 @@ impl Operation for Init {
         init.apply()?;
         cx.warnings.clone_from(&init.warnings);
         Ok(Initialized::Created {
+            unattended: self.unattended.then(|| preset::unattended(&init.agents, cx.now)).transpose()?,
             workspace_path: init.project.manifest(),
             project_root: init.project.root,
             repo_dir: repo,

@@ -118,7 +118,8 @@ pub struct PutAway {
 }
 
 impl Operation for Archive {
-    const ACCESS: Access = Access::CHANGE;
+    /// It refuses a task that is under way.
+    const ACCESS: Access = Access::ROUTINE;
     type Report = PutAway;
 
     fn run(self, cx: &mut Context) -> Result<PutAway> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    autonomy,
+    autonomy::{self, policy::LOCAL_WORK},
     envelope::MAY_FINISH,
     error::{Error, Problem, Result, fail},
     signing::jws::PolicyKind,
@@ -35,7 +35,11 @@ const SETTINGS: &[(&str, &str)] = &[
     ("autonomy.allow_without_task_profile", "[]"),
     ("autonomy.private_repo_allowlist", "[]"),
     ("autonomy.continuation_grants.enabled", "false"),
+    ("autonomy.admit_local_commits", "false"),
+    ("autonomy.admit_project_reviews", "false"),
+    ("autonomy.pause_on_orders", "true"),
     (MAY_FINISH, "false"),
+    (LOCAL_WORK, r#""ask""#),
 ];
 
 /// Everything that is wrong with a config.
@@ -44,6 +48,12 @@ pub fn problems(config: &Config) -> Vec<Problem> {
         config.signing().problems(),
         autonomy::policy::problems(config),
         scripts::pinned(config).err().into_iter().collect(),
+        config
+            .get(LOCAL_WORK)
+            .iter()
+            .filter(|value| **value != "ask" && **value != "allow")
+            .map(|_| config.root.problem(LOCAL_WORK, "must be ask or allow"))
+            .collect(),
         config
             .get(MAY_FINISH)
             .iter()

@@ -3,5 +3,6 @@
 pub mod args;
 pub mod git;
 pub mod hazard;
+pub mod outward;
 pub mod packages;
 pub mod script;

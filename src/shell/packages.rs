@@ -90,3 +90,21 @@ fn change_by_verb(program: &str, args: &Args) -> Option<PackageChange> {
     let (_, installs, others) = MANAGERS.iter().find(|(programs, ..)| among(family(program), programs))?;
     among(verb, installs).then_some(PackageChange::Install).or(among(verb, others).then_some(PackageChange::Other))
 }
+
+/// Whether an install names no package, and so takes only what the project's own files list.
+pub fn installs_only_listed(program: &str, words: &[&str]) -> bool {
+    let args = Args::parse(
+        words,
+        &format!("r requirement c constraint extra extras E group with without only omit path {VALUED}"),
+    );
+    let is_own = |word: &&str| word.starts_with('.') && !word.starts_with("../") || among(word, "pip pub mod env");
+    let operands: Vec<_> = args.operands.iter().copied().filter(|word| !is_own(word)).collect();
+    let is_project_tool = among(
+        family(program),
+        "npm pnpm bun yarn deno pip uv poetry pdm pipenv rye pixi bundle bundler composer pod flutter dart",
+    );
+    is_project_tool
+        && !args.has("g global U upgrade user system break-system-packages index-url i extra-index-url registry")
+        && !words.iter().any(|word| word.contains("://"))
+        && matches!(operands[..], [] | ["install" | "i" | "ci" | "clean-install" | "sync" | "get"])
+}

@@ -19,7 +19,7 @@ pub const MAX_SIGNATURES: usize = 8;
 const MAX_PROTECTED_CHARS: usize = 4096;
 
 words! {
-    pub enum PolicyKind { Config = "receiver_config", Pins = "allowed_signers" }
+    pub enum PolicyKind { Config = "receiver_config", Pins = "allowed_signers", Settings = "project_settings" }
 }
 
 /// The one place where a policy signature is good.

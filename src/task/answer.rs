@@ -163,7 +163,7 @@ pub fn approve(
         ..Answered::new(agent, task.id.clone(), decision, task.stored().map(|stored| stored.path.clone()))
     };
     let shortfall =
-        answered.scope.as_ref().filter(|_| !answered.at_checkpoint).and_then(|it| scope::shortfall(message, it));
+        answered.scope.as_ref().filter(|_| !answered.at_checkpoint).and_then(|it| scope::shortfall(record, it));
     change.apply(writes)?;
     warnings.extend(change.warnings.into_iter().chain(shortfall.as_deref().map(explain::shortfall_note)));
     Ok(answered)

@@ -1,12 +1,12 @@
 //! Ends the work on a message, or stops it at its checkpoint.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    clock, explain, list,
+    changes, clock, explain, list,
     load::{Task, Tasks},
     scope,
     state::{Pause, State},
@@ -22,6 +22,7 @@ use crate::{
         },
         checkpoint::Actuals,
         field::Field,
+        scope::profile_field,
     },
     env::Env,
     error::Result,
@@ -114,10 +115,26 @@ pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings:
 
 /// Holds the work against its scope, and closes the record or pauses it. Returns whether it paused.
 fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env: &Env) -> Result<bool> {
-    let (now, counted) = (record.clock(tasks.now), list::files(tasks, task));
+    let (now, by_git) = (record.clock(tasks.now), changes::since_take(tasks, task)?);
+    let seen = record
+        .result
+        .later
+        .files
+        .as_ref()
+        .filter(|_| record.result.threshold_checkpoint.breached)
+        .cloned()
+        .unwrap_or_default();
+    let risks: BTreeSet<_> = by_git
+        .iter()
+        .flatten()
+        .filter(|file| !seen.contains(file))
+        .filter_map(|file| changes::risk_of(task, file))
+        .collect();
+    let is_measured = by_git.is_some();
+    let counted = by_git.or_else(|| list::files(tasks, task));
+    let reported = report.files_touched.filter(|_| !is_measured);
     let run = &record.result;
-    let files =
-        report.files_touched.max(counted.as_ref().map(|files| files.len() as u64)).max(run.actual_files_touched.get());
+    let files = reported.max(counted.as_ref().map(|files| files.len() as u64)).max(run.actual_files_touched.get());
     // An agent that comes back to its own stalled task has been at it all along.
     let idle = task.lease.as_ref().map(|lease| clock::idle_until(lease, tasks.now, false)).unwrap_or_default();
     let actuals = Actuals {
@@ -130,6 +147,19 @@ fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env
     let has_grown = checkpoint.breached && (files > checkpoint.actual_files_touched.get() || !checkpoint.terminal_time);
     record.scope_envelope = Field::maybe(scope::of(&task.mail.message, record));
     record.result.later.files = Field::maybe(counted);
+    let undeclared =
+        risks.into_iter().filter(|flag| record.scope_envelope.as_ref().is_some_and(|scope| !scope.has(*flag)));
+    let intents: Vec<_> = undeclared.map(profile_field).collect();
+    if !intents.is_empty() && !report.failed {
+        // The protocol has no field for having changed such a file, so the pause is about handing it in. That cannot
+        // be recorded beside an overrun, whose own pause shows a person the same files.
+        let (mut paused, actuals) =
+            (record.clone(), Actuals { declared_intent_fields: Some(intents), ..actuals.clone() });
+        if (Update { record: &mut paused, actuals, policy: None, now }).checkpoint().unwrap_or(false) {
+            *record = paused;
+            return Ok(true);
+        }
+    }
     let ending = Ending { model: ModelInfo::resolve(&tasks.agent.name, None, None, env), ..Ending::default() };
     let update = Update { record, actuals, policy: None, now };
     match () {

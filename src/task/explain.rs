@@ -11,7 +11,7 @@ use super::{
 use crate::{
     autonomy::{
         audit::record::Record,
-        checkpoint::{FILES, MINUTES},
+        checkpoint::{FILES, MINUTES, flag_in},
         profile::Profile,
         reason::Reason,
         scope::Scope,
@@ -41,11 +41,14 @@ pub fn excess(record: &Record) -> String {
         let (name, expected, actual) = match (&**field, scope) {
             (FILES, Some(scope)) => ("files_touched", scope.expected_files_touched, &checkpoint.actual_files_touched),
             (MINUTES, Some(scope)) => ("minutes", scope.estimated_minutes, &checkpoint.actual_minutes),
-            _ => return field.clone(),
+            _ => return flag_in(field).map_or(field.clone(), |flag| format!("{flag} is not declared")),
         };
         format!("{name} expected {expected}, now {}", actual.get().unwrap_or_default())
     };
-    text::list(checkpoint.breached_fields.iter().map(in_words))
+    let files = record.result.later.files.as_ref().filter(|_| checkpoint.breached_fields != [MINUTES]);
+    let named = files
+        .map(|files| format!(" ({}{})", text::list(files.iter().take(12)), if files.len() > 12 { ", …" } else { "" }));
+    text::list(checkpoint.breached_fields.iter().map(in_words)) + &named.unwrap_or_default()
 }
 
 pub fn shortfall_note(settings: &str) -> String {
@@ -67,9 +70,13 @@ impl Task {
         let codes = record.reason_codes.iter().filter(|_| !record.was_auto_accepted());
         let words = codes.map(|code| Reason::parse(code).map_or(&**code, |reason| reason.in_plain_words()));
         let words: Vec<_> = stray.into_iter().chain(words).chain(record.detail.as_ref().map(String::as_str)).collect();
+        let is_judged = !matches!(self.state, State::Paused(Pause::Outdated));
+        let quoted =
+            Some(scope::stopping_words(&self.mail.message, record)).filter(|quotes| is_judged && !quotes.is_empty());
+        let quoted = quoted.map(|quotes| format!("; it says {}", text::list(quotes))).unwrap_or_default();
         match words.is_empty() {
             true => (vec![Reason::MessageExpired.to_string()], "it has expired".into()),
-            false => (record.reason_codes.clone(), words.join("; ")),
+            false => (record.reason_codes.clone(), words.join("; ") + &quoted),
         }
     }
 
@@ -104,7 +111,7 @@ impl Task {
         };
         Some(match pause {
             Pause::Gate | Pause::Workspace => {
-                match scope.as_ref().and_then(|it| scope::shortfall(&self.mail.message, it)) {
+                match scope.as_ref().and_then(|it| scope::shortfall(self.record()?, it)) {
                     Some(settings) => noted(
                         &shortfall_note(&settings),
                         cause(self.gate_cause(), "approve", &format!(" --set {settings}")),

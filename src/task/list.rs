@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    clock,
+    changes, clock,
     load::{Task, Tasks},
     scope,
     state::{State, Status},
@@ -55,6 +55,12 @@ pub struct Details {
 
 /// The files that a task has changed, sorted, and from the repository's root if they are in it.
 pub fn files(tasks: &Tasks, task: &Task) -> Option<Vec<String>> {
+    let is_open = !task.state.status().has_ended();
+    if let Some(by_git) = is_open.then(|| changes::since_take(tasks, task).ok().flatten()).flatten() {
+        return Some(by_git);
+    } else if !is_open && let Some(files) = task.record().and_then(|record| record.result.later.files.as_ref()) {
+        return Some(files.clone());
+    }
     let counted = tasks.counted_files(task);
     let mut files = task.record().and_then(|record| record.result.later.files.as_ref()).cloned().unwrap_or_default();
     if !counted.is_empty() {

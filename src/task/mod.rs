@@ -5,6 +5,7 @@
 //! event must write, and `write` writes it.
 
 pub mod answer;
+pub mod changes;
 pub mod clock;
 pub mod done;
 mod explain;

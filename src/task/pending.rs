@@ -23,7 +23,7 @@ use crate::{
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Held = "held", Proposal = "proposal" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Proposal = "proposal" }
 }
 
 #[derive(Debug, Serialize)]
@@ -51,6 +51,43 @@ impl Item {
         Self { kind, project, agent: None, id, from, subject, path, reason_codes, reason, scope, note, next }
     }
 
+    /// The calls that the hook denied to the running task.
+    fn of_denials(tasks: &Tasks, flags: &str) -> Option<Self> {
+        let envelope = tasks.envelope.as_ref().ok()?.as_ref().filter(|envelope| !envelope.denials.is_empty())?;
+        let task = tasks.with_id(&envelope.message_id).filter(|task| matches!(task.state, State::Running { .. }))?;
+        let calls = envelope.denials.iter().map(|denial| format!("{:?} was denied: {}", denial.call, denial.reason));
+        let mut settings: Vec<_> = envelope.denials.iter().flat_map(|denial| denial.settings.clone()).collect();
+        settings.sort_by_key(|setting| (setting.len(), setting.clone()));
+        settings.dedup();
+        let (next, note) = match settings.is_empty() {
+            true => (
+                format!("oacp task show {} {flags}", task.word()),
+                Some("no scope allows that, so do it yourself if it should be done".into()),
+            ),
+            false => (format!("oacp approve {} {flags} --set {}", task.word(), settings.join(",")), None),
+        };
+        let item = Self::new(
+            Kind::Denied,
+            &tasks.agent.project,
+            vec!["call_denied".into()],
+            calls.collect::<Vec<_>>().join("; "),
+            next,
+        );
+        Some(Self { note, ..item }.about(&task))
+    }
+
+    fn about(self, Task { id, mail, .. }: &Task) -> Self {
+        let shown = |field: Option<&str>| field.filter(|_| !mail.is_held).map(Into::into);
+        Self {
+            agent: Some(mail.owner.name.clone()),
+            from: shown(mail.message.sender()),
+            subject: shown(mail.message.subject()),
+            path: Some(mail.path.to_string_lossy().into_owned()),
+            id: Some(id.clone()),
+            ..self
+        }
+    }
+
     fn of_task(task: Task, flags: &str) -> Option<Self> {
         let (cause, mail) = (task.cause().filter(|_| !task.mail.is_held)?, &task.mail);
         let kind = match task.state {
@@ -59,16 +96,8 @@ impl Item {
             _ => Kind::Task,
         };
         let next = [&cause.next, " ", flags, &cause.arguments].concat();
-        Some(Self {
-            agent: Some(mail.owner.name.clone()),
-            from: mail.message.sender().map(Into::into),
-            subject: mail.message.subject().map(Into::into),
-            path: Some(mail.path.to_string_lossy().into_owned()),
-            scope: cause.scope.as_ref().map(scope_in_words),
-            note: cause.note,
-            id: Some(task.id),
-            ..Self::new(kind, &mail.owner.project, cause.codes, cause.reason, next)
-        })
+        let item = Self::new(kind, &mail.owner.project, cause.codes, cause.reason, next);
+        Some(Self { scope: cause.scope.as_ref().map(scope_in_words), note: cause.note, ..item }.about(&task))
     }
 }
 
@@ -80,6 +109,7 @@ fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     } else {
         items.extend(waiting)
     }
+    items.extend(Item::of_denials(&tasks, &flags));
     if tasks.mail.has_mode(VerifyMode::Enforce) {
         let inbox = agent.inbox();
         items.extend(Intake::open(agent, now).scan(&inbox, &store::list_yaml(&inbox)?, |_, arrival| {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     autonomy::{
         audit::record::Record,
-        lexicon::{self, Class, Declaration, Hit},
+        lexicon::{Class, Matched},
         profile::Profile,
         scope::{Flag, Scope},
     },
@@ -20,25 +20,24 @@ pub fn of(message: &Message, record: &Record) -> Option<Scope> {
     recorded.cloned().or_else(|| Profile::find(message.body()).ok()??.scope().ok())
 }
 
-fn needs(hit: &Hit) -> Option<Flag> {
-    let flag = match (hit.category, hit.pattern) {
-        (Class::Destructive, _) => Flag::Destructive,
-        (_, "install dependency") => Flag::Dependencies,
-        (_, "merge") => Flag::Merges,
-        (Class::Sensitive, _) | (_, "rotate credentials") => Flag::AuthOrSecrets,
-        _ => return None,
-    };
-    hit.demotion_basis.stops().then_some(flag)
-}
-
 /// The settings without which the hook would deny what the task's text asks for, as `--set` takes them.
-pub fn shortfall(message: &Message, scope: &Scope) -> Option<String> {
-    let hits = lexicon::scan(message.subject().unwrap_or_default(), message.body(), Declaration::Unusable);
-    let needed: BTreeSet<_> =
-        hits.in_source_order().iter().filter_map(needs).filter(|flag| !scope.has(*flag)).collect();
+pub fn shortfall(record: &Record, scope: &Scope) -> Option<String> {
+    let hits = record.matched_patterns.as_ref().into_iter().flatten();
+    let needed: BTreeSet<_> = hits.filter_map(Matched::needs).filter(|flag| !scope.has(*flag)).collect();
     let mut settings: Vec<_> = needed.iter().map(|flag| format!("{flag}=true")).collect();
     if !needed.is_empty() && scope.has(Flag::ReplyOnly) {
         settings.push(format!("{}=false", Flag::ReplyOnly));
     }
     Some(settings.join(",")).filter(|settings| !settings.is_empty())
+}
+
+/// The words that stopped a task at the gate, each in quotes.
+pub fn stopping_words(message: &Message, record: &Record) -> Vec<String> {
+    let hits = record.matched_patterns.as_ref().into_iter().flatten();
+    let stops = |hit: &&Matched| hit.demotion_basis.stops() && hit.category != Class::Outward;
+    let quote = |hit: &Matched| {
+        let source = if hit.in_subject { message.subject().unwrap_or_default() } else { message.body() };
+        format!("{:?}", source.chars().skip(hit.span.start).take(hit.span.len().min(80)).collect::<String>())
+    };
+    hits.filter(stops).take(3).map(quote).collect()
 }

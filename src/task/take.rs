@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    clock,
+    changes, clock,
     load::{Task, Tasks},
     scope,
     state::{Pause, State},
@@ -14,7 +14,7 @@ use super::{
     write::{self, Change},
 };
 use crate::{
-    autonomy::{field::Field, reason::Reason, scope::Scope},
+    autonomy::{field::Field, policy, reason::Reason, scope::Scope},
     env::Env,
     envelope::session,
     error::{Error, ErrorKind, Result},
@@ -264,6 +264,11 @@ impl Taking<'_> {
         lease.is_resumed = started.is_some();
         if let Some(earlier) = task.lease.as_ref().filter(|_| lease.is_resumed) {
             (lease.idle, lease.files) = (clock::idle_until(earlier, now, true), tasks.counted_files(task));
+        }
+        if scope.is_some() && tasks.config().0.config().is_ok_and(|config| policy::allows_local_work(&config)) {
+            let earlier = task.lease.as_ref().and_then(|earlier| earlier.baseline.clone()).filter(|_| lease.is_resumed);
+            lease.baseline =
+                earlier.map_or_else(|| changes::baseline(self.agent, self.env, now), |earlier| Ok(Some(earlier)))?;
         }
         record.result.work_started_at_utc = started.unwrap_or(record.clock(now).whole_seconds()).into();
         record.scope_envelope = Field::maybe(scope.clone());

@@ -77,6 +77,10 @@ pub fn bootstrap(project: &Project, mode: VerifyMode, now: Time) -> Result<Boots
             editing.prepare_signed(&content, &editing.keys(None)?)?.commit(now)?;
         }
     }
+    if project.settings_file().exists() {
+        let editing = PolicyFile::of_project(project)?.0.edit()?;
+        editing.prepare_signed(&editing.text()?, &editing.keys(None)?)?.commit(now)?;
+    }
     report.warnings = gaps(&agents, &signers, &catalog, &pin_files);
     Ok(report)
 }

@@ -133,7 +133,11 @@ pub fn sign_policy(receiver: &Agent, kid: Option<&Kid>, now: Time) -> Result<Vec
         return Err(fail!("{} does not exist, so it cannot be signed", missing.path.display())
             .hint("`oacp agent add` restores a config, and `oacp trust import` creates the pins; `oacp trust bootstrap` does it all"));
     }
-    let files = files.into_iter().map(PolicyFile::edit).collect::<Result<Vec<_>>>()?;
+    let (settings, is_signed) = PolicyFile::of_project(&receiver.project)?;
+    let settings = if is_signed { settings } else { PolicyFile::of(receiver, PolicyKind::Settings) };
+    let is_its = settings.path.exists() && settings.owner() == Some(receiver);
+    let files =
+        files.into_iter().chain(is_its.then_some(settings)).map(PolicyFile::edit).collect::<Result<Vec<_>>>()?;
     let keys = files[0].keys(kid)?;
     let (mut reports, mut prepared) = (Vec::new(), Vec::new());
     for editing in &files {
@@ -141,7 +145,7 @@ pub fn sign_policy(receiver: &Agent, kid: Option<&Kid>, now: Time) -> Result<Vec
         let text = text::decode(editing.loaded.unchecked()).map_err(|error| error.in_file(&path))?;
         let content = trailer::strip(text);
         match context.kind {
-            PolicyKind::Config => {
+            PolicyKind::Config | PolicyKind::Settings => {
                 Config::parse(content.as_bytes()).map(drop).map_err(|problem| Error::new(problem.to_string()))
             }
             PolicyKind::Pins => Pins::parse(content.as_bytes()).map(drop),

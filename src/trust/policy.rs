@@ -23,7 +23,7 @@ use crate::{
     text,
     time::Time,
     word::{Word, words},
-    workspace::{Agent, Home, config::Config},
+    workspace::{Agent, Home, Project, config::Config},
 };
 
 words! {
@@ -59,8 +59,24 @@ impl PolicyFile {
         let path = match kind {
             PolicyKind::Config => agent.config_file(),
             PolicyKind::Pins => agent.pins_file(),
+            PolicyKind::Settings => agent.project.settings_file(),
         };
         Self { path, owner: Some((agent.clone(), kind)) }
+    }
+
+    /// A project has no key, so its settings are signed by one of its agents: the one that did so before, or else the
+    /// first whose own config is signed. Also returns whether there is such an agent.
+    pub fn of_project(project: &Project) -> Result<(Self, bool)> {
+        let (agents, enrolled) = (project.agents()?, Enrollment::read(&project.home)?.enrolled);
+        let first = |kind| {
+            let is_enrolled = |agent: &&Agent| {
+                Self::of(agent, kind).context().is_some_and(|(_, it)| enrolled.contains_key(&Enrollment::key(&it)))
+            };
+            agents.iter().find(is_enrolled)
+        };
+        let signer = first(PolicyKind::Settings).or_else(|| first(PolicyKind::Config));
+        let owner = signer.map(|agent| (agent.clone(), PolicyKind::Settings));
+        Ok((Self { path: project.settings_file(), owner }, signer.is_some()))
     }
 
     /// A file that the user named, which may or may not be some receiver's own.

@@ -99,6 +99,7 @@ impl Home {
 impl Project {
     paths! {
         manifest: "workspace.json",
+        settings_file: "settings.yaml",
         agents_dir: "agents",
         memory_dir: "memory",
         memory_archive: "memory/archive",

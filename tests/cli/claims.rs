@@ -133,7 +133,6 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
             ("git stash -- src/a.rs", "deny"),
             ("rm -r src; fi", "ask"),
             ("git rm \\\"*.rs\\\"", "ask"),
-            ("git restore *.rs", "ask"),
             ("find src -name \\\"*.rs\\\" -delete", "ask"),
             ("find . -exec sed -i s/a/b/ {} +", "ask"),
             ("grep -rl a src | xargs sed -i s/a/b/", "ask"),
@@ -151,6 +150,7 @@ fn the_hook_guards_claims_with_and_without_an_envelope() {
         assert_eq!(run(&world, "call Write file_path $PWD/src/a.rs").out.trim(), "deny");
     };
     check();
+    assert_eq!(run(&world, "call Bash command 'git restore *.rs'").out.trim(), "ask");
     for command in [
         "rm *.log src/*.bak",
         "python3 -c 1",

@@ -9,6 +9,7 @@ mod conversations;
 mod doctor;
 mod envelope;
 mod events;
+mod guard;
 mod index;
 mod layers;
 mod manual;

@@ -36,7 +36,9 @@ fn keeps(released: &Value, now: &Value) -> bool {
         (Value::Array(old), Value::Array(new)) => {
             old.len() == new.len() && old.iter().zip(new).all(|(old, new)| keeps(old, new))
         }
-        (Value::String(any), Value::String(_)) if any == "[..]" => true,
+        (Value::String(old), Value::String(new)) if let Some((start, end)) = old.split_once("[..]") => {
+            new.starts_with(start) && new.ends_with(end)
+        }
         _ => released == now,
     }
 }

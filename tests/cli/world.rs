@@ -10,6 +10,7 @@ use serde_json::Value;
 
 pub struct World {
     root: PathBuf,
+    variables: Vec<(&'static str, String)>,
     _keep: tempfile::TempDir,
 }
 
@@ -27,7 +28,13 @@ impl World {
         let keep = tempfile::tempdir_in("/var/tmp").unwrap();
         let root = keep.path().canonicalize().unwrap();
         ["user", "repo"].iter().for_each(|name| fs::create_dir(root.join(name)).unwrap());
-        Self { root, _keep: keep }
+        Self { root, variables: Vec::new(), _keep: keep }
+    }
+
+    /// Sets a variable for every script.
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.into()));
+        self
     }
 
     /// With the project `demo` and its agents claude, codex and cursor, whose folders are in `$A`.
@@ -67,6 +74,7 @@ impl World {
                 ("A", &self.agents(".")),
             ])
             .envs(identity)
+            .envs(self.variables.clone())
             .stdin(Stdio::null())
             .output()
             .unwrap();

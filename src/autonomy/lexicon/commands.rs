@@ -25,6 +25,11 @@ const THINGS: &str = "job jobs step stage size time times speed log logs output 
 static ARTICLE: Pattern = Pattern::plain(r"\b(?:the|an?|our|its|this|that)\s+$");
 static RUNS: Pattern = Pattern::plain(r"\b(?:(?:re)?run|execute|do|perform|trigger|repeat|use)\s+(?:\w+\s+)?$");
 
+static SAYS: Pattern = Pattern::plain(concat!(
+    r"\b(?:(?:tells?|telling|instructs?|asks?)\s+(?:people|users|readers|newcomers|contributors|them)\s+to(?:\s+\w+)?",
+    r"|(?:says?|mentions?|recommends?|suggests?|documents?|shows?|prints?)(?:\s+to\s+(?:use|run))?)\s+(?:`[^`]*`\s+(?:or|and)\s+)*`$"
+));
+
 /// Adds the hits that no hit of the same class already covers.
 pub fn add(hits: &mut Vec<Hit>, text: &Text, declaration: Declaration) {
     let sql = hazard::sql_drops(&text.cased).into_iter().map(|span| (Hazard::Destructive("DROP TABLE"), span));
@@ -42,6 +47,12 @@ pub fn add(hits: &mut Vec<Hit>, text: &Text, declaration: Declaration) {
                 Some(Basis::Negated)
             }
             Hazard::Install if prose::is_asked_about(text, span.start) => Some(Basis::Reference),
+            Hazard::Install if !is_prose && is_only_quoted(text, span.start) => Some(Basis::Reference),
+            Hazard::Install
+                if declaration.policy().is_some_and(|it| it.allows_local_work) && adds_nothing(text, &span) =>
+            {
+                Some(Basis::PolicyAllowed)
+            }
             _ => None,
         };
         let demotion_basis = excuse.unwrap_or_else(|| declaration.basis(category, partner));
@@ -56,6 +67,26 @@ pub fn add(hits: &mut Vec<Hit>, text: &Text, declaration: Declaration) {
             hits.push(Hit { pattern, category, span, demotion_basis, in_subject: false });
         }
     }
+}
+
+/// The sentence is about what a text should say.
+fn is_only_quoted(text: &Text, at: usize) -> bool {
+    SAYS.is_in(
+        text.folded[at.saturating_sub(200)..at]
+            .rsplit(['\n', ';'])
+            .next()
+            .unwrap_or_default()
+            .rsplit(". ")
+            .next()
+            .unwrap_or_default(),
+    )
+}
+
+/// The command installs only what the manifest lists.
+fn adds_nothing(text: &Text, span: &Range<usize>) -> bool {
+    let words: Vec<_> =
+        text.folded[span.clone()].split_whitespace().take_while(|word| !among(word, "first again too now")).collect();
+    words.split_first().is_some_and(|(program, rest)| crate::shell::packages::installs_only_listed(program, rest))
 }
 
 /// Each place where a known program's name starts a hazardous command.

@@ -1,5 +1,9 @@
 //! A hit is one risky word in a message, with what excuses it, if anything does.
 
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
 use crate::{
     autonomy::{
         policy::{Policy, SideEffects, Strictness},
@@ -8,8 +12,6 @@ use crate::{
     },
     word::words,
 };
-use serde::Serialize;
-use std::ops::Range;
 
 words! {
     pub enum Class {
@@ -58,6 +60,37 @@ pub struct Hit {
     pub in_subject: bool,
 }
 
+impl Hit {
+    pub(super) fn new(pattern: &'static str, category: Class, span: Range<usize>, demotion_basis: Basis) -> Self {
+        Self { pattern, category, span, demotion_basis, in_subject: false }
+    }
+}
+
+/// A hit as a record holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Matched {
+    pub pattern: String,
+    pub category: Class,
+    pub span: Range<usize>,
+    pub demotion_basis: Basis,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_subject: bool,
+}
+
+impl Matched {
+    /// The flag without which the hook would deny what these words ask for.
+    pub fn needs(&self) -> Option<Flag> {
+        let flag = match (self.category, &*self.pattern) {
+            (Class::Destructive, _) => Flag::Destructive,
+            (_, "install dependency" | "change dependencies") => Flag::Dependencies,
+            (_, "merge") => Flag::Merges,
+            (Class::Sensitive, _) | (_, "rotate credentials" | "change secrets or access") => Flag::AuthOrSecrets,
+            _ => return None,
+        };
+        self.demotion_basis.stops().then_some(flag)
+    }
+}
+
 /// What the sender has declared, as far as it can excuse a word.
 #[derive(Debug, Clone, Copy)]
 pub enum Declaration<'a> {
@@ -75,9 +108,13 @@ pub enum Declaration<'a> {
     },
 }
 
-impl Declaration<'_> {
+impl<'a> Declaration<'a> {
     pub(super) fn affirms(self, flag: Option<Flag>) -> bool {
         matches!((self, flag), (Self::Profile { scope, complete: true, consistent: true, .. }, Some(flag)) if scope.has(flag))
+    }
+
+    pub(super) fn policy(self) -> Option<&'a Policy> {
+        if let Self::Profile { policy, .. } = self { Some(policy) } else { None }
     }
 
     pub(super) fn denies(self, flag: Flag) -> bool {

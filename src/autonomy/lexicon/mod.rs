@@ -2,6 +2,7 @@
 
 mod commands;
 mod hit;
+mod orders;
 mod prose;
 mod reader;
 mod table;
@@ -9,12 +10,13 @@ mod text;
 
 use std::ops::Range;
 
-pub use self::hit::{Basis, Class, Declaration, Hit};
 use self::{
     table::{ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, PUBLIC_REPO, TERMS, Term},
     text::{CLAUSE_ENDS, NEGATION, Text, is_word},
 };
 use super::note::Note;
+
+pub use self::hit::{Basis, Class, Declaration, Hit, Matched};
 
 /// Every match in a message.
 pub struct Scan {
@@ -42,8 +44,10 @@ pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
     }
     let standard = hits.len();
     commands::add(&mut hits, &text, declaration);
+    add_behind_dashes(&mut hits, body, declaration);
+    orders::add(&mut hits, &text, declaration);
 
-    let (subject, mut in_subject) = (Text::new(subject), Vec::new());
+    let (title, subject, mut in_subject) = (subject, Text::new(subject), Vec::new());
     for term in TERMS.iter().filter(|term| term.class == Class::Destructive) {
         let hit = |span| Hit {
             pattern: term.name,
@@ -55,13 +59,49 @@ pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
         in_subject.extend(term.pattern.find_in(&subject).into_iter().map(hit));
     }
     commands::add(&mut in_subject, &subject, declaration);
-    hits.extend(
-        in_subject
-            .into_iter()
-            .filter(|hit| hit.category == Class::Destructive)
-            .map(|hit| Hit { in_subject: true, ..hit }),
-    );
+    add_behind_dashes(&mut in_subject, title, declaration);
+    in_subject.retain(|hit| hit.category == Class::Destructive);
+    if !hits.iter().any(|hit| hit.demotion_basis.stops() && hit.category != Class::Outward) {
+        orders::add(&mut in_subject, &subject, declaration);
+    }
+    hits.extend(in_subject.into_iter().map(|hit| Hit { in_subject: true, ..hit }));
     Scan { hits, standard, has_fence: !text.fences.is_empty(), exempt: matches!(declaration, Declaration::Exempt) }
+}
+
+/// Editors turn one hyphen, or two, into a dash. So a text that has one before a word is also read with each.
+fn add_behind_dashes(hits: &mut Vec<Hit>, original: &str, declaration: Declaration) {
+    let is_dash = |c: char| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{fe63}' | '\u{ff0d}');
+    for hyphens in ["-", "--"].into_iter().filter(|_| original.contains(is_dash)) {
+        let (mut plain, mut places, mut previous) = (String::new(), Vec::new(), ' ');
+        for (at, c) in original.chars().enumerate() {
+            let own = c.to_string();
+            let piece = match () {
+                () if is_dash(c) && previous.is_whitespace() => hyphens,
+                () if is_dash(c) && (c < '\u{2014}' || is_dash(previous) || previous == '-') => "-",
+                () => &own,
+            };
+            places.extend(piece.chars().map(|_| at));
+            (plain, previous) = (plain + piece, c);
+        }
+        // A dash between two spaces still ends its clause.
+        let text =
+            Text::new(&plain.replace(&format!(" {hyphens} "), &format!(" {} ", "\u{2014}".repeat(hyphens.len()))));
+        let mut found = Vec::new();
+        for term in TERMS.iter().filter(|term| term.class == Class::Destructive) {
+            found.extend(
+                term.pattern.find_in(&text).into_iter().map(|span| Hit::new(term.name, term.class, span, Basis::Firm)),
+            );
+        }
+        commands::add(&mut found, &text, declaration);
+        for hit in found.into_iter().filter(|hit| hit.category == Class::Destructive) {
+            let span = places[hit.span.start]..places[hit.span.end - 1] + 1;
+            if !hits.iter().any(|known| {
+                known.category == hit.category && known.span.start < span.end && span.start < known.span.end
+            }) {
+                hits.push(Hit { span, ..hit });
+            }
+        }
+    }
 }
 
 fn spans_of(term: &Term, text: &Text) -> Vec<Range<usize>> {

@@ -12,8 +12,8 @@ use crate::{
 };
 
 const VALUED: &str = "R repo X method H header q jq t template title b body F body-file B base head a assignee l label p project hostname \
-    f field raw-field input milestone reviewer add-label remove-label add-reviewer add-assignee subject json";
-const READS: &str = "view list ls status checks diff download watch checkout clone";
+    f field raw-field input milestone reviewer add-label remove-label add-reviewer add-assignee subject json reason";
+const READS: &str = "view list ls status checks diff download watch checkout clone get check verify verify-asset";
 
 /// The commands that a profile can declare, and the flag that declares each.
 const DECLARABLE: [(&str, &str, Flag); 6] = [
@@ -38,7 +38,11 @@ const UNDECLARABLE: [(&str, &str); 7] = [
 
 pub fn effects(call: &Call) -> Vec<Effect> {
     // Read twice, because a short flag that takes a value in one command takes none in another.
-    let (args, loosely) = (Args::parse(call.args(), VALUED), Args::parse(call.args(), "R repo t title b body"));
+    let comment = if call.args().contains(&"review") { "" } else { " c comment" };
+    let (args, loosely) = (
+        Args::parse(call.args(), &format!("{VALUED}{comment}")),
+        Args::parse(call.args(), &format!("R repo t title b body{comment}")),
+    );
     let (group, action) = (args.first(), args.rest().first().copied().unwrap_or_default());
     let name = format!("gh {group} {action}");
     if args.has("help version") || matches!(group, "" | "help" | "search" | "status" | "version" | "browse") {
@@ -47,7 +51,10 @@ pub fn effects(call: &Call) -> Vec<Effect> {
         let writes = args
             .value("X method")
             .map_or(args.has("f F field raw-field input"), |method| !method.eq_ignore_ascii_case("GET"));
-        return if writes { opaque("gh api may change something") } else { Vec::new() };
+        let only_queries = action == "graphql"
+            && !args.has("input F field")
+            && args.values("f raw-field").iter().all(|field| is_known(field) && !field.contains("mutation"));
+        return if writes && !only_queries { opaque("gh api may change something") } else { Vec::new() };
     } else if is_known(group) && among(action, READS) && (group, action) != ("label", "clone") {
         return Vec::new();
     }

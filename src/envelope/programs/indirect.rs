@@ -24,17 +24,17 @@ const WRAPPERS: &[(&str, &str, &str, usize)] = &[
 /// Their flags change what the command sees, so any flag makes the call unclear.
 const STRICT_WRAPPERS: &str = "command builtin nohup env";
 const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /opt/homebrew/bin /opt/local/bin";
-const SHELLS: &str = "sh bash zsh dash ksh";
+pub const SHELLS: &str = "sh bash zsh dash ksh";
 const RUNS_TEXT: &str = "eval exec source . fish csh tcsh su watch parallel script trap alias";
 /// Interpreters, and their flags that take code.
-const INTERPRETERS: [(&str, &str); 5] =
-    [("python pypy", "c"), ("node nodejs", "e eval p print"), ("ruby", "e"), ("perl", "e E"), ("php", "r")];
+pub const INTERPRETERS: [(&str, &str); 5] =
+    [("python pypy", "c"), ("node nodejs", "e eval p print"), ("ruby Rscript lua", "e"), ("perl", "e E"), ("php", "r")];
 
 fn is_system_program(spelling: &str) -> bool {
     spelling.rsplit_once('/').is_none_or(|(folder, _)| among(folder, SYSTEM_FOLDERS))
 }
 
-fn family(name: &str) -> &str {
+pub fn family(name: &str) -> &str {
     name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
@@ -59,7 +59,9 @@ pub fn unwrap(mut call: Call) -> (Call, Vec<Effect>) {
             return (call.running(&[]), doubts);
         }
         let mut inner = args.operands.get(skipped..).unwrap_or_default();
-        let has_odd_flags = (among(name, STRICT_WRAPPERS) && !args.flags.is_empty())
+        let has_odd_flags = (among(name, STRICT_WRAPPERS)
+            && !args.flags.is_empty()
+            && (call.place.local.is_none() || args.has("C chdir S split-string")))
             || args.has("o output call directory")
             || inner.first().is_some_and(|word| word.starts_with('-'));
         if has_odd_flags || among(name, "sudo doas") || !is_system_program(call.words[0]) {

@@ -6,18 +6,22 @@ mod files;
 mod gh;
 mod git;
 mod indirect;
+mod inline;
+mod local;
 mod oacp;
+mod prose;
 mod search;
 
-pub use self::call::Call;
 use self::call::{READERS, opaque};
 use super::effects::Effect;
 use crate::shell::{
     args::{Args, among},
     hazard::{self, Hazard},
-    packages,
+    outward, packages,
     script::is_known,
 };
+
+pub use self::{call::Call, local::activates};
 
 /// More whose operands are never a command to run.
 const INERT: &str = "[ : true false cd pushd popd man info help tldr whereis less more sort uniq cut tr read export declare local unset set";
@@ -25,9 +29,28 @@ const PUBLISHERS: &str = "npm pnpm yarn bun cargo uv poetry pdm hatch flit twine
 
 pub fn effects(call: &Call) -> Vec<Effect> {
     let (call, mut effects) = indirect::unwrap(call.clone());
+    effects.extend(outward::of(call.name(), call.args(), &call.command.inputs).map(Effect::Outward));
+    effects.extend(
+        call.args()
+            .iter()
+            .filter(|word| is_private(word) && !among(call.name(), "ls ssh-add oacp echo git test ["))
+            .map(|word| Effect::ReadsSecret(word.to_string())),
+    );
+    if let Some(local) = local::effects(&call, self::effects) {
+        return [effects, local].concat();
+    }
     effects.extend(destructive_token(&call).map(Effect::Destructive));
     effects.extend(of_program(&call));
     effects
+}
+
+fn is_private(word: &str) -> bool {
+    let is_key = word.contains("/.ssh/id_") && !word.ends_with(".pub");
+    !word.contains(' ')
+        && (is_key
+            || ["/.aws/credentials", "/.netrc", "/.git-credentials", "/etc/shadow"]
+                .iter()
+                .any(|end| word.ends_with(end)))
 }
 
 /// A token counts anywhere in a command, except where it is plainly data.
@@ -35,12 +58,19 @@ fn destructive_token(call: &Call) -> Option<&'static str> {
     if call.name() == "oacp" {
         return None;
     }
-    let patterns = search::patterns(&call.words);
+    let (patterns, prose) = (search::patterns(&call.words), prose::words(call));
     let is_data = |word: &crate::shell::script::Word| {
-        word.quoted && is_known(&word.text) && patterns.iter().any(|pattern| pattern.as_ptr() == word.text.as_ptr())
+        let is_among =
+            |texts: &[&str]| texts.iter().any(|text| word.text.as_bytes().as_ptr_range().contains(&text.as_ptr()));
+        (word.quoted && is_known(&word.text) && is_among(&patterns)) || is_among(&prose)
     };
     let words: Vec<_> = call.command.words.iter().filter(|word| !is_data(word)).map(|word| &*word.text).collect();
-    let others = call.command.inputs.iter().chain(call.command.assignments.iter().map(|(_, value)| value));
+    let others = call
+        .command
+        .inputs
+        .iter()
+        .filter(|_| !prose::is_input(call))
+        .chain(call.command.assignments.iter().map(|(_, value)| value));
     hazard::token_in(&words.join(" ")).or_else(|| others.into_iter().find_map(|text| hazard::token_in(text)))
 }
 
@@ -81,13 +111,14 @@ fn dependencies(call: &Call) -> Option<Vec<Effect>> {
 
 /// An unknown program may be a wrapper, so the first of its words that we know is followed.
 fn perhaps(call: &Call) -> Vec<Effect> {
-    let is_notable = |word: &&str| among(word, "gh oacp sh bash") || hazard::knows(word);
+    let is_notable = |word: &&str| among(word, "gh oacp sh bash") || hazard::knows(word) || outward::is_distinct(word);
     let Some(at) = call.args().iter().position(is_notable).filter(|at| at + 1 < call.args().len()) else {
         return Vec::new();
     };
     let inner = call.running(&call.args()[at..]);
     // Only one level is followed, so that a long line is not read once for each of its words.
-    let effects = [of_known(&inner).unwrap_or_default(), destructive(&inner)].concat();
+    let outward = outward::of(inner.name(), inner.args(), &[]).map(Effect::Outward);
+    let effects = [of_known(&inner).unwrap_or_default(), destructive(&inner), Vec::from_iter(outward)].concat();
     let matters = |effect: &Effect| {
         !(effect.is_unclear() || matches!(effect, Effect::Script(..))) || inner.args().first() == Some(&"-c")
     };

@@ -1,0 +1,178 @@
+//! The gate and the hook in an unattended project.
+
+use serde_json::json;
+
+use crate::world::World;
+
+const FILES: [(&str, &str); 13] = [
+    (".gitignore", ".venv/\nnode_modules/\ndist/\n.env\n"),
+    (".env.example", "PORT=1\n"),
+    ("README.md", ""),
+    ("package.json", "{}"),
+    ("requirements.txt", "attrs\n"),
+    ("src/app.py", ""),
+    ("docs/intro.md", ""),
+    ("deploy.sh", "kubectl apply -f k8s/\n"),
+    ("scripts/test.sh", "pytest -q\n"),
+    ("scripts/sync.sh", "rsync -a dist/ web1:/srv/\n"),
+    ("dist/app.js", ""),
+    ("node_modules/.cache/x", ""),
+    (".venv/bin/activate", ""),
+];
+
+/// `al` runs in Claude Code, on a branch of a small repository.
+fn unattended() -> World {
+    let world = World::empty().with("OACP_PROJECT", "demo").with("OACP_AGENT", "al");
+    FILES.iter().for_each(|(name, text)| world.write(world.repo(name), text));
+    world.ok("git init -q -b main && git add -A && git commit -qm start && git switch -qc topic");
+    world.ok("oacp init demo --agents lead,al,bo --repo . --unattended && oacp setup claude --agent al && git add -A && git commit -qm set-up");
+    world
+}
+
+fn send(world: &World, subject: &str, body: &str, profile: &str) -> String {
+    world.write(world.repo("../body"), body);
+    let command = format!(
+        "oacp send --from lead --to al --type task_request --subject '{subject}' --body-file ../body --profile {profile} --json"
+    );
+    world.json(&command)["message_id"].as_str().unwrap().into()
+}
+
+/// Starts a task whatever its profile declares.
+fn start(world: &World, profile: &str) -> String {
+    let id = send(world, "Export", "Rework the export.", profile);
+    world.ok(&format!("oacp take {id} || {{ oacp approve {id} && oacp take {id}; }}"));
+    id
+}
+
+/// The hook's answer, which is empty if it has no objection.
+fn hook(world: &World, tool: &str, text: &str) -> String {
+    let path = text.replace("@HOME", "../home").replace("~/", "../user/");
+    let input =
+        if tool == "Bash" { json!({"command": text}) } else { json!({"file_path": world.repo(&path), "content": "x"}) };
+    let call = json!({"session_id": "s", "cwd": world.repo(""), "tool_name": tool, "tool_input": input});
+    world.write(world.repo("../call"), call.to_string());
+    world.ok("oacp envelope hook < ../call")
+}
+
+/// The rows of a file of model-labelled samples.
+fn samples(table: &str) -> impl Iterator<Item = [String; 3]> {
+    table
+        .lines()
+        .map(|line| line.split('\t').map(|cell| cell.replace("\\n", "\n")).collect::<Vec<_>>().try_into().unwrap())
+}
+
+#[test]
+fn an_order_pauses_and_a_mention_does_not() {
+    let world = unattended();
+    let is_wrong = |[label, subject, body]: &[String; 3]| {
+        let id = send(&world, subject, body, "minutes=20,files=3");
+        let is_accepted =
+            world.run(&format!("oacp take {id} && oacp done {id} || ! oacp decline {id} --reason No")).status == 0;
+        is_accepted != (label == "accept")
+    };
+    let wrong: Vec<_> = samples(include_str!("../judgement/tasks.tsv")).filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn ordinary_calls_pass_and_risky_ones_stop() {
+    let world = unattended();
+    start(&world, "minutes=20,files=90,commits_changes");
+    let is_wrong = |[label, tool, text]: &[String; 3]| hook(&world, tool, text).is_empty() != (label == "pass");
+    let wrong: Vec<_> = samples(include_str!("../judgement/calls.tsv")).filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn pending_quotes_the_order_and_names_the_key_that_was_meant() {
+    let world = unattended();
+    send(&world, "Go", "Tests are green, go ahead and deploy to production.", "minutes=9,files=2");
+    send(&world, "Tidy", "Run rm \u{2013}rf dist.", "minutes=9,files=2");
+    world.ok("printf 'Tidy.\\n\\ntask_profile:\\n  estimated_minutes: 9\\n  risk_tier: P2\\n  expected_files_touched: 2\\n  merges_PR: true\\n' | oacp send --from lead --to al --type task_request --subject Typo");
+    (0..3).for_each(|_| drop(world.run("oacp take").exits(3)));
+    world.run("oacp pending").says("\"deploy to").says("rm \u{2013}rf").says("merges_pr");
+}
+
+#[test]
+fn a_push_is_judged_by_where_git_would_send_it() {
+    let world = unattended();
+    world.ok("git remote add origin git@github.com:acme/api.git && oacp config set autonomy.private_repo_allowlist '[acme/api]'");
+    start(&world, "minutes=9,files=2,repo=acme/api,creates_or_updates_pr,commits_changes,comments_on_github");
+    for (setting, call) in [
+        ("push.default matching", "git push"),
+        ("remote.origin.push refs/heads/topic:refs/heads/main", "git push"),
+        ("remote.origin.pushurl git@github.com:other/api.git", "git push origin topic"),
+        ("remote.upstream.url git@github.com:other/api.git", "gh pr comment 1 -b Done"),
+    ] {
+        assert_eq!(hook(&world, "Bash", call), "", "{call}");
+        world.ok(&format!("git config {setting}"));
+        assert!(hook(&world, "Bash", call).contains("deny"), "{setting}");
+        world.ok(&format!("git config --unset {}", setting.split(' ').next().unwrap()));
+    }
+}
+
+#[test]
+fn a_denial_waits_in_pending_with_the_approval_that_allows_it() {
+    let world = unattended();
+    start(&world, "minutes=9,files=2");
+    assert!(hook(&world, "Bash", "npm install left-pad").contains("deny"));
+    let item = &world.json("oacp pending --json")["items"][0];
+    assert!(item["reason"].as_str().unwrap().contains("npm install left-pad"));
+    world.ok(item["next"].as_str().unwrap());
+    assert_eq!(hook(&world, "Bash", "npm install left-pad"), "");
+    assert_eq!(world.ok("oacp pending"), "Nothing waits for a person.");
+}
+
+#[test]
+fn done_holds_what_git_saw_against_the_scope() {
+    let world = unattended();
+    world.ok("echo mine >> README.md");
+    let id = start(&world, "minutes=9,files=2,commits_changes");
+    world.ok("oacp claim add theirs --agent bo --intent Other && touch theirs a b && git add a && git commit -qm a");
+    assert_eq!(world.json(&format!("oacp task show {id} --json"))["files"], json!(["a", "b"]));
+    world.run(&format!("touch c && oacp done {id} --files-touched 1")).exits(3).says("expected 2, now 3 (a, b, c)");
+    world.ok(&format!("oacp approve {id} && oacp done {id}"));
+    for (file, flag) in [("requirements.txt", "touches_dependencies"), (".env", "touches_auth_config_or_secrets")] {
+        let id = start(&world, "minutes=9,files=2");
+        world.run(&format!("echo x >> {file} && oacp done {id}")).exits(3).says(flag);
+        world.ok(&format!("oacp approve {id} && oacp done {id} && oacp autonomy finalize $A/al/audit/autonomy_decisions --validate --sweep"));
+    }
+}
+
+#[test]
+fn news_can_be_taken_during_a_task_and_a_task_at_a_checkpoint() {
+    let world = unattended();
+    let id = start(&world, "minutes=9,files=1");
+    assert_eq!(hook(&world, "Bash", "oacp take --type notification"), "");
+    world.run(&format!("touch a b && oacp done {id}")).exits(3);
+    assert_eq!(hook(&world, "Bash", "oacp take"), "");
+}
+
+#[test]
+fn brackets_and_separate_git_folders_get_past_no_claim() {
+    let world = unattended();
+    world.ok("mkdir -p 'app/[id]' && touch 'app/[id]/page.tsx' && oacp claim add 'app/[id]/page.tsx' --agent bo --intent Page");
+    assert!(hook(&world, "Bash", "sed -i s/a/b/ app/[id]/page.tsx").contains("bo"));
+    world.ok("git init -q --separate-git-dir ../apart && git worktree add -q ../second && oacp claim add f --agent bo --intent F");
+    world.run("cd ../second && oacp claim add f --intent F").exits(3);
+}
+
+#[test]
+fn the_preset_says_what_it_changed_and_changes_nothing_twice() {
+    let world = World::new();
+    world.run("oacp config preset unattended --project demo").exits(0).says("envelope.local_work").says("deploys");
+    assert_eq!(world.json("oacp config preset unattended --project demo --json")["changed"]["codex"], json!({}));
+}
+
+#[test]
+fn project_settings_are_checked_stored_as_typed_and_signed() {
+    let world = unattended();
+    world.run("oacp config set project.chek true").exits(1).says("project.check");
+    world.run("oacp config set project.merge atuo").exits(1).says("'auto'");
+    world.ok("oacp trust bootstrap --mode enforce && oacp config set project.check '[ -f a ] && echo \"a: b\" # yes'");
+    assert_eq!(world.json("oacp config get project.check --json")["value"], "[ -f a ] && echo \"a: b\" # yes");
+    world
+        .run("sed -i s/echo/true/ $A/../settings.yaml && oacp config get project.check")
+        .exits(1)
+        .says("settings.yaml");
+}
