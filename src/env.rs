@@ -19,8 +19,8 @@ pub struct Env {
 
 impl Env {
     pub fn capture(home_flag: Option<String>) -> Self {
-        let vars =
-            std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+        let vars = std::env::vars_os()
+            .filter_map(|(key, value)| Some((key.into_string().ok()?, value.to_string_lossy().into_owned())));
         Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag, is_registered: false }
     }
 

@@ -95,17 +95,23 @@ pub struct Git {
     pub variables: Vec<(&'static str, String)>,
 }
 
-/// Set when we are called from a git hook. They would point git at that repository, not ours.
-const REDIRECTING: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
-const NO_PROMPTS: [(&str, &str); 6] = [
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", "false"),
-    ("SSH_ASKPASS", "false"),
-    ("SSH_ASKPASS_REQUIRE", "force"),
-    ("GCM_INTERACTIVE", "never"),
-    ("GIT_EDITOR", "true"),
-];
+/// Set when we are called from a git hook or alias. They would point git at that repository, not ours.
+const REDIRECTING: &str = "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX GIT_NAMESPACE \
+    GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_CONFIG \
+    GIT_REPLACE_REF_BASE GIT_NO_REPLACE_OBJECTS GIT_LITERAL_PATHSPECS GIT_GLOB_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_ICASE_PATHSPECS";
+/// What a commit's hooks are told of that commit.
+const OF_A_COMMIT: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+
+/// Nobody is asked at a terminal. A program that the user has named to answer for them is still asked.
+const NO_PROMPTS: [(&str, &str); 3] =
+    [("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS_REQUIRE", "force"), ("GIT_EDITOR", "true")];
+const UNLESS_SET: [(&str, &str); 2] = [("SSH_ASKPASS", "false"), ("GCM_INTERACTIVE", "never")];
+
+/// Takes away the variables that would send git astray, in a command of ours or in one that we start for the user.
+pub fn forget_hook(command: &mut Command) -> &mut Command {
+    let in_a_commit = std::env::var_os("GIT_INDEX_FILE").is_some();
+    REDIRECTING.split(' ').chain(OF_A_COMMIT.into_iter().filter(|_| in_a_commit)).fold(command, Command::env_remove)
+}
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
@@ -129,13 +135,12 @@ impl Git {
     /// Like [`Git::run`], with `input` on standard input.
     pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<String> {
         let mut command = Command::new("git");
-        REDIRECTING
-            .iter()
-            .fold(&mut command, |command, name| command.env_remove(name))
+        forget_hook(&mut command)
             .arg("-C")
             .arg(&self.folder)
             .args(args)
             .envs(NO_PROMPTS)
+            .envs(UNLESS_SET.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
             .envs(self.variables.iter().cloned());
         let output = process::run(&mut command, input, self.timeout)?;
         if !output.status.success() {

@@ -5,38 +5,11 @@ use std::path::{Path, PathBuf};
 use log::debug;
 use serde::Serialize;
 
-use super::{
-    audit::{
-        history::AuditFolder,
-        model::ModelInfo,
-        persist::{self, Filed, Provenance},
-    },
-    checkpoint::Actuals,
-    decision::Decision,
-    gate::{self, Input},
-    policy::{self, Policy},
-    scope::Scope,
-    workspace_check::WorkspaceCheck,
-};
-use crate::{
-    env::Env,
-    error::{Result, fail},
-    mailbox::{
-        check,
-        intake::{self, Intake, Received},
-    },
-    message::{Message, Times},
-    name::AgentName,
-    signing::jws::PolicyKind,
-    store::Snapshot,
-    text,
-    time::Time,
-    trust::{
-        policy::{Loaded, PolicyFile},
-        verify::MessageAuth,
-    },
-    workspace::{Agent, config::VerifyMode},
-};
+use crate::{env::Env, error::{Result, fail}, mailbox::{check, intake::{self, Intake, Received}}, message::{Message, Times}, name::AgentName, signing::jws::PolicyKind, store::Snapshot, text, time::Time, trust::{policy::{Loaded, PolicyFile}, verify::MessageAuth}, workspace::{Agent, config::VerifyMode}};
+use super::{audit::{history::AuditFolder, model::ModelInfo, persist::{self, Filed, Provenance}}, checkpoint::Actuals, decision::Decision, gate::{self, Input}, policy::{self, Policy}, scope::Scope, workspace_check::WorkspaceCheck};
+
+
+
 
 pub struct Request<'a> {
     pub path: &'a Path,
@@ -63,6 +36,9 @@ pub struct Judged {
     pub filed: Filed,
     #[serde(skip)]
     pub message: Message,
+    /// Absent when verification is off.
+    #[serde(skip)]
+    pub auth: Option<MessageAuth>,
 }
 
 /// A message that never reached the gates, because its receiver enforces signatures.
@@ -92,17 +68,26 @@ pub enum Admission {
     Rejected(Box<Rejected>),
 }
 
+impl Admission {
+    pub fn auth(&self) -> Option<&MessageAuth> {
+        match self {
+            Self::Judged(judged) => judged.auth.as_ref(),
+            Self::Rejected(rejected) => Some(&rejected.message_auth.auth),
+        }
+    }
+}
+
 pub fn admit(request: &Request, env: &Env, now: Time) -> Result<Admission> {
     let Request { path, file, config, receiver, .. } = *request;
     let beside_config = |relative: PathBuf| config.file.path.parent().unwrap_or(Path::new("")).join(relative);
-    let message = match config.content() {
+    let (message, auth) = match config.content() {
         // A tampered policy holds all mail, so the pause is recorded without reading the message.
-        Err(_) => Message::blank(),
+        Err(_) => (Message::blank(), None),
         Ok(_) => {
             config.config()?;
             let pins = PolicyFile::at(&beside_config(Agent::relative(Agent::pins_file)), PolicyKind::Pins);
             match Intake::under(config, pins, now).judge(&file.bytes) {
-                Received::Readable(mail) if !mail.message.is_blank() => mail.message,
+                Received::Readable(mail) if !mail.message.is_blank() => (mail.message, mail.auth),
                 Received::Readable(_) => return Err(fail!("the file holds no message").in_file(path)),
                 Received::Invalid(error) => return Err(fail!("{error}").in_file(path)),
                 Received::Held(hold) => {
@@ -124,7 +109,7 @@ pub fn admit(request: &Request, env: &Env, now: Time) -> Result<Admission> {
             }
         }
     };
-    judge(request, message, env, now).map(|judged| Admission::Judged(Box::new(judged)))
+    judge(request, message, env, now).map(|judged| Admission::Judged(Box::new(Judged { auth, ..judged })))
 }
 
 /// The gates and the record, for a message that has passed intake.
@@ -184,20 +169,23 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
     for hit in &decision.matched_patterns {
         debug!("the term {:?} ({}) matched at {:?}: {}", hit.pattern, hit.category, hit.span, hit.demotion_basis);
     }
-    let Some(folder) = audit_dir.filter(|_| doubt.is_none()) else {
-        return Ok(Judged { decision, filed: Filed::default(), message });
-    };
-
-    let absolute = |path: &Path| env.path(path).display().to_string();
-    let provenance = Provenance {
-        created_at_utc: now,
-        message_subject: message.subject(),
-        message_path: absolute(path),
-        policy_path: config.exists().then(|| absolute(&config.file.path)),
-        thresholds: policy.as_ref().map(Into::into).unwrap_or_default(),
-        runtime: ModelInfo::resolve(receiver, None, None, env),
-    };
-    decision.message_id = Some(id.clone());
-    let filed = persist::file(&env.path(folder), &id, &decision, &provenance, &history)?;
-    Ok(Judged { decision, filed, message })
+    let mut filed = Filed::default();
+    if let Some(folder) = audit_dir.filter(|_| doubt.is_none()) {
+        let absolute = |path: &Path| env.path(path).display().to_string();
+        let provenance = Provenance {
+            created_at_utc: now,
+            message_subject: message.subject(),
+            message_path: absolute(path),
+            policy_path: config.exists().then(|| absolute(&config.file.path)),
+            thresholds: policy.as_ref().map(Into::into).unwrap_or_default(),
+            runtime: ModelInfo::resolve(receiver, None, None, env),
+        };
+        decision.message_id = Some(id.clone());
+        filed = persist::file(&env.path(folder), &id, &decision, &provenance, &history)?;
+    }
+    // Told, as oacp-cli tells it, but not stored: in a record it would close the task.
+    if decision.result.threshold_checkpoint.is_pausing() {
+decision.result.completed_at_utc = decision.result.threshold_checkpoint.completed_at_utc.clone();
+}
+    Ok(Judged { decision, filed, message, auth: None })
 }

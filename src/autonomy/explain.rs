@@ -109,7 +109,7 @@ fn ran(gate: usize, decision: &Decision) -> bool {
     }
 }
 
-pub fn lines(Judged { decision, filed, message }: &Judged) -> Vec<String> {
+pub fn lines(Judged { decision, filed, message, .. }: &Judged) -> Vec<String> {
     let paused = decision.decision == Verdict::Paused;
     let deciding: &[Reason] = if paused { &decision.reason_codes } else { &[] };
     let holding: Vec<_> = deciding.iter().chain(&decision.co_occurring_reason_codes).copied().collect();

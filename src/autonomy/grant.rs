@@ -9,6 +9,7 @@ use super::{
     scope::{Flag, Flags, boolean},
 };
 use crate::{
+    error::Result,
     message::Kind,
     time::Time,
     word::{Word, words},
@@ -53,8 +54,10 @@ impl GrantScope {
         let expires_at_utc = yaml::typed(&value["expires_at_utc"]).map_err(|_| MALFORMED)?;
         let mut flags = Flags::default();
         for flag in Flag::EFFECTS {
-            let invalid = || Reason::parse(&format!("{flag}_invalid")).unwrap_or(MALFORMED);
-            flags.set(flag, fields.get(flag.as_str()).map_or(Some(false), boolean).ok_or_else(invalid)?);
+            // Only the older flags, which have a reason of their own, may be spelt as text.
+            let invalid = Reason::parse(&format!("{flag}_invalid"));
+            let read = if invalid.is_some() { boolean } else { Value::as_bool };
+            flags.set(flag, fields.get(flag.as_str()).map_or(Some(false), read).ok_or(invalid.unwrap_or(MALFORMED))?);
         }
         Ok(Self { max_actual_minutes, max_actual_files_touched, allowed_types, max_round, expires_at_utc, flags })
     }

@@ -48,6 +48,7 @@ impl Present for Gate {
 
     fn present(self, flags: Explain, cx: &mut Context) -> Outcome {
         let admission = cx.run(self)?;
+        admission.auth().iter().for_each(|auth| ui::remark(&auth.annotation()));
         cx.ui.report(!flags.explain, &admission, |admission| match admission {
             Admission::Judged(judged) => explain::lines(judged),
             Admission::Rejected(rejected) => {

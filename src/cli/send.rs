@@ -3,7 +3,7 @@ use serde::Serialize;
 use super::{
     command::{Context, Json, Present},
     mail,
-    ui::{Outcome, say},
+    ui::{self, Outcome, say},
 };
 use crate::{
     mailbox::{FullMessage, send::Sent},
@@ -51,7 +51,6 @@ impl Present for Send {
             return Ok(0);
         };
         print(cx, &sent, false, quiet || json);
-        cx.ui.flush()?;
         let who = Who { project, agent: Some(sent.from.to_string()) };
         let reply = cx.run(Wait { reply_to: Some(sent.message_id.clone()), sort: Sort::default(), timeout, who });
         if json {
@@ -83,5 +82,12 @@ pub fn print(cx: &mut Context, sent: &Sent, json: bool, quiet: bool) {
         say!(cx, "OK: {}", sent.message_id);
         sent.inbox_path.iter().chain(&sent.inbox_paths).for_each(|path| say!(cx, "  inbox:  {}", path.display()));
         sent.outbox_path.iter().for_each(|path| say!(cx, "  outbox: {}", path.display()));
+    }
+    // A failure now would have a script send it again.
+    if !sent.dry_run
+        && let Err(unwritten) = cx.ui.flush()
+        && !ui::is_closed_pipe(&unwritten)
+    {
+        cx.ui.warn(format!("{} was delivered, but {unwritten:#}", sent.message_id));
     }
 }

@@ -1,16 +1,15 @@
 //! All output. Standard output is buffered, and a failure to write it is handled here, once.
 
-use std::{
-    fmt::Display,
-    io::{self, BufWriter, Stdout, Write},
-    process::ExitCode,
-};
+use std::{fmt::Display, io::{self, BufWriter, Stdout, Write}, process::ExitCode};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
 
 use crate::{error::Error, text::one_line};
+
+
+
 
 /// A command's exit status, or its failure.
 pub type Outcome = anyhow::Result<u8>;
@@ -19,6 +18,7 @@ pub struct Ui {
     out: BufWriter<Stdout>,
     /// The first write that failed. Later ones are skipped.
     failure: Option<io::Error>,
+    is_broken: bool,
     /// The caller asked for JSON and has had none yet.
     owes_json: bool,
 }
@@ -38,12 +38,12 @@ pub(super) use say;
 
 impl Ui {
     pub fn new() -> Self {
-        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None, owes_json: false }
+        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), failure: None, is_broken: false, owes_json: false }
     }
 
     fn write(&mut self, write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) {
         self.owes_json = false;
-        if self.failure.is_none() {
+        if self.failure.is_none() && !self.is_broken {
             self.failure = write(&mut self.out).err();
         }
     }
@@ -80,6 +80,11 @@ impl Ui {
     /// Succeeds only if everything printed so far has left the process.
     pub fn flush(&mut self) -> anyhow::Result<()> {
         self.write(Write::flush);
+        if self.failure.is_some() {
+            // It is told once. What could not be written is dropped.
+            drop(std::mem::replace(&mut self.out, BufWriter::new(io::stdout())).into_parts());
+            self.is_broken = true;
+        }
         self.failure.take().map_or(Ok(()), Err).context("cannot write to standard output")
     }
 
@@ -103,10 +108,6 @@ impl Ui {
                 hint: error.downcast_ref::<Error>().and_then(|error| error.hint.clone()),
             });
         }
-        // A reader that stops early, as `head` does, is no failure of ours.
-        let is_closed_pipe = |error: &anyhow::Error| {
-            error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        };
         let flushed = self.flush().or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) });
         match outcome.and_then(|status| flushed.map(|()| status)) {
             Ok(status) => status.into(),
@@ -124,6 +125,11 @@ impl Ui {
 
 pub fn warn(text: impl Display) {
     note(AnsiColor::Yellow.on_default(), "WARNING:", text);
+}
+
+/// A line for standard error that is neither a warning nor an error.
+pub fn remark(text: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", one_line(text)).as_bytes());
 }
 
 pub fn note(style: Style, label: &str, text: impl Display) {
@@ -157,4 +163,9 @@ pub fn indented(text: &str) -> Vec<String> {
     let indent =
         |line: &str| if line.is_empty() { String::new() } else { format!("    {}", line.replace('\t', "    ")) };
     crate::text::lines(text).lines().map(indent).collect()
+}
+
+/// A reader that stops early, as `head` does, is no failure of ours.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

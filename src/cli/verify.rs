@@ -7,17 +7,9 @@ use super::{
     ui::{self, Outcome},
 };
 use crate::{
-    ops::verify::{Verdict, Verified, Verify},
+    ops::verify::{Verified, Verify},
     trust::verify::AuthStatus,
 };
-
-fn lines(Verdict { auth, quarantine_copy, .. }: &Verdict) -> Vec<String> {
-    let signer = auth.verified_signer.as_ref().zip(auth.kid.as_ref());
-    let signer = signer.map(|(signer, kid)| format!(" signer={signer} kid={}…", &kid[..12]));
-    let detail = signer.or_else(|| Some(format!(" reason: {}", auth.reason.as_ref()?))).unwrap_or_default();
-    let copy = quarantine_copy.iter().map(|copy| format!("  evidence copy: {copy}"));
-    std::iter::once(format!("[oacp-auth] {}{detail}", auth.status.label())).chain(copy).collect()
-}
 
 impl Present for Verify {
     type Flags = Json;
@@ -25,7 +17,12 @@ impl Present for Verify {
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
         match cx.run(self)? {
             Verified::One(verdict) => {
-                cx.ui.report(flags.json, &verdict, lines);
+                cx.ui.report(flags.json, &verdict, |verdict| vec![verdict.auth.annotation()]);
+                verdict
+                    .quarantine_copy
+                    .iter()
+                    .filter(|_| !flags.json)
+                    .for_each(|copy| ui::remark(&format!("Evidence copy: {copy}")));
                 Ok(ui::refused_if(!matches!(verdict.auth.status, AuthStatus::Verified | AuthStatus::Unsigned)))
             }
             Verified::Batch(batch) => {

@@ -1,12 +1,15 @@
 //! A checkup collects findings, by category, into a report.
 
+use std::path::Path;
+
+use serde::Serialize;
+
 use crate::{
     error::{Error, Result},
     time::Time,
     word::words,
+    workspace::Agent,
 };
-use serde::Serialize;
-use std::path::Path;
 
 words! {
     pub enum Severity { Ok = "ok", Skip = "skip", Warn = "warn", Error = "error" }
@@ -67,6 +70,16 @@ impl Checkup {
         self.report.has_errors |= worst_severity == Severity::Error;
         self.report.fixed.extend(results.iter().filter(|finding| finding.fixed).map(|finding| finding.message.clone()));
         self.report.categories.push(Category { name, worst_severity, results });
+    }
+
+    /// One agent's fault does not hide another's.
+    pub fn each(&mut self, agents: &[Agent], check: impl Fn(&mut Self, &Agent) -> Result<()>) -> Result<()> {
+        for agent in agents {
+            if let Err(error) = check(self, agent) {
+                self.failed(format!("{}/unchecked", agent.name), error, "mend that path, then run the doctor again");
+            }
+        }
+        Ok(())
     }
 
     pub fn ok(&mut self, name: impl Into<String>, message: String) {

@@ -4,17 +4,11 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
+use crate::{env::Env, error::Result, store, text::{self, count}, workspace::{Home, registry::{self, Profile}}};
 use super::checkup::{Checkup, Severity};
-use crate::{
-    env::Env,
-    error::Result,
-    store,
-    text::{self, count},
-    workspace::{
-        Home,
-        registry::{self, Profile},
-    },
-};
+
+
+
 
 pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bool) -> Result<()> {
     for (tool, severity, purpose) in [
@@ -39,6 +33,9 @@ pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bo
             "set OACP_HOME to your home, or create one with `oacp init PROJECT`",
         );
         return Ok(());
+    }
+    if let Some(conflict) = env.other_home() {
+        checkup.flag(Severity::Warn, "marker", conflict, "unset OACP_HOME, or run `oacp setup RUNTIME` again");
     }
     checkup.ok("OACP_HOME", format!("the home is {root}, with {}", count(home.projects()?.len(), "project")));
     let folders = if whole_home {
@@ -96,7 +93,7 @@ pub fn registry(checkup: &mut Checkup, home: &Home) -> Result<()> {
                     checkup.repairable(
                         Severity::Warn,
                         format!("{name}/projects"),
-                        format!("the profile of {name} does not list {}", text::list(unlisted)),
+                        format!("the profile.yaml of {name} does not list {}", text::list(unlisted)),
                         sync,
                     );
                 }

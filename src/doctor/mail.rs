@@ -3,7 +3,7 @@
 use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
-    mailbox::{cursor, list},
+    mailbox::{check, cursor, list},
     store,
     text::{count, shell_word},
     workspace::{Agent, Project},
@@ -49,14 +49,18 @@ fn waiting(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
             );
         }
     }
-    let broken: Vec<_> = rows.iter().filter(|row| row.load_error.is_some()).collect();
-    if let Some(first) = broken.first() {
-        let hint = format!("see why with `oacp validate {}`, then mend or remove it", shell_word(&first.path));
+    let broken = check::untakeable(agent, checkup.now)?;
+    if let Some((path, why)) = broken.first() {
+        let message = format!(
+            "{name} holds {} that cannot be read, such as {}: {why}",
+            count(broken.len(), "file"),
+            path.display()
+        );
         checkup.flag(
             Severity::Warn,
             format!("{name}:unreadable"),
-            format!("{name} holds {} that cannot be read", count(broken.len(), "file")),
-            hint,
+            message,
+            "mend or remove it; `oacp validate` names each fault",
         );
     }
     let held: Vec<_> = rows.iter().filter_map(|row| row.summary.held.as_ref()).collect();

@@ -1,5 +1,7 @@
 //! Checks of memory sync. They are advice: none but a broken repository is an error.
 
+use std::path::PathBuf;
+
 use super::checkup::{Checkup, Severity};
 use crate::{
     error::Result,
@@ -69,17 +71,22 @@ pub fn sync(checkup: &mut Checkup, home: &Home) -> Result<()> {
         "changed since the last commit",
         SYNC,
     );
-    let reopens = |path: &&String| {
-        path.ends_with("/.gitignore")
-            && store::require(&home.root.join(path))
-                .is_ok_and(|file| file.bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"!")))
+    let reaches_out = |path: &PathBuf| {
+        let escapes = |line: &str| {
+            line.trim()
+                .strip_prefix('!')
+                .is_some_and(|pattern| pattern.trim().split(['/', '\\']).any(|part| part == ".."))
+        };
+        store::require(path).is_ok_and(|file| String::from_utf8_lossy(&file.bytes).lines().any(escapes))
     };
+    let overlays = home.projects()?.into_iter().map(|project| project.memory_dir().join(".gitignore"));
+    let overlays: Vec<_> = overlays.filter(reaches_out).map(|path| path.display().to_string()).collect();
     expect_none(
         checkup,
         "memory-overlays",
-        &tracked.iter().filter(reopens).collect::<Vec<_>>(),
-        "widening the allowlist from inside memory",
-        "remove its lines that start with !",
+        &overlays.iter().collect::<Vec<_>>(),
+        "reaching outside its project's memory",
+        "remove its lines that start with ! and hold ..",
     );
     remote(checkup, &repo);
     match repo.git.run(["log", "-1", "--no-show-signature", "--format=%cI"]).ok().and_then(|time| Time::lenient(&time))
@@ -100,7 +107,7 @@ pub fn sync(checkup: &mut Checkup, home: &Home) -> Result<()> {
 }
 
 fn remote(checkup: &mut Checkup, repo: &Repo) {
-    match repo.has_remote().then(|| repo.fetch()) {
+    match repo.has_remote().and_then(|has_one| has_one.then(|| repo.fetch()).transpose()).transpose() {
         None => {
             checkup.ok("sync-state", "history is kept on this machine only".into());
             checkup.flag(

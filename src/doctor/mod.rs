@@ -8,6 +8,7 @@ mod mail;
 mod memory;
 mod policy;
 mod project;
+mod state;
 mod tasks;
 mod trust;
 
@@ -42,6 +43,7 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
     };
     checkup.category("Environment", |checkup| home::environment(checkup, env, home, options.project.is_none()));
     checkup.category("Agent Registry", |checkup| home::registry(checkup, home));
+    checkup.category("Home State", |checkup| state::of_home(checkup, home));
     if let Some(folder) = options.audit_dir {
         checkup.category("Audit", |checkup| policy::audit_dir_name(checkup, folder));
     }
@@ -51,9 +53,8 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
     if let Some(project) = options.project.as_ref().filter(|project| project.root.is_dir()) {
         let agents = project.agents().unwrap_or_default();
         checkup.category("Inbox Health", |checkup| {
-            agents
-                .iter()
-                .try_for_each(|agent| mail::boxes(checkup, agent))
+            checkup
+                .each(&agents, |checkup, agent| mail::boxes(checkup, agent))
                 .and_then(|()| mail::cursors(checkup, project))
         });
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
@@ -61,15 +62,18 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
             if let Err(error) = crate::setup::project::read(project) {
                 checkup.failed("settings.yaml", error, "mend that file");
             }
-            agents.iter().try_for_each(|agent| policy::receiver(checkup, agent))
+            checkup.each(&agents, |checkup, agent| policy::receiver(checkup, agent))
         });
         checkup.category("Enforcement", |checkup| {
             enforcement::shell(checkup, project, &agents, env);
-            agents.iter().try_for_each(|agent| enforcement::chain(checkup, agent, env))
+            checkup.each(&agents, |checkup, agent| enforcement::chain(checkup, agent, env))
         });
-        checkup.category("Tasks", |checkup| agents.iter().try_for_each(|agent| tasks::states(checkup, agent)));
+        checkup.category("Tasks", |checkup| checkup.each(&agents, |checkup, agent| tasks::states(checkup, agent)));
+        checkup.category("Stored State", |checkup| state::of_project(checkup, project, &agents));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));
-        checkup.category("Agent Status", |checkup| agents.iter().try_for_each(|agent| project::status(checkup, agent)));
+        checkup.category("Agent Status", |checkup| {
+            checkup.each(&agents, |checkup, agent| project::status(checkup, agent))
+        });
         checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &agents));
     }
     if options.memory {

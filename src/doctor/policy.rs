@@ -97,7 +97,10 @@ fn records(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
 
 fn contents(checkup: &mut Checkup, agent: &Agent, config: &Loaded) {
     let name = format!("{}/config.yaml", agent.name);
-    if !config.exists() {
+    let is_lost = config.is_emptied() || config.config().is_ok_and(|config| config.signing().verify_mode.is_ok());
+    if let Some(error) = config.verify_mode().err().filter(|_| is_lost) {
+        return checkup.failed(name, error, "");
+    } else if !config.exists() {
         let hint =
             format!("write the default with `oacp agent add {} {}`", shell_word(&agent.project.name), agent.name);
         return checkup.flag(Severity::Skip, &name, format!("{name} is absent, so every task pauses"), hint);

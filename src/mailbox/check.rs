@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::intake::{Intake, Received};
 use crate::{
-    error::Problem,
+    error::{Problem, Result},
     message::{Message, Times, id_convention},
     signing::{
         jws::{self, Purpose},
@@ -30,6 +30,13 @@ pub struct Checked {
 pub fn problems(message: &Message, bytes: &[u8], times: Times) -> Vec<Problem> {
     let trailer_fault = match trailer::find(bytes) {
         Trailer::Absent => message.has("auth").then_some("it must be the last line of the file"),
+        // Whether that counts against a message is for its receiver's intake to say.
+        Trailer::Malformed
+            if times == Times::Lenient
+                && let Some(value) = message.auth_text() =>
+        {
+            jws::open(value.as_bytes(), Purpose::Message).err()
+        }
         Trailer::Malformed => Some(trailer::MALFORMED),
         Trailer::Present { value, .. } => jws::open(value, Purpose::Message).err(),
     };
@@ -109,4 +116,17 @@ pub fn validate(paths: &[PathBuf], strict: bool) -> Vec<Checked> {
         }
     }
     checked
+}
+
+/// The files of an inbox that no `take` can hand out, each with why. Held mail is not among them.
+pub fn untakeable(agent: &Agent, now: Time) -> Result<Vec<(PathBuf, String)>> {
+    let inbox = agent.inbox();
+    Ok(Intake::open(agent, now).scan(&inbox, &store::list_yaml(&inbox)?, |_, arrival| match arrival.received {
+        Received::Invalid(why) => Some((arrival.path, why)),
+        Received::Readable(mail) if !mail.message.is_whole() => {
+            let problems = mail.message.problems(Times::Lenient).into_iter().take(3).map(|problem| problem.message);
+            Some((arrival.path, problems.collect::<Vec<_>>().join("; ")))
+        }
+        _ => None,
+    }))
 }

@@ -3,18 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{
-    error::{Error, Result},
-    message::Message,
-    signing::jws::PolicyKind,
-    store::{self, Access, Listed, Snapshot, Stamp},
-    time::Time,
-    trust::{
-        policy::{Loaded, PolicyFile},
-        verify::{AuthStatus, MessageAuth, Verifier},
-    },
-    workspace::{Agent, config::VerifyMode},
-};
+use crate::{error::{Error, Result}, message::Message, signing::jws::PolicyKind, store::{self, Access, Listed, Snapshot, Stamp}, time::Time, trust::{policy::{Loaded, PolicyFile}, verify::{AuthStatus, MessageAuth, Verifier}}, word::Word, workspace::{Agent, config::VerifyMode}};
+
+
 
 pub struct Intake {
     pub mode: VerifyMode,
@@ -76,8 +67,7 @@ impl Intake {
     }
 
     pub fn under(config: &Loaded, pins: PolicyFile, now: Time) -> Self {
-        let configured =
-            config.config().and_then(|parsed| parsed.signing().verify_mode.map_err(|problem| config.fault(&problem)));
+        let configured = config.verify_mode();
         let mode = *configured.as_ref().unwrap_or(&VerifyMode::Enforce);
         let pins = (mode != VerifyMode::Off).then(|| pins.load());
         let verifier = match (config.content(), &pins) {
@@ -144,7 +134,7 @@ impl Intake {
     fn arrival(&self, path: PathBuf, read: Result<Snapshot>) -> Option<Arrival> {
         let (stamp, received) = match read {
             Ok(file) => (Stamp::from(&file.metadata), self.judge(&file.bytes)),
-            Err(error) => (Stamp::of(&path)?, Received::Invalid(error.message)),
+            Err(error) => (Stamp::of(&path).or_else(|| path.symlink_metadata().ok().as_ref().map(Stamp::from))?, Received::Invalid(error.message)),
         };
         Some(Arrival { path, stamp, received })
     }

@@ -87,10 +87,19 @@ pub struct Report {
 }
 
 /// The inbox of one agent, or with none those of all.
-pub fn report(project: &Project, only: Option<Agent>, filter: &Filter, order: Order, now: Time) -> Result<Report> {
+pub fn report(
+    project: &Project,
+    only: Option<Agent>,
+    filter: &Filter,
+    order: Order,
+    now: Time,
+    warnings: &mut Vec<String>,
+) -> Result<Report> {
     let mode = if only.is_some() { "agent" } else { "all" };
-    let agents = only.map_or_else(|| project.agents(), |agent| Ok(vec![agent]))?;
-    let mut agents = agents.iter().map(|agent| inbox(agent, now)).collect::<Result<Vec<_>>>()?;
+    let mut agents = match only {
+        Some(agent) => vec![inbox(&agent, now)?],
+        None => project.each_agent(warnings, |agent| inbox(agent, now))?,
+    };
     for listing in &mut agents {
         listing.messages.retain(|row| filter.passes(&row.summary, row.created));
         listing.message_count = listing.messages.len();

@@ -29,6 +29,8 @@ struct Mailbox {
     intake: Intake,
     archive: OnceLock<Result<Index>>,
     outbox: OnceLock<Result<Index>>,
+    /// Why one of its folders was passed over.
+    fault: OnceLock<String>,
 }
 
 pub struct Mailboxes {
@@ -75,7 +77,13 @@ pub fn no_such_id(typed: &str) -> Error {
 
 impl Mailbox {
     fn open(agent: Agent, now: Time) -> Self {
-        Self { intake: Intake::open(&agent, now), agent, archive: OnceLock::new(), outbox: OnceLock::new() }
+        Self {
+            intake: Intake::open(&agent, now),
+            agent,
+            archive: OnceLock::new(),
+            outbox: OnceLock::new(),
+            fault: OnceLock::new(),
+        }
     }
 
     /// An inbox is open work, so it has no index.
@@ -118,6 +126,11 @@ impl Mailboxes {
         Self { taken, ..self }
     }
 
+    /// The folders that scans could not list. Among several agents, one's fault does not hide the others' mail.
+    pub fn faults(&self) -> impl Iterator<Item = String> {
+        self.boxes.iter().filter_map(|mailbox| mailbox.fault.get().cloned())
+    }
+
     pub fn has_mode(&self, mode: VerifyMode) -> bool {
         self.boxes.iter().any(|mailbox| mailbox.intake.mode == mode)
     }
@@ -144,7 +157,14 @@ impl Mailboxes {
                 let each = |_: &Listed, path, read: Result<Snapshot>| {
                     keep(self.open(mailbox, folder, path, read.ok().filter(may_fit)?).ok()?)
                 };
-                let more = store::read_each(&folder.of(&mailbox.agent), &mailbox.files(folder, select)?, each);
+                let files = match mailbox.files(folder, select) {
+                    Err(error) if self.boxes.len() > 1 => {
+                        mailbox.fault.get_or_init(|| error.message);
+                        continue;
+                    }
+                    files => files?,
+                };
+                let more = store::read_each(&folder.of(&mailbox.agent), &files, each);
                 if kept.is_empty() { kept = more } else { kept.extend(more) }
             }
         }

@@ -95,6 +95,9 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
         .map(|key| Journal::open(&sender, key, &draft, options.first_wins))
         .transpose()?;
     let mut warnings = Vec::new();
+    warnings.extend(
+        [&sender].into_iter().chain(recipients.iter().filter(|agent| **agent != sender)).filter_map(Agent::newcomer),
+    );
     if draft.body.contains("oacp-guardrails\r") {
         warnings.push("the guardrails fence has CRLF line ends, so the gate will scan what is in it; use LF".into());
     }

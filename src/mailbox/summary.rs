@@ -1,9 +1,10 @@
 //! A summary is the few fields by which a message is listed.
 
-use super::intake::Received;
-use crate::{message::Message, trust::verify::AuthStatus};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::intake::Received;
+use crate::{message::Message, trust::verify::AuthStatus};
 
 /// Stands for a field that is missing, or that may not be shown.
 pub const UNKNOWN: &str = "?";
@@ -51,7 +52,7 @@ impl Summary {
             from: shown(message.sender()),
             kind: shown(message.type_text()),
             priority: shown(message.priority_text()),
-            subject: message.subject().unwrap_or("(no subject)").into(),
+            subject: message.subject().map_or("(no subject)", str::trim).into(),
             conversation_id: message.conversation_id().map(Into::into),
             parent_message_id: message.parent_message_id().map(Into::into),
             auth,

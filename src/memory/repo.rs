@@ -68,8 +68,8 @@ impl Repo {
         }
     }
 
-    pub fn has_remote(&self) -> bool {
-        self.git.run(["remote", "get-url", "origin"]).is_ok()
+    pub fn has_remote(&self) -> Result<bool> {
+        Ok(self.git.run(["remote"])?.lines().any(|name| name == "origin"))
     }
 
     fn commit_at(&self, name: &str) -> Option<String> {

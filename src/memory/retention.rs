@@ -114,11 +114,11 @@ pub fn prune(project: &Project, dry_run: bool, now: Time) -> Result<Report> {
     let policy = policy(project)?;
     let relative = |path: &PathBuf| path.strip_prefix(&project.root).unwrap_or(path).display().to_string();
     let (mut scanned_count, mut protected, mut actions) = (0, Vec::new(), Vec::new());
-    for agent in project.agents()? {
+    for agent in project.agents()?.into_iter().filter(|agent| !agent.root.is_symlink()) {
         for (&target, limits) in &policy {
             let (kept, candidates): (Vec<_>, Vec<_>) =
                 files(&agent, target)?.into_iter().partition(|(.., protected)| *protected);
-            scanned_count += kept.len() + candidates.len();
+            scanned_count += candidates.len();
             protected.extend(kept.iter().map(|(path, ..)| relative(path)));
             for (rank, (path, stamp, _)) in candidates.iter().enumerate().rev() {
                 let too_old = limits

@@ -65,7 +65,7 @@ pub fn pull(home: &Home) -> Result<Synced> {
     with_repo(home, |repo, report| {
         let mut steps = || {
             repo.require_idle()?;
-            if !repo.has_remote() {
+            if !repo.has_remote()? {
                 return Ok(None);
             }
             let changes = repo.changes()?;
@@ -116,7 +116,7 @@ fn refuse_leaks(repo: &Repo, divergence: &Divergence, copies: &[String]) -> Resu
 pub fn push(home: &Home, author: Author) -> Result<Synced> {
     with_repo(home, |repo, report| {
         let copies = commit(repo, report, author)?;
-        if !repo.has_remote() {
+        if !repo.has_remote()? {
             return Ok(copies.first().map(|copy| format!("{copy}, so it was not committed")));
         }
         let kept = |error| Some(format!("memory is committed here, but not pushed: {error}"));
@@ -138,7 +138,8 @@ pub fn sync(home: &Home, author: Author, dry_run: bool) -> Result<Synced> {
     let report = with_repo(home, |repo, report| {
         report.dry_run = dry_run;
         let copies = commit(repo, report, author)?;
-        for attempt in (1..=ATTEMPTS).filter(|_| repo.has_remote()) {
+        let has_remote = repo.has_remote()?;
+        for attempt in (1..=ATTEMPTS).filter(|_| has_remote) {
             let mut divergence = repo.fetch()?;
             refuse_leaks(repo, &divergence, &copies)?;
             report.pulled += divergence.behind;

@@ -1,7 +1,7 @@
 //! The fields of a message that was read.
 
 use crate::{
-    error::Problem,
+    error::{Problem, Result},
     store::Snapshot,
     time::Time,
     word::{Word, words},
@@ -73,6 +73,7 @@ impl Message {
         related_pr: "related_pr",
         related_packet: "related_packet",
         context_keys: "context_keys",
+        auth_text: "auth",
     }
 
     pub(super) fn field(&self, key: &str) -> Option<&str> {

@@ -38,6 +38,7 @@ impl Operation for Add {
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let agent = cx.env.project(self.project.as_deref())?.agent(self.name.parse()?);
+        cx.warnings.extend(agent.likeness());
         scaffold::add_agent(&agent, self.runtime, cx.now).map(|plan| (agent, plan))
     }
 }

@@ -8,6 +8,7 @@ use crate::{
         jws::MAX_SIGNATURES,
         keystore::{self, Generated, KeyRow},
     },
+    text,
 };
 
 #[derive(clap::Args)]
@@ -26,6 +27,11 @@ impl Operation for Generate {
         let home = cx.env.home()?;
         let agent = cx.env.agent_name(self.agent.as_deref(), cx.env.find_project(None)?.as_ref());
         let agent = agent.map_err(|error| Error { kind: ErrorKind::Failed, ..error })?;
+        let members = home.registered()?;
+        if let Some(meant) = text::near_miss(&agent, members.iter().map(|name| &**name)).filter(|meant| meant.len() > 3)
+        {
+            cx.warn(format!("no project has an agent '{agent}'; did you mean '{meant}'?"));
+        }
         let key = keystore::generate(&home, &agent, cx.now)?;
         if keystore::list(&home, Some(&agent))?.len() > MAX_SIGNATURES {
             cx.warn(format!("{agent} now has more than {MAX_SIGNATURES} keys, and cannot sign until you remove a retired one or set signing.kid"));

@@ -47,7 +47,11 @@ impl Operation for Inbox {
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let project = self.project.resolve(cx.env)?;
         let only = (!self.all).then(|| cx.env.agent(Some(&project.name), self.agent.as_deref())).transpose()?;
-        list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now)
+        let report = list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now, &mut cx.warnings)?;
+        if report.agents.iter().all(|listing| listing.messages.is_empty()) {
+            cx.warnings.extend(cx.env.other_home());
+        }
+        Ok(report)
     }
 }
 
@@ -85,7 +89,10 @@ impl Operation for Thread {
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let (project, viewer) = self.who.viewer(cx.env)?;
-        thread::thread(&Mailboxes::of_project(&project, viewer, cx.now)?, &self.id, cx.now)
+        let mailboxes = Mailboxes::of_project(&project, viewer, cx.now)?;
+        let thread = thread::thread(&mailboxes, &self.id, cx.now);
+        cx.warnings.extend(mailboxes.faults());
+        thread
     }
 }
 
@@ -116,7 +123,9 @@ impl Operation for Search {
     fn run(self, cx: &mut Context) -> Result<Found> {
         let ((project, viewer), filter) = (self.project.viewer(cx.env)?, self.filters.filter(cx.now)?);
         let mailboxes = Mailboxes::of_project(&project, viewer, cx.now)?;
-        Ok(Found { matches: search::search(&project, &mailboxes, &self.text, &filter, self.agent.as_deref())? })
+        let matches = search::search(&project, &mailboxes, &self.text, &filter, self.agent.as_deref())?;
+        cx.warnings.extend(mailboxes.faults());
+        Ok(Found { matches })
     }
 }
 

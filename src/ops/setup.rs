@@ -13,7 +13,7 @@ use crate::{
     },
     store,
     word::Word,
-    workspace::{Project, status::Availability},
+    workspace::{Agent, Project, status::Availability},
 };
 
 #[derive(clap::Args)]
@@ -68,6 +68,7 @@ impl Operation for Setup {
         let adapter = runtime.adapter().ok_or_else(|| fail!("{runtime} is not a program").usage())?;
         let project = env.find_project(self.project.as_deref())?.map(Project::existing).transpose()?;
         let agent = project.map(|project| agent_for(&project, runtime, self.agent.as_deref(), &env)).transpose()?;
+        cx.warnings.extend(agent.as_ref().and_then(Agent::likeness));
         let site = agent.as_ref().map(|agent| repository::site(&agent.project));
         let mut setup =
             repository::Setup { edits: Edits::of(&repo, &env)?, agent: agent.clone().filter(|_| !self.remove) };

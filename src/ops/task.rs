@@ -2,23 +2,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    Operation,
-    flags::{Body, InProject, Sort, Who},
-    operation::Context,
-};
-use crate::{
-    access::{Access, Act},
-    error::Result,
-    task::{
-        done::{self, Finished},
-        list::{self, Details, Row},
-        release::{self, Archived, Released},
-        status::{self, Fleet},
-        take::{self, Choice, Taken},
-    },
-    time::Span,
-};
+use crate::{access::{Access, Act}, error::Result, task::{done::{self, Finished}, list::{self, Details, Row}, release::{self, Archived, Released}, status::{self, Fleet}, take::{self, Choice, Taken}}, time::Span};
+use super::{Operation, flags::{Body, InProject, Sort, Who}, operation::Context};
+
+
 
 #[derive(Default, clap::Args)]
 #[command(
@@ -152,7 +139,7 @@ impl Operation for List {
     fn run(self, cx: &mut Context) -> Result<Listing> {
         let (project, viewer) = self.project.viewer(cx.env)?;
         let only = self.agent.map(|name| project.agent(name.parse()?).existing()).transpose()?.map(|agent| agent.name);
-        Ok(Listing { tasks: list::list(&project, viewer, only.as_ref(), self.all, cx.now)? })
+        Ok(Listing { tasks: list::list(&project, viewer, only.as_ref(), self.all, cx.now, &mut cx.warnings)? })
     }
 }
 

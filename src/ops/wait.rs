@@ -69,6 +69,7 @@ impl Operation for Wait {
         if let Err(error) = clock::deduct_wait(&agent, cx.now) {
             cx.warn(format!("this wait counts against the task's minutes: {error}"));
         }
+        cx.warnings.extend(mail.is_err().then(|| cx.env.other_home()).flatten());
         Ok(mail?.in_full())
     }
 }

@@ -105,7 +105,7 @@ impl Setup {
         scaffold::plan_agent(&mut self.edits.plan, agent, Some(runtime).filter(|_| !reports_status), now);
         if !agent.card_file().exists() {
             return if reports_status {
-                self.edits.plan.ensure_file(agent.card_file(), card::template(&agent.name, runtime))
+                self.edits.plan.ensure_file(agent.card_file(), card::template(agent, runtime))
             };
         }
         self.edits.edit(agent.card_file(), |old| {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    error::Result,
+    error::{Error, Result, fail},
     memory::sync,
     runtime::{CONTEXT_LIMIT, Runtime},
     store,
@@ -126,7 +126,11 @@ impl Start<'_> {
     /// Keeps the capabilities, and any other key, of a status file that is there.
     fn report_status(&self, agent: &Agent, now: Time) -> Result<&'static str> {
         let path = agent.status_file();
-        let (existed, old) = (path.exists(), read_mapping(&path).ok().flatten().unwrap_or_default());
+        let (existed, kept) = (path.exists(), |fault: Error| fail!("{fault}; it was left as it is"));
+        let old = read_mapping(&path).map_err(kept)?.unwrap_or_default();
+        if !(old["capabilities"].is_null() || old["capabilities"].is_array()) {
+            return Err(kept(fail!("capabilities must be a list").in_file(&path)));
+        }
         let model = Some(self.model.or(old["model"].as_str()).unwrap_or("unknown").into());
         let mut status = yaml::value(&Status {
             model,

@@ -7,13 +7,16 @@ use crate::{
     envelope::MAY_FINISH,
     error::{Error, Problem, Result, fail},
     signing::jws::PolicyKind,
-    text,
+    store, text,
     time::Time,
     trust::{
         policy::{self, PolicyFile},
         scripts,
     },
-    workspace::{Agent, config::Config},
+    workspace::{
+        Agent,
+        config::{Config, VerifyMode},
+    },
     yaml,
 };
 
@@ -112,5 +115,14 @@ pub fn set(agent: &Agent, key: &str, typed: &str, now: Time) -> Result<(Value, b
     }
     let prepared = editing.prepare(&content, None)?;
     let signed = !prepared.kids.is_empty();
-    prepared.commit(now).map(|()| (value, signed))
+    prepared.commit(now)?;
+    match after.signing().verify_mode {
+        Ok(VerifyMode::Enforce) => store::create(&agent.enforce_mark(), b"{\"version\": 1}\n", store::Access::Shared)?,
+        _ => {
+            key.starts_with("signing")
+                && after.get("signing.verify_mode").is_some()
+                && store::remove(&agent.enforce_mark())?
+        }
+    };
+    Ok((value, signed))
 }

@@ -101,6 +101,7 @@ fn ensure_id(path: &Path) -> Result<Uuid> {
 
 pub fn generate(home: &Home, agent: &AgentName, now: Time) -> Result<Generated> {
     store::create_dirs(&home.root)?;
+    store::require_own(&home.root, "a key")?;
     store::create_private_dirs(&home.keys_dir())?;
     let identity = Identity {
         agent: agent.clone(),

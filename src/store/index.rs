@@ -321,6 +321,7 @@ fn update(folder: &Path, describe: Describe, changes: Believe) -> Fallible<()> {
             // Made first, since that changes the folder's stamp.
             let _ = fs::remove_file(&path);
             fs::File::create_new(&path)?;
+            [STORE_NAME, LOG_NAME].iter().for_each(|name| super::owner::adopt(&folder.join(name), folder, true));
             log = read_log()?;
             (names_in(folder)?, None)
         }

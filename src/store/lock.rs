@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     changes::logged,
+    owner,
     read::folder_of,
     write::{Access, create, create_dirs},
 };
@@ -38,9 +39,10 @@ impl Lock {
     fn open(path: &Path) -> Result<File> {
         let open = |create| File::options().read(true).write(true).create(create).truncate(false).open(path);
         let file = match open(false) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                create_dirs(folder_of(path)).map(|()| logged(path, || open(true)))?
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => create_dirs(folder_of(path))
+                .map(|()| logged(path, || open(true)).inspect(|_| owner::adopt(path, folder_of(path), true)))?,
+            // Another user made it. Only NFS needs a file to be open for writing to lock it.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => File::open(path).or(Err(error)),
             opened => opened,
         };
         file.cannot("lock", path)
@@ -85,7 +87,8 @@ impl Counter {
         file.read_at(&mut bytes, 0).cannot("read", &self.0)?;
         let next =
             serde_json::from_slice(&bytes).map_or(floor, |stored: Stored| floor.max(stored.last.saturating_add(1)));
-        file.write_all_at(line(next).as_bytes(), 0).cannot("write", &self.0)?;
+        file.write_all_at(line(next).as_bytes(), 0)
+            .or_else(|_| super::write::replace(&self.0, line(next).as_bytes()))?;
         Ok(next)
     }
 }

@@ -3,13 +3,16 @@
 mod changes;
 pub mod index;
 mod lock;
+mod owner;
 mod plan;
 mod prefilter;
 mod read;
+mod system;
 mod watch;
 mod write;
 
 pub use lock::{Counter, Lock};
+pub use owner::require_own;
 pub use plan::{Action, Change, Plan};
 pub use prefilter::{Prefilter, plain_part};
 pub use read::{

@@ -13,7 +13,9 @@ use tempfile::NamedTempFile;
 
 use super::{
     changes::logged,
+    owner,
     read::{Stamp, folder_of},
+    system::{rename_new, sync, unless_unsupported},
 };
 use crate::error::{IoContext, Result};
 
@@ -63,8 +65,9 @@ impl Staged {
         .cannot("write in", folder)?;
         // The lock only tells `is_abandoned` that the writer is alive.
         let _ = fs2::FileExt::try_lock_exclusive(file.as_file());
+        owner::adopt(file.path(), target, access == Access::Shared);
         fill(file.as_file_mut())?;
-        file.as_file().sync_all().cannot("write", target)?;
+        sync(file.as_file()).cannot("write", target)?;
         Ok(Self { file, target: target.to_owned() })
     }
 
@@ -75,19 +78,18 @@ impl Staged {
         let existing = fs::metadata(&target).ok();
         let staged = Self::new(&target, bytes, if existing.is_some() { Access::Private } else { access })?;
         if let Some(existing) = existing {
-            staged.file.as_file().set_permissions(existing.permissions()).cannot("write", &target)?;
+            unless_unsupported(staged.file.as_file().set_permissions(existing.permissions()))
+                .cannot("write", &target)?;
         }
         Ok(staged)
     }
 
     /// Gives the file its name unless that is taken, and returns whether it did.
-    pub fn publish(self) -> Result<bool> {
-        match logged(&self.target, || self.file.persist_noclobber(&self.target)) {
-            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            published => {
-                published.cannot("create", &self.target).and_then(|_| sync_folder_of(&self.target)).map(|()| true)
-            }
-        }
+    pub fn publish(mut self) -> Result<bool> {
+        let is_named =
+            logged(&self.target, || rename_new(self.file.path(), &self.target)).cannot("create", &self.target)?;
+        self.file.disable_cleanup(is_named);
+        if is_named { sync_folder_of(&self.target).map(|()| true) } else { Ok(false) }
     }
 
     pub fn replace(self) -> Result<()> {
@@ -114,35 +116,28 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Adds a line to a log in one write, so that lines of several processes do not mix.
 pub fn append_line(path: &Path, line: &str) -> Result<()> {
     create_dirs(folder_of(path))?;
+    let is_new = !path.exists();
     File::options()
         .append(true)
         .create(true)
         .open(path)
+        .inspect(|_| {
+            if is_new {
+                owner::adopt(path, folder_of(path), true)
+            }
+        })
         .and_then(|mut log| log.write_all(format!("{line}\n").as_bytes()))
         .cannot("write", path)
 }
 
 /// Renames a file or folder unless the new name is taken, and returns whether it did.
 pub fn move_new(from: &Path, to: &Path) -> Result<bool> {
-    use rustix::{
-        fs::{CWD, RenameFlags, renameat_with},
-        io::Errno,
-    };
     #[cfg(test)]
     crate::testing::survive()?;
     create_dirs(folder_of(to))?;
-    let moved = logged(to, || match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        // Network file systems lack that call. A link also refuses a name that is taken.
-        Err(Errno::INVAL | Errno::NOSYS) => fs::hard_link(from, to).and_then(|()| fs::remove_file(from)),
-        other => other.map_err(Into::into),
-    });
-    match moved {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        moved => moved
-            .cannot("move", from)
-            .and_then(|()| sync_folder_of(to))
-            .and_then(|()| sync_folder_of(from))
-            .map(|()| true),
+    match logged(to, || rename_new(from, to)).cannot("move", from)? {
+        true => sync_folder_of(to).and_then(|()| sync_folder_of(from)).map(|()| true),
+        false => Ok(false),
     }
 }
 
@@ -223,6 +218,7 @@ fn create_dirs_with(folder: &Path, mode: u32) -> Result<()> {
     if !folder.is_dir() {
         create_dirs_with(folder_of(folder), mode)?;
         fs::DirBuilder::new().recursive(true).mode(mode).create(folder).cannot("create", folder)?;
+        owner::adopt(folder, folder_of(folder), mode == 0o777);
         sync_folder_of(folder)?;
     }
     Ok(())
@@ -230,7 +226,7 @@ fn create_dirs_with(folder: &Path, mode: u32) -> Result<()> {
 
 fn sync_folder_of(path: &Path) -> Result<()> {
     let folder = folder_of(path);
-    File::open(folder).and_then(|folder| folder.sync_all()).cannot("sync", folder)
+    File::open(folder).and_then(|folder| unless_unsupported(sync(&folder))).cannot("sync", folder)
 }
 
 /// True for a staged file whose writer is gone. Process ids are reused, so one that is in use

@@ -78,7 +78,8 @@ pub fn locate(agents: &[Agent], typed: &str, now: Time) -> Result<(Agent, String
     if let Some(owner) = Agent::owning(typed.as_ref()).filter(|_| mailbox::is_path(typed)) {
         return Ok((owner, typed.into()));
     }
-    let all = agents.iter().map(|agent| Tasks::read(agent, now)).collect::<Result<Vec<_>>>()?;
+    let is_readable = |tasks: &Tasks| agents.len() == 1 || tasks.agent.inbox().read_dir().is_ok();
+    let all: Vec<_> = agents.iter().filter_map(|agent| Tasks::read(agent, now).ok()).filter(is_readable).collect();
     let mut found = Vec::new();
     for folder in Folder::RECEIVED {
         for tasks in &all {

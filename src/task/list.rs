@@ -5,21 +5,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    changes, clock,
-    load::{Task, Tasks},
-    scope,
-    state::{State, Status},
-};
-use crate::{
-    autonomy::scope::Scope,
-    error::{Result, fail},
-    mailbox::{Folder, Mailboxes, summary::Summary},
-    name::AgentName,
-    store,
-    time::Time,
-    workspace::{Project, scaffold::Manifest, trees},
-};
+use crate::{autonomy::scope::Scope, error::{Result, fail}, mailbox::{Folder, Mailboxes, summary::Summary}, name::AgentName, store, time::Time, workspace::{Project, scaffold::Manifest, trees}};
+use super::{changes, clock, load::{Task, Tasks}, scope, state::{State, Status}};
+
+
+
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
@@ -107,9 +97,11 @@ pub fn list(
     only: Option<&AgentName>,
     with_ended: bool,
     now: Time,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<Row>> {
     let (seen, mut rows) = (Mailboxes::of_project(project, viewer, now)?, Vec::new());
-    for agent in project.agents()?.iter().filter(|agent| only.is_none_or(|name| *name == agent.name)) {
+    project.each_agent(warnings, |agent| {
+if only.is_some_and(|name| *name != agent.name) { return Ok(()); }
         let tasks = Tasks::read(agent, now)?;
         for folder in if with_ended { Folder::RECEIVED } else { &[Folder::Inbox] } {
             rows.extend(tasks.each(*folder, |task| {
@@ -119,7 +111,8 @@ pub fn list(
                     .then(|| Row::of(&tasks, &task))
             })?);
         }
-    }
+        Ok(())
+    })?;
     rows.sort_by(|one, other| {
         (one.created_at_utc, one.written, &one.id).cmp(&(other.created_at_utc, other.written, &other.id))
     });

@@ -1,5 +1,7 @@
 //! All that waits on a person, each with its reason in plain words.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use serde::Serialize;
 
 use super::{
@@ -7,10 +9,10 @@ use super::{
     state::{Pause, State},
 };
 use crate::{
-    autonomy::explain::scope_in_words,
+    autonomy::{explain::scope_in_words, reason::Reason},
     error::Result,
     mailbox::{
-        Folder,
+        Folder, check,
         intake::{Intake, Received},
     },
     name::{AgentName, ProjectName},
@@ -23,7 +25,7 @@ use crate::{
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Proposal = "proposal" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Proposal = "proposal" }
 }
 
 #[derive(Debug, Serialize)]
@@ -103,13 +105,35 @@ impl Item {
 
 fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     let (tasks, flags) = (Tasks::read(agent, now)?, agent.flags());
-    let waiting = tasks.each(Folder::Inbox, |task| Item::of_task(task, &flags))?;
+    let whole = AtomicUsize::new(0);
+    let waiting = tasks.each(Folder::Inbox, |task| {
+        whole.fetch_add(task.mail.message.is_whole().into(), Ordering::Relaxed);
+        Item::of_task(task, &flags)
+    })?;
     if items.is_empty() {
         *items = waiting
     } else {
         items.extend(waiting)
     }
     items.extend(Item::of_denials(&tasks, &flags));
+    if whole.into_inner() < store::list_yaml(&agent.inbox())?.len() {
+        for (path, why) in check::untakeable(agent, now)? {
+            let path = path.to_string_lossy().into_owned();
+            let item = Item::new(
+                Kind::Broken,
+                &agent.project,
+                vec![Reason::MessageInvalid.to_string()],
+                why,
+                format!("oacp validate {}", shell_word(&path)),
+            );
+            items.push(Item {
+                agent: Some(agent.name.clone()),
+                path: Some(path),
+                note: Some("mend the file, or remove it".into()),
+                ..item
+            });
+        }
+    }
     if tasks.mail.has_mode(VerifyMode::Enforce) {
         let inbox = agent.inbox();
         items.extend(Intake::open(agent, now).scan(&inbox, &store::list_yaml(&inbox)?, |_, arrival| {

@@ -42,7 +42,7 @@ pub struct Fleet {
     pub claims: Vec<Claim>,
     /// Null unless a lease is live.
     pub chief: Option<chief::Status>,
-    /// Why the claims or the lease cannot be shown.
+    /// Why an agent, the claims or the lease cannot be shown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -99,7 +99,8 @@ fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
 
 pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<Fleet> {
     let seen = Mailboxes::of_project(project, viewer, now)?;
-    let agents = project.agents()?.iter().map(|agent| member(agent, &seen, now)).collect::<Result<_>>()?;
+    let mut warnings = Vec::new();
+    let agents = project.each_agent(&mut warnings, |agent| member(agent, &seen, now))?;
     let latest = thread::in_order(seen.scan(Folder::EVERY, Select::Last(LATEST), Some)?);
     let recent = |copies: &Copies| Recent {
         summary: copies[0].summary(),
@@ -107,7 +108,6 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
         created_at_utc: copies[0].created(),
     };
     let messages = latest[latest.len().saturating_sub(LATEST)..].iter().map(recent).collect();
-    let mut warnings = Vec::new();
     let claims = claims::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
     let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
     let chief = chief.filter(|lease| lease.state == chief::State::Live);

@@ -19,7 +19,7 @@ use crate::{
     envelope::session,
     error::{Error, ErrorKind, Result},
     mailbox::{
-        Folder, FullMessage,
+        Folder, FullMessage, check,
         filter::{Filter, processing_order},
     },
     store,
@@ -164,6 +164,14 @@ fn take_next(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<Strin
             }
         }
     }
+    let broken = check::untakeable(agent, Time::now())?;
+    taking.warnings.extend(
+        broken
+            .iter()
+            .take(3)
+            .map(|(path, why)| format!("{} cannot be taken: {why}", path.display()))
+            .chain(env.other_home()),
+    );
     let none = || nothing(format!("there is nothing for {} to take", agent.name));
     Err(failure.or(taking.busy()).or(finished).unwrap_or_else(|| match inbox.is_empty() {
         true => none(),

@@ -60,7 +60,8 @@ pub fn thread(mailboxes: &Mailboxes, typed: &str, now: Time) -> Result<Thread> {
             let Some(delivery @ Delivery::Gone) = status.get_mut(&*mail.owner.name) else { continue };
             *delivery = match by_agent.entry(mail.owner.name.clone()) {
                 _ if mail.folder == Folder::Archive => Delivery::Archived,
-                Entry::Vacant(unread) => unread.insert(Tasks::read(&mail.owner, now)?).task(mail).state.into(),
+                Entry::Vacant(unread) => Tasks::read(&mail.owner, now)
+                    .map_or(Delivery::Pending, |tasks| unread.insert(tasks).task(mail).state.into()),
                 Entry::Occupied(tasks) => tasks.get().task(mail).state.into(),
             };
         }

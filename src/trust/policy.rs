@@ -23,7 +23,10 @@ use crate::{
     text,
     time::Time,
     word::{Word, words},
-    workspace::{Agent, Home, Project, config::Config},
+    workspace::{
+        Agent, Home, Project,
+        config::{Config, VerifyMode},
+    },
 };
 
 words! {
@@ -194,7 +197,31 @@ impl Loaded {
     }
 
     pub fn config(&self) -> Result<Config> {
+        if self.is_emptied() {
+            return Err(fail!("it is empty, so what it allowed and required is unknown")
+                .in_file(&self.file.path)
+                .hint("restore it; or remove it, and `oacp agent add` writes the default"));
+        }
         Config::parse(self.content()?).map_err(|problem| self.fault(&problem))
+    }
+
+    pub fn is_emptied(&self) -> bool {
+        self.exists() && self.unchecked().trim_ascii().is_empty()
+    }
+
+    /// How the receiver checks signatures. A config that was cut short or removed does not end `enforce`.
+    pub fn verify_mode(&self) -> Result<VerifyMode> {
+        let config = self.config()?;
+        let mode = config.signing().verify_mode.map_err(|problem| self.fault(&problem))?;
+        let was_enforcing = |agent: &&Agent| {
+            mode == VerifyMode::Off && agent.enforce_mark().exists() && config.get("signing.verify_mode").is_none()
+        };
+        match self.file.owner().filter(was_enforcing) {
+            None => Ok(mode),
+            Some(agent) => Err(fail!("it enforced signatures, and no longer says whether to")
+                .in_file(&self.file.path)
+                .hint(format!("restore it, or run `oacp config set signing.verify_mode MODE {}`", agent.flags()))),
+        }
     }
 
     pub fn fault(&self, problem: &Problem) -> Error {
@@ -323,4 +350,8 @@ impl Enrollment {
         enrollment.enrolled.insert(key, json!({ "enrolled_at_utc": now, "kid": kid }));
         Staged::new(&path, &store::json(&enrollment), Access::Private)?.replace()
     }
+}
+
+pub fn check_enrollment(home: &Home) -> Result<()> {
+    Enrollment::read(home).map(drop)
 }

@@ -38,8 +38,8 @@ pub struct Script {
 impl Script {
     /// A pin for the file as it is now.
     pub fn review(path: &str, mut variables: Vec<String>, env: &Env) -> Result<Self> {
-        variables.sort();
-        variables.dedup();
+        let mut seen = std::collections::HashSet::new();
+        variables.retain(|name| seen.insert(name.clone()));
         let script = Self { path: path.into(), sha256: store::sha256(b""), env: variables };
         match script.fault() {
             Some(fault) => Err(fail!("the script cannot be pinned: {fault}")),

@@ -71,6 +71,16 @@ pub struct MessageAuth {
     pub verified_at_utc: Time,
 }
 
+impl MessageAuth {
+    /// The line that scripts read.
+    pub fn annotation(&self) -> String {
+        let signer = self.verified_signer.as_ref().zip(self.kid.as_ref());
+        let signer = signer.map(|(signer, kid)| format!(" signer={signer} kid={}…", &kid[..12]));
+        let detail = signer.or_else(|| Some(format!(" reason: {}", self.reason.as_ref()?))).unwrap_or_default();
+        format!("[oacp-auth] {}{detail}", self.status.label())
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Verifier {
     pins: HashMap<Kid, (Pin, Option<VerifyingKey>)>,
@@ -131,7 +141,16 @@ impl Verifier {
             Trailer::Malformed => return (invalid(trailer::MALFORMED, bytes), None),
             Trailer::Present { payload, value } => match jws::open(value, Purpose::Message) {
                 Ok(signatures) => (payload, signatures),
-                Err(reason) => return (invalid(reason, payload), None),
+                Err(reason) => {
+                    return (
+                        MessageAuth {
+                            alg: Some(jws::ALGORITHM),
+                            scheme: Some(jws::SCHEME),
+                            ..invalid(reason, payload)
+                        },
+                        None,
+                    );
+                }
             },
         };
         let mut outcomes: Vec<_> = signatures.iter().map(|signature| self.check(signature, payload)).collect();

@@ -49,6 +49,12 @@ impl Identity {
         Self { runtime: runtime.map(|runtime| runtime.to_string()), ..card }
     }
 
+    /// With the model and the description of the agent's global profile.
+    pub fn of_profile(agent: &Agent, runtime: Runtime) -> Self {
+        let Self { model, description, .. } = Self::read(&agent.home().profile_file(&agent.name)).unwrap_or_default();
+        Self { model: filled(model), description, ..Self::of_runtime(runtime) }
+    }
+
     pub fn of_runtime(runtime: Runtime) -> Self {
         Self { runtime: Some(runtime.to_string()), ..Self::default() }
     }
@@ -60,15 +66,19 @@ impl Identity {
     /// The fields that open a new card or profile.
     pub fn heading(&self, name: &AgentName) -> Value {
         let runtime = self.runtime().unwrap_or(Runtime::Unknown);
-        let filled = |field: &Option<String>| field.clone().filter(|text| !text.is_empty());
+
         json!({
             "version": FORMAT,
             "name": name,
             "runtime": runtime,
-            "model": filled(&self.model).unwrap_or_else(|| runtime.to_string()),
-            "description": filled(&self.description).unwrap_or_else(|| format!("{name} agent ({runtime} runtime)")),
+            "model": filled(self.model.clone()).or((runtime != Runtime::Unknown).then(|| runtime.to_string())).unwrap_or_default(),
+            "description": filled(self.description.clone()).unwrap_or_else(|| format!("{name} agent ({runtime} runtime)")),
         })
     }
+}
+
+fn filled(field: Option<String>) -> Option<String> {
+    field.filter(|text| !text.trim().is_empty())
 }
 
 /// The agents of a project whose cards name a runtime.
@@ -90,7 +100,8 @@ pub fn read_mapping(path: &Path) -> Result<Option<Value>> {
     store::read(path)?.map(|file| parse(&file.bytes).map_err(|error| error.in_file(path))).transpose()
 }
 
-pub fn template(name: &AgentName, runtime: Runtime) -> String {
+pub fn template(agent: &Agent, runtime: Runtime) -> String {
+    let name = &agent.name;
     let rest = json!({
         "skills": [],
         "capabilities": { "tools": [], "languages": [], "domains": [] },
@@ -105,7 +116,7 @@ pub fn template(name: &AgentName, runtime: Runtime) -> String {
             "supported_message_types": Kind::ALL,
         },
     });
-    let heading = Identity::of_runtime(runtime).heading(name);
+    let heading = Identity::of_profile(agent, runtime).heading(name);
     format!(
         "# Who this agent is in this project. Yours to edit.\n{}{}",
         yaml::to_string(&heading),

@@ -150,6 +150,19 @@ impl Project {
         Agent { root: self.agents_dir().join(&*name), project: self.clone(), name }
     }
 
+    /// What `read` makes of each agent. One that fails is a warning, and hides no other.
+    pub fn each_agent<T>(
+        &self,
+        warnings: &mut Vec<String>,
+        mut read: impl FnMut(&Agent) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .agents()?
+            .iter()
+            .filter_map(|agent| read(agent).map_err(|error| warnings.push(error.message)).ok())
+            .collect())
+    }
+
     pub fn agents(&self) -> Result<Vec<Agent>> {
         Ok(folders(&self.agents_dir())?.into_iter().map(|name| self.agent(name)).collect())
     }
@@ -157,27 +170,29 @@ impl Project {
 
 impl Agent {
     paths! {
-        inbox: "inbox",
-        archive: "inbox/archive",
-        outbox: "outbox",
-        dead_letter: "dead_letter",
-        audit_dir: "audit/autonomy_decisions",
-        config_file: "config.yaml",
-        card_file: "agent_card.yaml",
-        status_file: "status.yaml",
-        pins_file: "trust/allowed_signers.yaml",
-        state_dir: "state",
-        hook_ledger: "audit/envelope_decisions.jsonl",
-        envelope_file: "state/active_envelope.json",
-        conversation_counter: "state/conversation_counter.json",
-        /// One record for each idempotency key that this agent has sent with.
-        sends_dir: "state/sends",
-        /// One lease for each message that this agent has taken.
-        leases_dir: "state/taken",
-        /// What each runtime session has been told.
-        announced_dir: "state/announced",
-        trees_file: "state/trees.json",
-    }
+            inbox: "inbox",
+            archive: "inbox/archive",
+            outbox: "outbox",
+            dead_letter: "dead_letter",
+            audit_dir: "audit/autonomy_decisions",
+            config_file: "config.yaml",
+            card_file: "agent_card.yaml",
+            status_file: "status.yaml",
+            pins_file: "trust/allowed_signers.yaml",
+            state_dir: "state",
+            hook_ledger: "audit/envelope_decisions.jsonl",
+            envelope_file: "state/active_envelope.json",
+            conversation_counter: "state/conversation_counter.json",
+            /// One record for each idempotency key that this agent has sent with.
+            sends_dir: "state/sends",
+            /// One lease for each message that this agent has taken.
+            leases_dir: "state/taken",
+            /// What each runtime session has been told.
+            announced_dir: "state/announced",
+            trees_file: "state/trees.json",
+    /// It is there while `config set` last left signatures enforced.
+    enforce_mark: "state/enforce.json",
+        }
 
     pub fn folders(&self) -> [PathBuf; 5] {
         [self.inbox(), self.archive(), self.outbox(), self.dead_letter(), self.audit_dir()]
@@ -215,6 +230,29 @@ impl Agent {
     /// The agent, or an error that suggests the one that was meant.
     pub fn existing(self) -> Result<Self> {
         if self.root.is_dir() { Ok(self) } else { Err(self.unknown()) }
+    }
+
+    /// A warning that it does not exist yet, and is all but the name of one that does.
+    pub fn likeness(&self) -> Option<String> {
+        let known = self.project.agents().ok()?;
+        let meant = crate::text::near_miss(&self.name, known.iter().map(|agent| &*agent.name))?;
+        let is_numbered = |name: &str| name.ends_with(|c: char| c.is_ascii_digit());
+        (meant.eq_ignore_ascii_case(&self.name) || (meant.len() > 3 && !is_numbered(&self.name))).then(|| {
+            format!(
+                "'{}' is a new agent, beside '{meant}'; remove {} if that is a slip",
+                self.name,
+                self.root.display()
+            )
+        })
+    }
+
+    /// A warning that mail makes a folder for it, in which nobody may ever look.
+    pub fn newcomer(&self) -> Option<String> {
+        (!self.root.exists()).then(|| {
+            self.likeness().unwrap_or_else(|| {
+                format!("'{}' was not an agent of '{}', and now has a folder there", self.name, self.project.name)
+            })
+        })
     }
 
     fn unknown(&self) -> Error {

@@ -30,9 +30,24 @@ impl Env {
                 }
             },
         };
-        root.to_str().ok_or_else(|| fail!("the home's path is not UTF-8").in_file(&root))?;
+        root.to_str()
+            .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER))
+            .ok_or_else(|| fail!("the home's path is not UTF-8").in_file(&root))?;
         debug!("the home is {}, from {source}", root.display());
         Ok(Home { root })
+    }
+
+    /// Why mail may be waiting somewhere else: the repository's marker leads to another home than `OACP_HOME` does.
+    pub fn other_home(&self) -> Option<String> {
+        let (named, marked) =
+            (self.path(self.var("OACP_HOME").filter(|_| self.home_flag.is_none())?), self.marked_project()?.home.root);
+        (store::resolve(&named) != store::resolve(&marked)).then(|| {
+            format!(
+                "OACP_HOME is {}, but this repository's marker leads to {}; unset it to look there",
+                named.display(),
+                marked.display()
+            )
+        })
     }
 
     /// Where a marker may be: up from here, in the main tree of a linked git worktree, or where the session began.

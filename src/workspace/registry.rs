@@ -57,10 +57,15 @@ pub fn register(home: &Home, name: &AgentName, identity: &Identity, projects: &[
     };
     let mut listed = profile.projects().to_vec();
     listed.extend(projects.iter().map(|name| name.to_string()).filter(|name| !profile.projects().contains(name)));
-    if listed == profile.projects() {
+    let text = store::require(&path)?.bytes;
+    let mut edited = text::decode(&text)?.to_owned();
+    let lacks_model = Identity::read(&path)?.model.is_none();
+    if let Some(model) = identity.heading(name)["model"].as_str().filter(|model| lacks_model && !model.is_empty()) {
+        edited = yaml::set(&edited, &["model"], model.into())?;
+    } else if listed == profile.projects() {
         return Ok(Registered::Unchanged);
     }
-    let edited = yaml::set(text::decode(&store::require(&path)?.bytes)?, &["projects"], json!(listed))?;
+    let edited = yaml::set(&edited, &["projects"], json!(listed))?;
     store::replace(&path, edited.as_bytes()).map(|()| Registered::Updated)
 }
 
@@ -83,6 +88,9 @@ pub fn memberships(home: &Home) -> Result<BTreeMap<AgentName, Vec<Agent>>> {
 /// Registers an agent in all its projects. The first folder that knows its runtime describes it.
 pub fn sync(home: &Home, name: &AgentName, folders: &[Agent]) -> Result<Registered> {
     let identity = folders.iter().map(Identity::guess).find(|identity| identity.runtime.is_some()).unwrap_or_default();
+    let files = folders.iter().map(Agent::card_file).chain(folders.iter().map(Agent::status_file));
+    let model = files.filter_map(|file| Identity::read(&file).ok()?.model).find(|model| !model.trim().is_empty());
+    let identity = Identity { model, ..identity };
     register(home, name, &identity, &folders.iter().map(|agent| &agent.project.name).collect::<Vec<_>>())
 }
 

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Agent, MEMORY_FILES, Project, SPEC_VERSION, card,
+    Agent, MEMORY_FILES, Project, SPEC_VERSION,
+    card::{self, Identity},
     registry::{self, Profile},
     status::Status,
 };
@@ -73,8 +74,10 @@ pub fn plan_agent(plan: &mut Plan, agent: &Agent, runtime: Option<Runtime>, now:
     agent.folders().into_iter().for_each(|folder| ensure_folder(plan, folder, true));
     plan.ensure_file(agent.config_file(), CONFIG);
     if let Some(runtime) = runtime {
-        plan.ensure_file(agent.status_file(), yaml::to_string(&Status::new(runtime, now)));
-        plan.ensure_file(agent.card_file(), card::template(&agent.name, runtime));
+        let (known, mut status) = (Identity::of_profile(agent, runtime), Status::new(runtime, now));
+        status.model = known.model.clone().filter(|model| *model != runtime.to_string()).or(status.model);
+        plan.ensure_file(agent.status_file(), yaml::to_string(&status));
+        plan.ensure_file(agent.card_file(), card::template(agent, runtime));
     }
 }
 
@@ -121,6 +124,12 @@ impl Init {
         for agent in &init.agents {
             Profile::read(agent.home(), &agent.name)?;
             plan_agent(&mut init.plan, agent, None, now);
+        }
+        for (at, agent) in init.agents.iter().enumerate() {
+            if let Some(twin) = init.agents[..at].iter().find(|other| other.name.eq_ignore_ascii_case(&agent.name)) {
+                init.warnings
+                    .push(format!("'{}' and '{}' differ only in case, and are two agents", twin.name, agent.name));
+            }
         }
         if let Some(repo) = repo.filter(|repo| !repo.is_dir()) {
             init.warnings.push(format!("the repository {} does not exist", repo.display()));

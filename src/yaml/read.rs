@@ -5,7 +5,7 @@ use std::{cell::Cell, collections::BTreeSet, fmt};
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::{Entry, Node};
-use crate::error::{Error, Problem};
+use crate::error::{Error, Problem, Result};
 
 const MAX_DEPTH: usize = 64;
 /// What a document may expand to: each node costs its text plus [`NODE_COST`].
@@ -49,6 +49,38 @@ pub fn parse(bytes: &[u8]) -> Result<Node, YamlError> {
     if (source.len() as u64).pow(2) > MAX_BRACKET_WORK && bracket_work(source) > MAX_BRACKET_WORK {
         return Err(YamlError::TooDeep);
     }
+    match read(source) {
+        Err(YamlError::Syntax { message, .. }) if message.contains("found a tab character") => {
+            read(&with_stated_indents(source))
+        }
+        other => other,
+    }
+}
+
+/// PyYAML reads a block whose text starts with a tab. libyaml does so only if the block's header states its indent.
+fn with_stated_indents(source: &str) -> String {
+    let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let (mut lines, mut stated, mut block) = (source.split_inclusive('\n'), String::new(), None);
+    while let Some(line) = lines.next() {
+        let header = line.trim_end();
+        block = block.filter(|parent| header.is_empty() || indent(line) > *parent);
+        let is_header =
+            block.is_none() && matches!(header.rsplit(' ').next(), Some("|" | "|-" | "|+" | ">" | ">-" | ">+"));
+        let parent = line.len() - line.trim_start_matches([' ', '-']).len();
+        let first = lines.clone().find(|line| !is_header || !line.trim_matches([' ', '\r', '\n']).is_empty());
+        match first
+            .filter(|first| is_header && first[indent(first)..].starts_with('\t'))
+            .map(|first| indent(first).saturating_sub(parent))
+        {
+            Some(step @ 1..=9) => stated += &format!("{header}{step}\n"),
+            _ => stated += line,
+        }
+        block = block.or(is_header.then_some(parent));
+    }
+    stated
+}
+
+fn read(source: &str) -> Result<Node, YamlError> {
     // serde_yaml gives either a node's shape or a scalar's source text (`1.10`, not 1.1), never
     // both. So a document that holds anything but strings is read again, guided by its shape.
     let first = Pass::new(source);

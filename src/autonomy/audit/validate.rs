@@ -2,18 +2,10 @@
 
 use serde::Serialize;
 
-use super::{
-    record::{Completion, Record, Run, State, finalizer_mark},
-    supersede,
-};
-use crate::{
-    autonomy::{
-        checkpoint::{Action, Basis, Checkpoint, FILES, MINUTES, flag_in},
-        reauthorization::{Channel, Disposition},
-    },
-    word::words,
-    yaml,
-};
+use crate::{autonomy::{checkpoint::{Action, Basis, Checkpoint, FILES, MINUTES, flag_in}, reauthorization::{Channel, Disposition}}, word::words, yaml};
+use super::{record::{Completion, Record, Run, State, finalizer_mark}, supersede};
+
+
 
 words! {
     pub enum Severity { Error = "error", Advisory = "advisory" }
@@ -109,11 +101,13 @@ fn breach(found: &mut Findings, checkpoint: &Checkpoint) {
         "its checkpoint is breached, but names no field",
     );
     let is_axis = |field: &String| field == MINUTES || field == FILES || flag_in(field).is_some();
-    found.advise(
-        !fields.iter().all(is_axis),
-        "noncanonical_checkpoint_axis",
-        "its checkpoint names a field that is not one of the protocol's",
-    );
+    for field in fields.iter().chain(&checkpoint.declaration_errors) {
+        found.advise(
+            !is_axis(field),
+            "noncanonical_checkpoint_axis",
+            &format!("its checkpoint names {field:?}, which is not one of the protocol's fields"),
+        );
+    }
     found.error(
         breach_basis.odd().or(breach_sub_basis.odd()).is_some(),
         "off_enum_breach_basis",
@@ -195,6 +189,12 @@ fn clock(found: &mut Findings, record: &Record) {
         "invalid_pause_intervals",
         "its pause_intervals are malformed or out of order",
     );
+    let end = run.completed_at_utc.get().filter(|_| started.is_some() && run.actual_minutes.get().is_some());
+    found.error(
+        end.is_some() && run.paused_at() > end,
+        "actual_minutes_inconsistent",
+        "its checkpoint paused after its work had ended",
+    );
     if let (Some(stated), Some(derived)) =
         (run.actual_minutes.get(), run.completed_at_utc.get().and_then(|end| run.minutes_until(end)))
     {
@@ -233,6 +233,13 @@ fn ending(found: &mut Findings, record: &Record) {
         "it was paused and is done, but nobody approved it",
     );
 
+    let answer = &run.threshold_checkpoint.reauthorization;
+    let is_resumed = answer.disposition == Some(Disposition::Resumed) && answer.cleared_paused_at_utc.is_none();
+    found.error(
+        done && run.completion_kind.get() == Some(Completion::CheckpointPaused) && run.awaits_answer() && !is_resumed,
+        "terminal_paused_without_outcome",
+        "it is done, but nobody cleared its checkpoint",
+    );
     let unmeasured = run.actual_minutes.get().and(run.actual_files_touched.get()).is_none();
     found.error(
         done && unmeasured && marked,

@@ -1,6 +1,7 @@
 //! Writes a backup, while agents may be at work.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, BufWriter, Read, Write},
     os::unix::fs::PermissionsExt,
@@ -13,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::manifest::{Content, Hashing, MANIFEST, Manifest, Member, Progress, Report, VERSION, access_of, text_of};
 use crate::{
     error::{IoContext, Result, fail},
-    store::{self, Access, Staged},
+    store::{self, Access, Lock, Staged},
     workspace::{Home, Project},
 };
 
@@ -70,6 +71,11 @@ pub fn create(
     let order = |entry: &DirEntry| (entry.file_type().is_dir(), entry.file_name().to_owned());
     let walk = WalkDir::new(&real_root).sort_by_key(order).into_iter().filter_entry(is_wanted);
 
+    // No task ends meanwhile, so one that is closed in the backup has its reply there too.
+    let projects = project.map_or_else(|| home.projects(), |project| Ok(vec![project.clone()]))?;
+    let agents = projects.iter().flat_map(|project| project.agents().unwrap_or_default());
+    let folders: BTreeSet<_> = agents.map(|agent| store::resolve(&agent.leases_dir())).collect();
+    let _locks: Vec<_> = folders.iter().filter_map(|folder| Lock::folder(folder).ok()).collect();
     let mut report = Report::default();
     let staged = Staged::filled(file, Access::Private, |out| {
         let mut packer = Packer { tar: Builder::new(BufWriter::new(out)), members: Vec::new(), progress };

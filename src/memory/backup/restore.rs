@@ -11,15 +11,17 @@ use std::{
 use serde::Serialize;
 use tar::Entry;
 
-use super::manifest::{Content, Hashing, Member, Progress, Report, access_of, text_of};
-use super::verify::Verified;
+use super::{
+    manifest::{Content, Hashing, Member, Progress, Report, access_of, text_of},
+    verify::Verified,
+};
 use crate::{
     error::{IoContext, Result, fail},
     signing::jws::PolicyKind,
     store::{self, Staged},
     text::{self, count, shell_word},
     trust::policy::PolicyFile,
-    workspace::{Home, Project},
+    workspace::{Agent, Home, Project},
 };
 
 #[derive(Debug, Serialize)]
@@ -37,7 +39,7 @@ pub fn restore(file: &Path, home: &Home, progress: Progress) -> Result<Restored>
         let path = home.root.join(&member.path);
         match is_same(&path, &member.content) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                missing.insert(&member.path, &member.content);
+                missing.extend((!was_handled(&path)).then_some((&member.path, &member.content)));
             }
             same => differing.extend((!same.cannot("read", &path)?).then_some(path)),
         }
@@ -68,6 +70,17 @@ pub fn restore(file: &Path, home: &Home, progress: Progress) -> Result<Restored>
         backup: Report { warnings: next_steps(home, &backup.manifest.members)?, ..backup.manifest.report() },
         written,
     })
+}
+
+/// Mail that waited when the backup was made, and that this home has since put away.
+fn was_handled(path: &Path) -> bool {
+    let Some(agent) = Agent::owning(path).filter(|_| path.parent().is_some_and(|folder| folder.ends_with("inbox")))
+    else {
+        return false;
+    };
+    let name = path.file_name().unwrap_or_default();
+    store::is_yaml_name(&name.to_string_lossy())
+        && [agent.archive(), agent.dead_letter()].iter().any(|folder| folder.join(name).exists())
 }
 
 fn changed(what: &Path) -> crate::error::Error {

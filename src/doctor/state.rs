@@ -1,0 +1,83 @@
+//! Checks of the stored files that no other check reads: each must parse, and be of a version that we know.
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::checkup::{Checkup, Severity};
+use crate::{
+    error::{Result, fail},
+    memory::boundary::Boundary,
+    proposal::queue,
+    signing::keystore,
+    store,
+    trust::policy,
+    workspace::{Agent, Home, Project},
+};
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+fn read(path: &Path) -> Result<()> {
+    let Some(file) = store::read_up_to(path, 16 * store::MAX_FILE_BYTES)? else { return Ok(()) };
+    match serde_json::from_slice(&file.bytes) {
+        Ok(Versioned { version: 1 }) => Ok(()),
+        Ok(Versioned { version }) => {
+            Err(fail!("version {version} is not one that this oacp reads").in_file(path).hint("upgrade oacp"))
+        }
+        Err(error) => Err(fail!("it is damaged: {error}").in_file(path)),
+    }
+}
+
+fn json_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(store::list(folder)?.iter().filter(|file| file.name.ends_with(".json")).map(|file| file.path(folder)).collect())
+}
+
+/// `cure` says what removing such a file costs.
+fn check(checkup: &mut Checkup, name: &str, paths: Vec<PathBuf>, cure: &str) {
+    for error in paths.iter().filter_map(|path| read(path).err()).take(20) {
+        checkup.flag(
+            Severity::Warn,
+            name,
+            error.message,
+            error.hint.unwrap_or_else(|| format!("restore it, or remove it: {cure}")),
+        );
+    }
+}
+
+pub fn of_home(checkup: &mut Checkup, home: &Home) -> Result<()> {
+    if let Err(error) = policy::check_enrollment(home) {
+        checkup.failed(
+            "policy-enrollment",
+            error,
+            "restore it; or remove it, review each policy, and run `oacp trust sign-policy` for each agent",
+        );
+    }
+    if let Err(error) = Boundary::of(home) {
+        checkup.failed("local-only", error, "mend that file; memory is not synced until then");
+    }
+    if let Err(error) = keystore::list(home, None) {
+        checkup.failed("keys", error, "restore it; or remove it, and run `oacp trust bootstrap` again");
+    }
+    Ok(())
+}
+
+pub fn of_project(checkup: &mut Checkup, project: &Project, agents: &[Agent]) -> Result<()> {
+    let mut unreadable = Vec::new();
+    queue::list(std::slice::from_ref(project), None, &mut unreadable)?;
+    unreadable.into_iter().for_each(|fault| {
+        checkup.flag(Severity::Warn, "proposals", fault, "restore it; or remove it, and propose the event again")
+    });
+    check(checkup, "forced-releases", json_in(&project.forced_releases_dir())?, "only that record is gone");
+    checkup.each(agents, |checkup, agent| {
+        let files = [
+            (json_in(&agent.sends_dir())?, "a retry with its key then sends a new message"),
+            (json_in(&agent.announced_dir())?, "waiting mail is then announced again"),
+            (vec![agent.conversation_counter()], "the clock then gives the next number"),
+            (vec![agent.trees_file()], "then run `oacp setup RUNTIME` again"),
+        ];
+        files.into_iter().for_each(|(paths, cure)| check(checkup, &format!("{}/state", agent.name), paths, cure));
+        Ok(())
+    })
+}
