@@ -15,13 +15,15 @@ pub struct Env {
     pub home_flag: Option<String>,
     /// The runtime started this as a hook or server that set-up registered.
     pub is_registered: bool,
+    /// This is the worker, which is no session, whichever one started it.
+    pub is_worker: bool,
 }
 
 impl Env {
     pub fn capture(home_flag: Option<String>) -> Self {
         let vars = std::env::vars_os()
             .filter_map(|(key, value)| Some((key.into_string().ok()?, value.to_string_lossy().into_owned())));
-        Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag, is_registered: false }
+        Self { vars: vars.collect(), cwd: std::env::current_dir().unwrap_or_default(), home_flag, ..Self::default() }
     }
 
     /// In a folder, with no variable set.

@@ -134,6 +134,20 @@ impl Git {
 
     /// Like [`Git::run`], with `input` on standard input.
     pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<String> {
+        self.answer(args, input, |status| status == 0).map(|(_, output)| output)
+    }
+
+    /// For a command that says no by exiting 1. Returns whether it said yes, and its output.
+    pub fn ask(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<(bool, String)> {
+        self.answer(args, String::new(), |status| status <= 1)
+    }
+
+    fn answer(
+        &self,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: String,
+        is_answer: fn(i32) -> bool,
+    ) -> Result<(bool, String)> {
         let mut command = Command::new("git");
         forget_hook(&mut command)
             .arg("-C")
@@ -143,13 +157,45 @@ impl Git {
             .envs(UNLESS_SET.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
             .envs(self.variables.iter().cloned());
         let output = process::run(&mut command, input, self.timeout)?;
-        if !output.status.success() {
+        if !output.status.code().is_some_and(is_answer) {
             return Err(fail!(
                 "git failed in {}: {}",
                 self.folder.display(),
                 String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; ")
             ));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
+        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
     }
+
+    /// For work whose time grows with the repository.
+    pub fn patient(folder: &Path) -> Self {
+        Self { timeout: Duration::from_secs(1800), ..Self::at(folder) }
+    }
+
+    pub fn with(&self, name: &'static str, value: impl Into<String>) -> Self {
+        Self { variables: [self.variables.clone(), vec![(name, value.into())]].concat(), ..self.clone() }
+    }
+
+    pub fn commit_at(&self, name: &str) -> Option<String> {
+        self.run(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    pub fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+        Ok(self.ask(["merge-base", "--is-ancestor", commit, of])?.0)
+    }
+
+    /// With a name to commit under if the user has set none.
+    pub fn as_committer(&self, name: &str) -> Self {
+        let mut git = self.clone();
+        if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().any(|ident| git.run(["var", ident]).is_err()) {
+            git.variables.extend(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|key| (key, name.to_owned())));
+            git.variables
+                .extend(["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"].map(|key| (key, format!("{name}@{}", host()))));
+        }
+        git
+    }
+}
+
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().split('.').next().unwrap_or_default().into()
 }

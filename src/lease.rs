@@ -51,11 +51,23 @@ pub struct Lease {
     /// The working tree as the work found it, where git is to say what changed.
     #[serde(default)]
     pub baseline: Option<Baseline>,
+    /// What the task waits for, having been handed back.
+    #[serde(default)]
+    pub waits_for: Option<Awaited>,
+    /// The worker took it, and ends it.
+    #[serde(default)]
+    pub is_workers: bool,
+    /// The digests of the calls that a person has allowed when a run asked.
+    #[serde(default)]
+    pub allowed_calls: Vec<String>,
+    /// What that person said.
+    #[serde(default)]
+    pub answer: Option<String>,
     #[serde(skip)]
     pub is_starting: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     pub tree: PathBuf,
     /// Null before the first commit.
@@ -63,6 +75,24 @@ pub struct Baseline {
     pub at_utc: Time,
     /// Each file that differed from that commit, with what told its content then.
     pub uncommitted: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Awaited {
+    Review,
+    /// A person, since the review ended with no verdict.
+    Verdict,
+    /// A person, since the last round of review asked for changes.
+    AnotherRound,
+    /// A person, since its run cannot go on without one.
+    Answer {
+        question: String,
+        /// What `approve --set` would have to give.
+        settings: Vec<String>,
+        /// The digest of the call that approving allows.
+        call: Option<String>,
+    },
 }
 
 words! {
@@ -128,6 +158,10 @@ impl Lease {
             files: Vec::new(),
             report: None,
             baseline: None,
+            waits_for: None,
+            is_workers: false,
+            allowed_calls: Vec::new(),
+            answer: None,
             is_starting: false,
         }
     }

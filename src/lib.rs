@@ -36,6 +36,8 @@ mod proposal;
 
 mod envelope;
 
+mod plan;
+mod review;
 mod setup;
 mod task;
 
@@ -43,6 +45,8 @@ mod doctor;
 mod hook;
 
 mod ops;
+
+mod work;
 
 mod cli;
 mod mcp;

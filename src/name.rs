@@ -2,7 +2,9 @@
 
 use std::{fmt, ops::Deref, str::FromStr};
 
-use crate::error::{Error, fail};
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Result, fail};
 
 /// Between 1 and `limit` ASCII letters, digits, dots, hyphens and underscores.
 pub fn is_token(text: &str, limit: usize) -> bool {
@@ -83,6 +85,15 @@ name!(
         base64::engine::general_purpose::URL_SAFE_NO_PAD.decode(text).is_ok_and(|digest| digest.len() == 32)
     }
 );
+
+/// A message's id as a file's name. One that is not safe as that is known by its digest.
+pub fn file_stem(id: &str) -> String {
+    if is_token(id, 128) && id.starts_with("msg-") && !id.contains("..") && !id.ends_with('.') {
+        id.into()
+    } else {
+        hex::encode(&Sha256::digest(id)[..16])
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -83,3 +83,14 @@ pub fn near_miss<'a>(typed: &str, keys: impl IntoIterator<Item = &'a str> + Clon
     let slips = keys.into_iter().map(|key| (strsim::osa_distance(&letters(typed), &letters(key)), key));
     slips.filter(|(slips, key)| *slips <= 1 + usize::from(key.len() > 10)).min().map(|(_, key)| key)
 }
+
+/// At most this many characters from the start.
+pub fn head(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or(text.into(), |(at, _)| format!("{}…", &text[..at]))
+}
+
+/// At most this many bytes from the end, starting at a line where there is one.
+pub fn tail(text: &str, limit: usize) -> &str {
+    let rest = &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..];
+    if rest.len() == text.len() { text } else { rest.trim_end().split_once('\n').map_or(rest, |(_, lines)| lines) }
+}

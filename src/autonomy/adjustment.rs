@@ -1,7 +1,8 @@
 //! A clock adjustment is a span of a task's time that does not count.
 
-use crate::time::Time;
 use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

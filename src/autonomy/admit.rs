@@ -5,11 +5,38 @@ use std::path::{Path, PathBuf};
 use log::debug;
 use serde::Serialize;
 
-use crate::{env::Env, error::{Result, fail}, mailbox::{check, intake::{self, Intake, Received}}, message::{Message, Times}, name::AgentName, signing::jws::PolicyKind, store::Snapshot, text, time::Time, trust::{policy::{Loaded, PolicyFile}, verify::MessageAuth}, workspace::{Agent, config::VerifyMode}};
-use super::{audit::{history::AuditFolder, model::ModelInfo, persist::{self, Filed, Provenance}}, checkpoint::Actuals, decision::Decision, gate::{self, Input}, policy::{self, Policy}, scope::Scope, workspace_check::WorkspaceCheck};
-
-
-
+use super::{
+    audit::{
+        history::AuditFolder,
+        model::ModelInfo,
+        persist::{self, Filed, Provenance},
+    },
+    checkpoint::Actuals,
+    decision::Decision,
+    gate::{self, Input},
+    policy::{self, Policy},
+    scope::Scope,
+    workspace_check::WorkspaceCheck,
+};
+use crate::{
+    env::Env,
+    error::{Result, fail},
+    mailbox::{
+        check,
+        intake::{self, Intake, Received},
+    },
+    message::{Message, Times},
+    name::AgentName,
+    signing::jws::PolicyKind,
+    store::Snapshot,
+    text,
+    time::Time,
+    trust::{
+        policy::{Loaded, PolicyFile},
+        verify::MessageAuth,
+    },
+    workspace::{Agent, config::VerifyMode},
+};
 
 pub struct Request<'a> {
     pub path: &'a Path,
@@ -185,7 +212,7 @@ pub fn judge(request: &Request, message: Message, env: &Env, now: Time) -> Resul
     }
     // Told, as oacp-cli tells it, but not stored: in a record it would close the task.
     if decision.result.threshold_checkpoint.is_pausing() {
-decision.result.completed_at_utc = decision.result.threshold_checkpoint.completed_at_utc.clone();
-}
+        decision.result.completed_at_utc = decision.result.threshold_checkpoint.completed_at_utc.clone();
+    }
     Ok(Judged { decision, filed, message, auth: None })
 }

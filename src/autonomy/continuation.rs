@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::grant::{Grant, GrantScope, GrantStatus, KIND, is_grantable};
 use super::{
     audit::record::{GrantDecision, Record, Stored},
+    grant::{Grant, GrantScope, GrantStatus, KIND, is_grantable},
     policy::Policy,
     profile,
     reason::Reason,

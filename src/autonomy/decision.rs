@@ -4,10 +4,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    audit::record::Run, axes::AdmissionAxes, grant::Grant, lexicon::Hit, policy::Mode, profile::Profile,
-    reason::Reason, scope::Scope, workspace_check::WorkspaceCheck,
+    audit::record::{Run, Verdict},
+    axes::AdmissionAxes,
+    grant::Grant,
+    lexicon::Hit,
+    note::Note,
+    policy::Mode,
+    profile::Profile,
+    reason::Reason,
+    scope::Scope,
+    workspace_check::WorkspaceCheck,
 };
-use super::{audit::record::Verdict, note::Note};
 use crate::{
     name::AgentName,
     trust::policy::PolicyAuth,

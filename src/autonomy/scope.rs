@@ -1,17 +1,16 @@
 //! A scope is the bound on one task: minutes, files, and what it may do.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::text;
 use crate::{
     message::Priority,
+    text,
     word::{Word, words},
 };
-use std::fmt;
 
 words! {
     /// Something that a task may be declared, granted or found to do.

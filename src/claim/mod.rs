@@ -5,6 +5,7 @@ pub mod claims;
 mod credential;
 pub mod guard;
 pub mod scope;
+pub mod waiting;
 
 use crate::{
     error::{Result, fail},

@@ -64,7 +64,18 @@ commands! {
         Done(Call<ops::task::Done>),
         /// Hand back a message that was taken
         Release(Call<ops::task::Release>),
-        /// List tasks, and show where one stands
+        /// Run the project's check in this working tree, and keep the result
+        Check(Call<ops::review::Check>),
+        /// Ask for a review, or give its verdict
+        #[command(subcommand, after_help = "Example:\n  oacp review approve 3f9a")]
+        Review(super::review::Commands),
+        /// Merge work that is done into the base branch
+        Merge(Call<ops::review::Merge>),
+        /// Run agents on their tasks, each in a worktree, until stopped
+        Work(super::work::Work),
+        /// End every run of a project, and refuse new takes
+        Halt(Call<ops::work::Halt>),
+        /// Add, plan, list, cancel and retry tasks
         #[command(subcommand, after_help = "Example:\n  oacp task list")]
         Task(task::Commands),
         /// List all that waits for a person

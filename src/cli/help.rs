@@ -1,9 +1,10 @@
 //! The top-level help, which lists the commands by job. It is built only when it is asked for.
 
-const GROUPS: [(&str, &str); 8] = [
+const GROUPS: [(&str, &str); 9] = [
     ("Start", "init agent add-agent setup config doctor guide"),
+    ("A fleet", "task work merge halt"),
     ("Mail", "send inbox read reply archive thread search wait watch validate"),
-    ("Tasks, for agents", "take done release claim task"),
+    ("Tasks, for agents", "take done release check review claim"),
     ("Decisions, for people", "pending approve decline status chief"),
     ("Trust and autonomy", "key trust verify autonomy envelope"),
     ("Memory and upkeep", "memory org-memory write-event event retention backup"),

@@ -20,6 +20,8 @@ mod logger;
 mod mail;
 mod memory;
 mod org_memory;
+mod plan;
+mod review;
 mod send;
 mod setup;
 mod start;
@@ -29,6 +31,7 @@ mod trust;
 mod ui;
 mod verify;
 mod watch;
+mod work;
 
 #[cfg(any(fuzzing, test))]
 pub use grammar::grammar;

@@ -7,6 +7,8 @@ use crate::{
     task::status::{self, Fleet, Member, Recent},
 };
 
+const PLANNED_SHOWN: usize = 10;
+
 #[derive(clap::Args)]
 pub struct Follow {
     /// Keep running, and print again on each change
@@ -60,12 +62,26 @@ fn lines(fleet: &Fleet) -> Vec<String> {
     };
     let mut lines = vec![format!("Project {}", fleet.project), String::new()];
     lines.extend(table(["Agent", "Runtime", "State", "Task", "Backlog", "Paused"], fleet.agents.iter().map(member)));
+    if !fleet.planned.is_empty() {
+        let cells = |task: &status::Upcoming| {
+            [task.id.clone(), task.to.clone(), task.subject.clone(), super::task::short_ids(&task.waiting_for)]
+        };
+        lines.push(String::new());
+        lines.extend(table(
+            ["Planned", "For", "Subject", "Waits for"],
+            fleet.planned.iter().take(PLANNED_SHOWN).map(cells),
+        ));
+        lines.extend(
+            (fleet.planned.len() > PLANNED_SHOWN)
+                .then(|| format!("`oacp task list` shows all {}.", fleet.planned.len())),
+        );
+    }
     if !fleet.claims.is_empty() {
         lines.push(String::new());
         lines.extend(super::claim::lines(&fleet.claims));
     }
     let lease = fleet.chief.iter().map(|lease| format!("Lease: {}", super::chief::headline(lease)));
-    let warnings = fleet.warnings.iter().map(|warning| format!("WARNING: {warning}"));
+    let warnings = fleet.halted.iter().chain(&fleet.warnings).map(|warning| format!("WARNING: {warning}"));
     lines.extend(lease.chain(warnings).flat_map(|line| [String::new(), line]));
     if !fleet.messages.is_empty() {
         lines.push(String::new());

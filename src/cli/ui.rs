@@ -1,15 +1,16 @@
 //! All output. Standard output is buffered, and a failure to write it is handled here, once.
 
-use std::{fmt::Display, io::{self, BufWriter, Stdout, Write}, process::ExitCode};
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, Stdout, Write},
+    process::ExitCode,
+};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
 
 use crate::{error::Error, text::one_line};
-
-
-
 
 /// A command's exit status, or its failure.
 pub type Outcome = anyhow::Result<u8>;

@@ -4,11 +4,17 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::{env::Env, error::Result, store, text::{self, count}, workspace::{Home, registry::{self, Profile}}};
 use super::checkup::{Checkup, Severity};
-
-
-
+use crate::{
+    env::Env,
+    error::Result,
+    store,
+    text::{self, count},
+    workspace::{
+        Home,
+        registry::{self, Profile},
+    },
+};
 
 pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bool) -> Result<()> {
     for (tool, severity, purpose) in [
@@ -49,9 +55,11 @@ pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bo
 
 /// Staged files of writers that died. Nothing that was acknowledged is ever in one.
 pub fn leftovers<'a>(checkup: &mut Checkup, folders: impl IntoIterator<Item = &'a Path>) {
-    let entries = folders
-        .into_iter()
-        .flat_map(|folder| WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != ".git"));
+    let entries = folders.into_iter().flat_map(|folder| {
+        WalkDir::new(folder).into_iter().filter_entry(|entry| {
+            entry.file_name() != ".git" && (entry.depth(), entry.file_name()) != (1, "worktrees".as_ref())
+        })
+    });
     let stray: Vec<_> =
         entries.flatten().map(walkdir::DirEntry::into_path).filter(|path| store::is_abandoned(path)).collect();
     let Some(first) = stray.first() else { return };

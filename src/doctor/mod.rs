@@ -15,14 +15,14 @@ mod trust;
 use std::path::Path;
 
 use self::checkup::Checkup;
+pub use self::checkup::{Report, Severity};
 use crate::{
     env::Env,
+    setup::project::ProjectSettings,
     text::shell_word,
     time::Time,
     workspace::{Home, Project},
 };
-
-pub use self::checkup::{Report, Severity};
 
 pub struct Options<'a> {
     pub project: Option<Project>,
@@ -59,7 +59,7 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         });
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
         checkup.category("Autonomy", |checkup| {
-            if let Err(error) = crate::setup::project::read(project) {
+            if let Err(error) = ProjectSettings::of(project) {
                 checkup.failed("settings.yaml", error, "mend that file");
             }
             checkup.each(&agents, |checkup, agent| policy::receiver(checkup, agent))

@@ -7,6 +7,7 @@ use super::checkup::{Checkup, Severity};
 use crate::{
     error::{Result, fail},
     memory::boundary::Boundary,
+    plan::{board::Board, prune, sheet::Sheet},
     proposal::queue,
     signing::keystore,
     store,
@@ -20,7 +21,7 @@ struct Versioned {
 }
 
 fn read(path: &Path) -> Result<()> {
-    let Some(file) = store::read_up_to(path, 16 * store::MAX_FILE_BYTES)? else { return Ok(()) };
+    let Some(file) = store::read_up_to(path, 64 * store::MAX_FILE_BYTES)? else { return Ok(()) };
     match serde_json::from_slice(&file.bytes) {
         Ok(Versioned { version: 1 }) => Ok(()),
         Ok(Versioned { version }) => {
@@ -70,11 +71,44 @@ pub fn of_project(checkup: &mut Checkup, project: &Project, agents: &[Agent]) ->
         checkup.flag(Severity::Warn, "proposals", fault, "restore it; or remove it, and propose the event again")
     });
     check(checkup, "forced-releases", json_in(&project.forced_releases_dir())?, "only that record is gone");
+    match Board::read(project) {
+        Ok(board) => prune::faults(project, &board).into_iter().for_each(|fault| checkup.failed("plans", fault, "")),
+        Err(error) => checkup.flag(
+            Severity::Error,
+            "plans",
+            error.message,
+            "restore it; or remove it and tasks/batches, and add the waiting tasks again",
+        ),
+    }
+    for (paths, cure) in [
+        (
+            [json_in(&project.open_sheets_dir())?, json_in(&project.closed_sheets_dir())?].concat(),
+            "its task must then be reviewed again, and merged with git",
+        ),
+        (json_in(&project.cancelled_dir())?, "that cancelled task is then forgotten"),
+        (json_in(&project.checks_dir())?, "the check then runs again"),
+        (vec![project.merging_file()], "then see that the base branch's checkout is as it should be"),
+        (vec![project.halt_file()], "that lifts the halt"),
+        (vec![project.notified_file()], "each waiting item is then told again"),
+    ] {
+        check(checkup, "tasks", paths, cure);
+    }
+    for sheet in Sheet::open(project)?.iter().filter(|sheet| sheet.run.is_some()) {
+        let Some(tree) = sheet.worktree.as_ref().filter(|tree| tree.is_dir()) else { continue };
+        let message = format!("{} holds work of {} that is not merged", tree.display(), sheet.id);
+        checkup.flag(
+            Severity::Skip,
+            "worktrees",
+            message,
+            "`oacp merge` removes it once its task is done; to give the work up, use `git worktree remove`",
+        );
+    }
     checkup.each(agents, |checkup, agent| {
         let files = [
             (json_in(&agent.sends_dir())?, "a retry with its key then sends a new message"),
             (json_in(&agent.announced_dir())?, "waiting mail is then announced again"),
             (vec![agent.conversation_counter()], "the clock then gives the next number"),
+            (vec![agent.backoff_file()], "the worker then tries its runtime at once"),
             (vec![agent.trees_file()], "then run `oacp setup RUNTIME` again"),
         ];
         files.into_iter().for_each(|(paths, cure)| check(checkup, &format!("{}/state", agent.name), paths, cure));

@@ -132,7 +132,7 @@ impl<'a> Task<'a> {
         }
         let adapter = Adapter::detect(self.agent, env).as_seen(taker.has_hook, env);
         let enforcement_reason = adapter.why_unenforced();
-        if adapter.wants_set_up(self.agent) {
+        if adapter.wants_set_up(self.agent) && !env.is_worker {
             warnings.push(format!(
                 "nothing enforces this envelope ({}): {}; `oacp setup RUNTIME` mends that",
                 enforcement_reason.unwrap_or_default(),
@@ -182,6 +182,7 @@ impl<'a> Task<'a> {
             session_id: None,
             sessions: Vec::new(),
             denials: Vec::new(),
+            asked: None,
         })
     }
 

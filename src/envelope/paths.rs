@@ -8,7 +8,7 @@ use crate::{
     runtime,
     shell::args::among,
     store,
-    workspace::{Agent, scaffold::Manifest},
+    workspace::{Agent, Project, scaffold::Manifest},
 };
 
 const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
@@ -27,6 +27,8 @@ pub struct Paths {
     records: PathBuf,
     manifest: PathBuf,
     settings: PathBuf,
+    /// The plans, reviews and evidence, and the halt and the budgets.
+    fleet: [PathBuf; 3],
     trust: [PathBuf; 3],
     bookkeeping: [PathBuf; 3],
 }
@@ -55,6 +57,8 @@ impl Paths {
             records: resolve(&agent.audit_dir()),
             manifest: resolve(&agent.project.manifest()),
             settings: resolve(&agent.project.settings_file()),
+            fleet: [Project::tasks_dir, Project::halt_file, Project::runs_dir]
+                .map(|path| resolve(&path(&agent.project))),
             trust: [
                 folder_of(agent.pins_file()),
                 folder_of(agent.project.catalog_file()),
@@ -66,7 +70,10 @@ impl Paths {
 
     /// The envelope and the records that can widen it.
     pub fn is_authority(&self, real: &Path) -> bool {
-        real.starts_with(&self.state) || real.starts_with(&self.records) || real == self.settings
+        real.starts_with(&self.state)
+            || real.starts_with(&self.records)
+            || real == self.settings
+            || self.fleet.iter().any(|path| real.starts_with(path))
     }
 
     /// Also a folder that holds those, and the marker by which the hook finds them.

@@ -59,6 +59,9 @@ pub fn announce(agent: &Agent, session_id: &str, message: &Path, env: &Env, now:
 /// Uses up the notes that may be this caller's, and any stale ones. If two sessions could be the caller, the envelope
 /// binds them all.
 pub fn taker(agent: &Agent, message: &Path, env: &Env, now: Time) -> Result<Taker> {
+    if env.is_worker {
+        return Ok(Taker { id: None, session: None, has_hook: Some(false) });
+    }
     let (folder, is_session, own_id) = (agent.state_dir(), runtime::is_in_session(env), runtime::session_id(env));
     // A server outlives the session whose id it was started with.
     let own_id = own_id.filter(|_| !env.is_registered);

@@ -40,6 +40,18 @@ pub struct Envelope {
     /// The latest calls that the hook denied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denials: Vec<Denial>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Asked>,
+}
+
+/// The latest call of one of the worker's runs that only a person could have allowed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Asked {
+    pub question: String,
+    /// Null for a call that is too long to be shown whole.
+    pub digest: Option<String>,
+    /// The run has made no call since.
+    pub is_last: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -36,6 +36,7 @@ pub fn effects(server: &str, tool: &str, input: &Value, env: &Env, grammar: Gram
         let line = match (tool, input["id"].as_str()) {
             ("take", _) => vec![tool],
             ("done" | "release", id) => vec![tool, "--", id.unwrap_or_default()],
+            ("review_request" | "review_approve" | "review_changes", id) => vec!["done", "--", id.unwrap_or_default()],
             _ => return Vec::new(),
         };
         return vec![Effect::Oacp(grammar(&line), true)];

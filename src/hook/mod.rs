@@ -2,6 +2,7 @@
 //! envelope or another agent's claim every failure becomes `ask`.
 
 mod mcp;
+mod run;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -12,6 +13,7 @@ use std::{sync::mpsc, time::Duration};
 use log::debug;
 use serde_json::{Value, json};
 
+pub use self::verdict::DOCTORS_SESSION;
 use self::verdict::{Call, may_decide};
 use crate::{
     access::Grammar,
@@ -26,8 +28,6 @@ use crate::{
     time::Time,
     workspace::{Agent, Project},
 };
-
-pub use self::verdict::DOCTORS_SESSION;
 
 /// Well inside the 15 seconds that set-up registers.
 pub const DEADLINE: Duration = Duration::from_secs(3);
@@ -92,6 +92,10 @@ fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> V
     let tool = call.and_then(|call| call.tool);
     let in_doubt = tool.as_ref().ok().filter(|tool| tool.may_be_ours()).map(|tool| may_decide(tool.command()));
     let session = session_id.clone();
+    let run = agent.clone().and_then(|agent| run::Unwatched::of(agent, tool.as_ref().ok(), &env));
+    if let Some(refusal) = run.as_ref().filter(|_| envelope.is_none()).and_then(|run| run.after_its_task(now)) {
+        return worded(refusal, None);
+    }
     let call = move || Result::<_>::Ok(Call { tool: tool?, session, others, grammar, env, now });
     let (Some(envelope), Some(agent)) = (envelope, agent.clone()) else {
         if !has_claims && in_doubt.is_none() {
@@ -106,7 +110,7 @@ fn judge(call: Result<ToolCall>, grammar: Grammar, mut env: Env, now: Time) -> V
     let (task, log) = (envelope.as_ref().ok().map(|envelope| envelope.message_id.clone()), agent.hook_ledger());
     let verdict =
         within_deadline(move || call()?.under(envelope, &agent)).unwrap_or_else(|error| Verdict::Ask(error.message));
-    let verdict = worded(verdict, task.as_deref());
+    let verdict = worded(run.map_or(verdict.clone(), |run| run.settle(verdict)), task.as_deref());
     if let Some((decision, reason)) = verdict.objection().filter(|_| session_id.as_deref() != Some(DOCTORS_SESSION)) {
         let line = json!({ "ts": now, "message_id": task, "session_id": session_id, "tool": name, "decision": decision, "reason": reason });
         // Only instrumentation, so a failure to write it changes nothing.

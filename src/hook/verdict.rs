@@ -21,7 +21,10 @@ use crate::{
     task::{Tasks, changes},
     text::shell_word,
     time::Time,
-    workspace::Agent,
+    workspace::{
+        Agent,
+        actor::{NEEDS_A_PERSON, TASK_VARIABLE},
+    },
 };
 
 /// The session of the doctor's sample call, which is not logged.
@@ -168,6 +171,9 @@ impl Call {
         let Verdict::Deny(why) = verdict else { return Ok(verdict) };
         let settings: Vec<_> = wanted.take().into_iter().collect();
         let way_on = match settings.is_empty() {
+            false if env.var(TASK_VARIABLE).is_some() => {
+                format!("Do without it, or end your turn with a reply that starts with {NEEDS_A_PERSON}")
+            }
             true => "Leave that to a person, and say so in your reply".into(),
             false => format!(
                 "Do without it, or tell the sender with `oacp reply` and wait: a person can allow it with `oacp approve {} --set {}`",

@@ -3,9 +3,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{error::{Error, Result}, message::Message, signing::jws::PolicyKind, store::{self, Access, Listed, Snapshot, Stamp}, time::Time, trust::{policy::{Loaded, PolicyFile}, verify::{AuthStatus, MessageAuth, Verifier}}, word::Word, workspace::{Agent, config::VerifyMode}};
-
-
+use crate::{
+    error::{Error, Result},
+    message::Message,
+    signing::jws::PolicyKind,
+    store::{self, Access, Listed, Snapshot, Stamp},
+    time::Time,
+    trust::{
+        policy::{Loaded, PolicyFile},
+        verify::{AuthStatus, MessageAuth, Verifier},
+    },
+    workspace::{Agent, config::VerifyMode},
+};
 
 pub struct Intake {
     pub mode: VerifyMode,
@@ -134,7 +143,10 @@ impl Intake {
     fn arrival(&self, path: PathBuf, read: Result<Snapshot>) -> Option<Arrival> {
         let (stamp, received) = match read {
             Ok(file) => (Stamp::from(&file.metadata), self.judge(&file.bytes)),
-            Err(error) => (Stamp::of(&path).or_else(|| path.symlink_metadata().ok().as_ref().map(Stamp::from))?, Received::Invalid(error.message)),
+            Err(error) => (
+                Stamp::of(&path).or_else(|| path.symlink_metadata().ok().as_ref().map(Stamp::from))?,
+                Received::Invalid(error.message),
+            ),
         };
         Some(Arrival { path, stamp, received })
     }

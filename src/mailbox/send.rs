@@ -134,7 +134,7 @@ fn recipient(project: &Project, name: &AgentName, sender: &AgentName, options: &
     agent.existing().map_err(|error| Error { hint: error.hint.map(|hint| hint + ", or pass --create"), ..error })
 }
 
-fn validate(text: &str) -> Result<()> {
+pub fn validate(text: &str) -> Result<()> {
     let problems =
         Message::parse(text.as_bytes()).map_or_else(|problem| vec![problem], |message| message.problems(Times::Strict));
     if problems.is_empty() {
@@ -147,7 +147,7 @@ fn validate(text: &str) -> Result<()> {
 }
 
 /// The keys to sign with; none for an unsigned message. A config in doubt stops the send.
-fn keys_of(sender: &Agent, sign: bool) -> Result<Vec<PrivateKey>> {
+pub fn keys_of(sender: &Agent, sign: bool) -> Result<Vec<PrivateKey>> {
     let loaded = PolicyFile::of(sender, PolicyKind::Config).load();
     let sending = loaded.config()?.signing().sending.map_err(|problem| loaded.fault(&problem))?;
     if sign || sending.sign_messages {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf};
 use super::boundary::{self, Boundary};
 use crate::{
     error::{Result, fail},
-    git::{Git, Worktree},
+    git::{Git, Worktree, host},
     store::{self, Lock},
     text,
     time::Time,
@@ -72,10 +72,6 @@ impl Repo {
         Ok(self.git.run(["remote"])?.lines().any(|name| name == "origin"))
     }
 
-    fn commit_at(&self, name: &str) -> Option<String> {
-        self.git.run(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).ok()
-    }
-
     /// The memory files that differ from the last commit, and whether each is new to git.
     pub fn changes(&self) -> Result<Vec<(String, bool)>> {
         let entries = self.git.list(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])?;
@@ -125,17 +121,6 @@ impl Repo {
         ))
     }
 
-    /// Git, with a name to commit under if the user has set none.
-    fn as_committer(&self, agent: &str) -> Git {
-        let mut git = self.git.clone();
-        if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().any(|ident| git.run(["var", ident]).is_err()) {
-            git.variables.extend(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].map(|name| (name, agent.to_owned())));
-            git.variables
-                .extend(["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"].map(|name| (name, format!("{agent}@{}", host()))));
-        }
-        git
-    }
-
     /// Commits exactly `paths`, whatever else is staged.
     pub fn commit(&self, paths: &[String], agent: &str, now: Time) -> Result<()> {
         if paths.is_empty() {
@@ -150,7 +135,7 @@ impl Repo {
         self.git.feed(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], listed(paths))?;
         if self.git.run(["diff", "--cached", "--quiet"]).is_err() {
             let subject = format!("memory: {agent}@{} {} ({} files)", host(), now.format("%Y-%m-%d"), paths.len());
-            self.as_committer(agent).run(["commit", "--quiet", "--message", &subject])?;
+            self.git.as_committer(agent).run(["commit", "--quiet", "--message", &subject])?;
         }
         Ok(())
     }
@@ -186,7 +171,7 @@ impl Repo {
     pub fn fetch(&self) -> Result<Divergence> {
         let branch = self.default_branch()?;
         self.git.run(["fetch", "--quiet", "--prune", "origin", "+refs/heads/*:refs/remotes/origin/*"])?;
-        let (head, tip) = (self.commit_at("HEAD"), self.commit_at(&format!("refs/remotes/origin/{branch}")));
+        let (head, tip) = (self.git.commit_at("HEAD"), self.git.commit_at(&format!("refs/remotes/origin/{branch}")));
         let count = |from: &Option<String>, without: &Option<String>| -> Result<u64> {
             let Some(from) = from else { return Ok(0) };
             let range = ["rev-list", "--count", from]
@@ -263,7 +248,7 @@ impl Repo {
     pub fn replay_on(&self, tip: &str, branch: &str, agent: &str) -> Result<String> {
         let scratch = store::scratch_beside(&self.tree.git_dir.join("rebase"))?;
         self.git.run(["worktree", "add", "--quiet", "--detach", &scratch.path().to_string_lossy(), "HEAD"])?;
-        let there = self.as_committer(agent).in_folder(scratch.path());
+        let there = self.git.as_committer(agent).in_folder(scratch.path());
         let replayed =
             there.run(["rebase", "--quiet", tip]).and_then(|_| there.run(["rev-parse", "HEAD"])).map_err(|error| {
                 match there.list(["diff", "--name-only", "-z", "--diff-filter=U"]).unwrap_or_default() {
@@ -300,8 +285,4 @@ impl Repo {
             ])
             .map(drop)
     }
-}
-
-fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().split('.').next().unwrap_or_default().into()
 }

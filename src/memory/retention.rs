@@ -9,7 +9,7 @@ use crate::{
     error::Result,
     name::{AgentName, ProjectName},
     store::{self, Stamp},
-    time::Time,
+    time::{Span, Time},
     word::{Word, words},
     workspace::{Agent, Project},
     yaml,
@@ -63,6 +63,17 @@ pub struct Report {
     pub error_count: usize,
     protected: Vec<String>,
     pub actions: Vec<Action>,
+    /// The old batches, sheets, evidence and logs of ended tasks, which go at the archive's age.
+    pub task_files: Vec<String>,
+}
+
+impl Report {
+    pub fn archive_cutoff(&self) -> Option<Time> {
+        Some(
+            self.evaluated_at_utc
+                - Span::of_seconds(86_400 * i64::from(self.policy.get(&Target::Archive)?.max_age_days?.get())),
+        )
+    }
 }
 
 fn policy(project: &Project) -> Result<BTreeMap<Target, Limits>> {
@@ -157,6 +168,7 @@ pub fn prune(project: &Project, dry_run: bool, now: Time) -> Result<Report> {
         error_count: count(Status::Error),
         protected,
         actions,
+        task_files: Vec::new(),
     })
 }
 

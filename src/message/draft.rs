@@ -31,7 +31,7 @@ pub struct Draft {
     pub suffix: Option<Label>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Identifiers {
     pub id: String,
     pub file_name: String,

@@ -6,13 +6,15 @@ use serde_json::Value;
 use super::{Operation, flags::one_of, operation::Context};
 use crate::{
     access::Access,
+    env::Env,
     error::{Result, fail},
     name::AgentName,
     runtime::Runtime,
     store::Plan,
+    trust::bootstrap,
     word::Word,
     workspace::{
-        Agent,
+        Agent, Project,
         card::Identity,
         registry::{self, Profile, Registered},
         scaffold,
@@ -27,19 +29,31 @@ pub struct Add {
     pub project: Option<String>,
     /// The agent's name
     pub name: String,
-    /// Also write a status file and an agent card for this runtime
-    #[arg(long, value_parser = one_of(Runtime::PROGRAMS))]
+    /// Also write a status file and an agent card for this runtime; human is a person, who gets a key if the project signs
+    #[arg(long, value_parser = one_of(Runtime::KNOWN))]
     pub runtime: Option<Runtime>,
 }
 
 impl Operation for Add {
-    const ACCESS: Access = Access::CHANGE;
+    const ACCESS: Access = Access::POLICY;
     type Report = (Agent, Plan);
+
+    fn access(&self) -> Access {
+        if self.runtime == Some(Runtime::Human) { Self::ACCESS } else { Access::CHANGE }
+    }
+
+    fn governed(&self, env: &Env) -> Result<Vec<Project>> {
+        Ok(vec![env.project(self.project.as_deref())?])
+    }
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let agent = cx.env.project(self.project.as_deref())?.agent(self.name.parse()?);
         cx.warnings.extend(agent.likeness());
-        scaffold::add_agent(&agent, self.runtime, cx.now).map(|plan| (agent, plan))
+        let plan = scaffold::add_agent(&agent, self.runtime, cx.now)?;
+        if self.runtime == Some(Runtime::Human) {
+            bootstrap::enlist(&agent, cx.now)?;
+        }
+        Ok((agent, plan))
     }
 }
 

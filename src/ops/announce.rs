@@ -17,7 +17,7 @@ use crate::{
     store::FolderWatcher,
     text::one_line,
     time::{Span, Time},
-    workspace::Agent,
+    workspace::{Agent, actor::TASK_VARIABLE},
 };
 
 #[derive(clap::Args)]
@@ -44,7 +44,11 @@ impl Operation for Announce {
     type Report = Option<News>;
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        if self.event.is_subagent || (self.event.moment == Moment::Other && !self.wait) {
+        // One of the worker's runs has one task, and must be free to end.
+        if self.event.is_subagent
+            || cx.env.var(TASK_VARIABLE).is_some()
+            || (self.event.moment == Moment::Other && !self.wait)
+        {
             return Ok(None);
         }
         let (agent, env) = agent_of(&self.who, self.called, &self.event, cx.env)?;

@@ -5,11 +5,13 @@ use super::{Operation, operation::Context};
 use crate::{
     access::Access,
     env::Env,
-    error::Result,
+    error::{Result, fail},
+    plan::board::Board,
     task::{
         answer::{self, Answered},
-        pending,
+        locate, pending,
     },
+    text,
     time::Time,
     workspace::{Agent, Project},
 };
@@ -32,7 +34,9 @@ impl Operation for Pending {
     type Report = Waiting;
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        Ok(Waiting { items: pending::list(&cx.env.named_or_all(self.project.as_deref())?, &mut cx.warnings, cx.now)? })
+        let projects = cx.env.named_or_all(self.project.as_deref())?;
+        projects.iter().for_each(|project| drop(cx.settle(project)));
+        Ok(Waiting { items: pending::list(&projects, &mut cx.warnings, cx.now)? })
     }
 }
 
@@ -62,9 +66,28 @@ impl Question {
             agents.extend(project.agents()?);
         }
         agents.retain(|agent| self.agent.as_ref().is_none_or(|name| **name == *agent.name));
-        let (receiver, path) = answer::locate(&agents, &self.id, Time::now())?;
+        let (receiver, path) =
+            locate::received(&agents, &self.id, Time::now()).or_else(|missing| self.ahead(&agents)?.ok_or(missing))?;
         (self.receiver, self.id) = (Some(receiver), path);
         Ok(())
+    }
+
+    /// The agent that is to get a task that is not delivered yet, and its id.
+    fn ahead(&self, agents: &[Agent]) -> Result<Option<(Agent, String)>> {
+        let mut found = Vec::new();
+        for agent in agents {
+            let board = Board::read(&agent.project)?;
+            let planned =
+                board.find(&self.id)?.filter(|planned| !planned.is_delivered && planned.agents.contains(&agent.name));
+            found.extend(planned.map(|planned| (agent.clone(), planned.id.clone())));
+        }
+        if found.len() > 1 {
+            let choices = text::list(found.iter().map(|(agent, _)| agent.flags()));
+            return Err(fail!("{} is for a pool, and each agent's gate is answered by itself", self.id)
+                .hint(format!("name one: {choices}"))
+                .usage());
+        }
+        Ok(found.pop())
     }
 
     fn receiver(&self) -> Result<&Agent> {
@@ -80,6 +103,9 @@ pub struct Approve {
     /// Change the task's profile, even while it runs, with settings as `send --profile` takes them
     #[arg(long, value_name = "SETTINGS")]
     pub set: Option<String>,
+    /// What a run that asked, or an author who gets another round, is told
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub note: Option<String>,
 }
 
 impl Operation for Approve {
@@ -95,9 +121,9 @@ impl Operation for Approve {
     }
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        let Self { question, set } = self;
+        let Self { question, set, note } = self;
         let actor = cx.env.actor(question.actor.as_deref())?;
-        answer::approve(question.receiver()?, &question.id, actor, set.as_deref(), cx.env, &mut cx.warnings)
+        answer::approve(question.receiver()?, &question.id, actor, set.as_deref(), note, cx.env, &mut cx.warnings)
     }
 }
 
@@ -126,6 +152,8 @@ impl Operation for Decline {
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let Self { question, reason } = self;
         let actor = cx.env.actor(question.actor.as_deref())?;
-        answer::decline(question.receiver()?, &question.id, &actor, &reason, cx.env, &mut cx.warnings)
+        let answered = answer::decline(question.receiver()?, &question.id, &actor, &reason, cx.env, &mut cx.warnings)?;
+        cx.settle(&question.receiver()?.project);
+        Ok(answered)
     }
 }

@@ -13,10 +13,12 @@ use crate::{
         claims::{self, Claim, Conflict, OtherClaims, Request},
         guard::{self, Hook},
         scope::Scopes,
+        waiting,
     },
     env::Env,
     error::{Result, fail},
     mailbox::{Folder, Mailboxes},
+    task::clock,
     text,
     time::Span,
     workspace::{Agent, Project},
@@ -37,6 +39,12 @@ pub struct Add {
     /// How long it lasts
     #[arg(long, value_name = "SPAN", default_value = claims::DEFAULT_TTL)]
     pub ttl: Span,
+    /// Wait until all of it is free. Exits 3 at once if its holders wait for you
+    #[arg(long)]
+    pub wait: bool,
+    /// How long --wait waits [default: without end]
+    #[arg(long, value_name = "SPAN", requires = "wait")]
+    pub timeout: Option<Span>,
     #[command(flatten)]
     pub who: Who,
 }
@@ -61,8 +69,17 @@ impl Operation for Add {
     fn run(self, cx: &mut Context) -> Result<Claim> {
         let agent = self.who.resolve(cx.env)?;
         let task = self.task.map(|typed| task_id(&agent, typed, cx)).transpose()?;
-        let wanted = Scopes::parse(&self.scopes, &agent.project, cx.env)?;
-        claims::add(&agent, Request { wanted, intent: self.intent, task, ttl: self.ttl })
+        let request = || {
+            let wanted = Scopes::parse(&self.scopes, &agent.project, cx.env)?;
+            Ok(Request { wanted, intent: self.intent.clone(), task: task.clone(), ttl: self.ttl })
+        };
+        if !self.wait {
+            return claims::add(&agent, request()?);
+        }
+        // The wait is no part of its task's time.
+        waiting::add_when_free(&agent, request, self.timeout, || {
+            clock::deduct_wait(&agent, cx.now).is_ok() && !cx.caller.is_gone()
+        })
     }
 }
 

@@ -80,7 +80,6 @@ impl Operation for Set {
         if self.key.starts_with(project::PREFIX) {
             let project = cx.env.project(self.who.project.as_deref())?;
             let (value, signed) = project::set(&project, &self.key, &self.value, cx.now)?;
-            cx.warn(format!("{} is stored, but no command of this version acts on it", self.key));
             return Ok(Changed {
                 key: self.key,
                 value,

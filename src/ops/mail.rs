@@ -47,6 +47,13 @@ impl Operation for Inbox {
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let project = self.project.resolve(cx.env)?;
         let only = (!self.all).then(|| cx.env.agent(Some(&project.name), self.agent.as_deref())).transpose()?;
+        let board = cx.settle(&project);
+        if let Some(offered) = only.as_ref().and_then(|agent| board.offer(agent, |_| true)) {
+            cx.warn(format!(
+                "the pool {} has work that is in no inbox; `oacp take` gives it to you",
+                offered.addressee()
+            ));
+        }
         let report = list::report(&project, only, &self.filters.filter(cx.now)?, self.order, cx.now, &mut cx.warnings)?;
         if report.agents.iter().all(|listing| listing.messages.is_empty()) {
             cx.warnings.extend(cx.env.other_home());

@@ -9,6 +9,7 @@ use crate::{
         retention,
         sync::{self, Author, Synced},
     },
+    plan::prune,
     store,
     workspace::{Home, Project},
 };
@@ -186,6 +187,16 @@ impl Operation for Retention {
     }
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        retention::prune(&self.project.resolve(cx.env)?, self.dry_run, cx.now)
+        let project = self.project.resolve(cx.env)?;
+        // A reply is kept for the tasks that wait for it before it is pruned.
+        cx.settle(&project);
+        let mut report = retention::prune(&project, self.dry_run, cx.now)?;
+        let pruned = report.archive_cutoff().map(|cutoff| prune::prune(&project, cutoff, self.dry_run)).transpose()?;
+        report.task_files = pruned
+            .into_iter()
+            .flatten()
+            .map(|path| path.strip_prefix(&project.root).unwrap_or(&path).display().to_string())
+            .collect();
+        Ok(report)
     }
 }

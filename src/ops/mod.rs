@@ -19,6 +19,8 @@ pub mod mail;
 pub mod memory;
 mod operation;
 pub mod org_memory;
+pub mod plan;
+pub mod review;
 pub mod send;
 pub mod setup;
 pub mod task;
@@ -26,5 +28,6 @@ pub mod trust;
 pub mod verify;
 pub mod wait;
 pub mod watch;
+pub mod work;
 
 pub use operation::{Caller, Context, Operation, run};

@@ -3,7 +3,16 @@ use std::collections::HashSet;
 
 use log::debug;
 
-use crate::{access::Access, claim::chief, env::Env, error::Result, store, time::Time, workspace::Project};
+use crate::{
+    access::Access,
+    claim::chief,
+    env::Env,
+    error::Result,
+    plan::board::Board,
+    review, store,
+    time::Time,
+    workspace::{Project, actor::TASK_VARIABLE},
+};
 
 pub trait Operation: Sized {
     /// The most that any request of this kind may do.
@@ -53,6 +62,22 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn warn(&mut self, warning: impl ToString) {
         self.warnings.push(warning.to_string());
+    }
+
+    /// Delivers what is due in a project, and acts on verdicts. Whichever command next looks at it does so.
+    pub fn settle(&mut self, project: &Project) -> Board {
+        review::settle::settle(project, self.env, &mut self.warnings)
+    }
+
+    /// The same after a task may have ended, whose work the owner may allow to be merged.
+    pub fn settle_and_merge(&mut self, project: &Project) {
+        self.settle(project);
+        if self.env.var(TASK_VARIABLE).is_none() && !self.env.is_worker {
+            let merges = review::merge::automatic(project, &mut self.warnings);
+            self.warnings.extend(
+                merges.into_iter().filter_map(|merge| Some(format!("{} is not merged: {}", merge.id, merge.reason?))),
+            );
+        }
     }
 }
 

@@ -27,7 +27,7 @@ use crate::{
 pub struct Send {
     #[command(flatten)]
     pub project: LeadingProject,
-    /// The sender [default: $OACP_AGENT, $AGENT_NAME, or the agent whose card names this runtime]
+    /// The sender [default: $OACP_AGENT, $AGENT_NAME, the agent whose card names this runtime, or the project's one person]
     #[arg(long, value_name = "AGENT")]
     pub from: Option<String>,
     /// The recipient, or up to ten separated by commas
@@ -153,7 +153,7 @@ impl Operation for Send {
         }
         let caution = profile::fault_in(&body).map(|fault| fault.replace(['{', '}'], ""));
         let draft = Draft {
-            from: cx.env.agent_name(self.from.as_deref(), Some(&project))?,
+            from: cx.env.sender(self.from.as_deref(), &project)?,
             to: flags::names(&self.to)?,
             kind: self.kind,
             priority: self.priority,

@@ -2,14 +2,31 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{access::{Access, Act}, error::Result, task::{done::{self, Finished}, list::{self, Details, Row}, release::{self, Archived, Released}, status::{self, Fleet}, take::{self, Choice, Taken}}, time::Span};
-use super::{Operation, flags::{Body, InProject, Sort, Who}, operation::Context};
-
-
+use super::{
+    Operation,
+    flags::{Body, InProject, Sort, Who},
+    operation::Context,
+};
+use crate::{
+    access::{Access, Act},
+    error::Result,
+    plan::board::Board,
+    review::{finish, tidy},
+    task::{
+        State,
+        done::{self, Finished},
+        list::{self, Details, Row},
+        release::{self, Archived, Released},
+        settle,
+        status::{self, Fleet},
+        take::{self, Choice, Taken},
+    },
+    time::Span,
+};
 
 #[derive(Default, clap::Args)]
 #[command(
-    after_help = "Exits 0 to go ahead, 3 if it is paused for a person, 4 if nothing can be taken.\n\nExample:\n  oacp take --json"
+    after_help = "Exits 0 to go ahead, 3 if it is paused for a person or the project is halted, 4 if nothing can be taken.\n\nExample:\n  oacp take --json"
 )]
 pub struct Take {
     /// The message: its id, a part of that, or its path [default: the next in processing order]
@@ -22,6 +39,8 @@ pub struct Take {
     pub ttl: Option<Span>,
     #[command(flatten)]
     pub who: Who,
+    #[arg(skip)]
+    pub is_workers: bool,
 }
 
 impl Operation for Take {
@@ -29,14 +48,24 @@ impl Operation for Take {
     type Report = Taken;
 
     fn run(self, cx: &mut Context) -> Result<Taken> {
-        let choice = Choice { typed: self.id.as_deref(), filter: self.sort.filter(), ttl: self.ttl };
-        take::take(&self.who.resolve(cx.env)?, &choice, cx.env, &mut cx.warnings)
+        let choice = Choice {
+            typed: self.id.as_deref(),
+            filter: self.sort.filter(),
+            ttl: self.ttl,
+            is_workers: self.is_workers,
+        };
+        let agent = self.who.resolve(cx.env)?;
+        let mut board = cx.settle(&agent.project);
+        if settle::free_stalled(&agent, &board, cx.env).map_err(|error| cx.warn(error)) == Ok(true) {
+            board = Board::read(&agent.project)?;
+        }
+        take::take(&agent, &choice, &board, cx.env, &mut cx.warnings)
     }
 }
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits 3 if the task was never admitted, or went past its scope. It is safe to run again.\n\nExample:\n  oacp done 3f9a --body 'Fixed the parser.' --files-touched 2"
+    after_help = "Exits 3 if the task was never admitted or was cancelled, went past its scope, or fails its check. It is safe to run again.\n\nExample:\n  oacp done 3f9a --body 'Fixed the parser.' --files-touched 2"
 )]
 pub struct Done {
     /// The message: its id, a part of that, or its path
@@ -62,8 +91,16 @@ impl Operation for Done {
     }
 
     fn run(self, cx: &mut Context) -> Result<Finished> {
-        let report = done::Report { body: self.body.given()?, files_touched: self.files_touched, failed: self.failed };
-        done::done(&self.who.resolve(cx.env)?, &self.id, report, cx.env, &mut cx.warnings)
+        let report = done::Report {
+            body: self.body.given()?,
+            files_touched: self.files_touched,
+            failed: self.failed,
+            is_answered: false,
+        };
+        let agent = self.who.resolve(cx.env)?;
+        let finished = finish::finish(&agent, &self.id, report, None, cx.env, &mut cx.warnings)?;
+        cx.settle_and_merge(&agent.project);
+        Ok(finished)
     }
 }
 
@@ -85,7 +122,10 @@ impl Operation for Release {
     }
 
     fn run(self, cx: &mut Context) -> Result<Released> {
-        release::release(&self.who.resolve(cx.env)?, &self.id, cx.env)
+        let agent = self.who.resolve(cx.env)?;
+        let released = release::release(&agent, &self.id, cx.env)?;
+        settle::return_to_pool(&agent, &released.id, |state| state == State::Admitted, cx.env)?;
+        Ok(released)
     }
 }
 
@@ -138,6 +178,7 @@ impl Operation for List {
 
     fn run(self, cx: &mut Context) -> Result<Listing> {
         let (project, viewer) = self.project.viewer(cx.env)?;
+        cx.settle(&project);
         let only = self.agent.map(|name| project.agent(name.parse()?).existing()).transpose()?.map(|agent| agent.name);
         Ok(Listing { tasks: list::list(&project, viewer, only.as_ref(), self.all, cx.now, &mut cx.warnings)? })
     }
@@ -158,7 +199,13 @@ impl Operation for Show {
 
     fn run(self, cx: &mut Context) -> Result<Details> {
         let (project, viewer) = self.who.viewer(cx.env)?;
-        list::show(&project, viewer, &self.id, cx.now)
+        cx.settle(&project);
+        let details = list::show(&project, viewer.clone(), &self.id, cx.now)?;
+        // A person may have merged it with git.
+        match details.row.merged == Some(false) && tidy::tidy(&project).is_ok() {
+            true => list::show(&project, viewer, &details.row.id, cx.now),
+            false => Ok(details),
+        }
     }
 }
 
@@ -175,6 +222,7 @@ impl Operation for Status {
 
     fn run(self, cx: &mut Context) -> Result<Fleet> {
         let (project, viewer) = self.project.viewer(cx.env)?;
+        cx.settle(&project);
         status::fleet(&project, viewer, cx.now)
     }
 }

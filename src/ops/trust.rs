@@ -52,7 +52,7 @@ impl Operation for Bootstrap {
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let project = project(cx.env, &self.project)?;
-        let mut report = bootstrap::bootstrap(&project, self.mode, cx.now)?;
+        let mut report = bootstrap::bootstrap(&project, self.mode, None, cx.now)?;
         let fate = match self.mode {
             VerifyMode::Enforce => {
                 "it stays in the inbox, but is held until it is sent again; to read it first, run this again with --mode warn"

@@ -10,6 +10,8 @@ use crate::{
     access::Access,
     error::Result,
     mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, wait},
+    plan::{Planned, board::Board},
+    store,
     task::clock,
     time::{Span, Time},
     workspace::Agent,
@@ -57,15 +59,25 @@ impl Operation for Wait {
         {
             cx.caller.warn(&unknown.message);
         }
-        let mut deducted = cx.now;
+        cx.settle(&agent.project);
+        let (mut deducted, mut seen, mut offered) = (cx.now, None, None);
         let mail = wait::wait(&agent, &filter, self.timeout, TICK, || {
             if Time::now().seconds_since(deducted) >= DEDUCT_SECONDS {
                 // A failure is told at the end.
                 let _ = clock::deduct_wait(&agent, cx.now);
                 deducted = Time::now();
             }
-            !cx.caller.is_gone()
+            // A pool's task comes to no inbox until it is taken.
+            let stamp = store::Stamp::of(&agent.project.board_file());
+            if std::mem::replace(&mut seen, stamp) != stamp
+                && let Ok(board) = Board::read(&agent.project)
+            {
+                let fits = |planned: &Planned| filter.passes(&planned.summary(), planned.created_at_utc);
+                offered = board.offer(&agent, fits).and_then(|planned| planned.mail(&agent, Time::now()).ok());
+            }
+            offered.is_none() && !cx.caller.is_gone()
         });
+        let mail = mail.or_else(|none| offered.ok_or(none));
         if let Err(error) = clock::deduct_wait(&agent, cx.now) {
             cx.warn(format!("this wait counts against the task's minutes: {error}"));
         }

@@ -88,6 +88,7 @@ impl Operation for Watch {
                 |project: &Project| Stamp::of(&project.agent(agent.clone()).cursor_file(self.state_id.as_ref()));
             since = projects.iter().filter_map(saved).map(Stamp::modified).max().map_or(since, |time| time.min(since));
         }
+        projects.iter().for_each(|project| drop(cx.settle(project)));
         Ok(Watched {
             agent,
             projects,

@@ -1,10 +1,12 @@
 //! A proposal is an event that waits for a person, and then their decision on it.
 
-use crate::{name::ProjectName, time::Time, word::words};
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::path::PathBuf;
+
+use crate::{name::ProjectName, time::Time, word::words};
 
 words! {
     pub enum Status { Pending = "pending", Approved = "approved", Denied = "denied" }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::edits::Edits;
+use super::{edits::Edits, headless::Headless};
 use crate::{
     env::Env,
     error::{Error, Result},
@@ -104,6 +104,10 @@ pub trait Adapter {
     }
 
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
+        None
+    }
+
+    fn headless(&self) -> Option<&'static dyn Headless> {
         None
     }
 }

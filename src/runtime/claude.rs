@@ -1,14 +1,19 @@
 //! Claude Code. Only the main tree's `settings.local.json` is read in every subfolder and worktree, so our hooks are
 //! there.
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 
 use super::{
+    Usage,
     adapter::{Adapter, Capability, Registration, Site, Tool, ToolCall, ToolHook, Verdict},
     block,
     common::{self, EVERYDAY, GUIDE, SERVER},
     edits::{Edits, Hook},
+    headless::{Headless, Heard, Launch, sum_of, words_of},
     jsonc,
     launch::{HOOK_PROGRAM, Launcher, Registered, TOOL_HOOK},
     settings,
@@ -26,6 +31,7 @@ const LOCAL: &str = ".claude/settings.local.json";
 const MANAGED: [&str; 2] =
     ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
 const EVENT: &str = "PreToolUse";
+const GUARDED: &str = "Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|mcp__.*";
 const SCRATCH: [&str; 4] = ["/tmp/claude-", "/tmp/claude/", "/private/tmp/claude-", "/private/tmp/claude/"];
 const PULL_HOOK: &str = ".claude/hooks/oacp-memory-pull.sh";
 const PULL_SCRIPT: &str = "#!/bin/sh\n# Fetches shared memory when a session starts. It is silent until `oacp memory init` turns sync on.\ncommand -v oacp >/dev/null || exit 0\nexec oacp memory pull\n";
@@ -164,8 +170,7 @@ impl Adapter for Claude {
         self.instruct(edits, site);
         self.share(edits);
         let (path, launcher) = local(edits);
-        let (matcher, arguments) =
-            ("Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|mcp__.*", "envelope hook --runtime claude");
+        let (matcher, arguments) = (GUARDED, "envelope hook --runtime claude");
         edits.hook(&path, &launcher, Hook { event: EVENT, matcher, arguments, fields: json!({ "timeout": 15 }) });
         let arguments = "session-start --runtime claude";
         edits.hook(
@@ -214,6 +219,10 @@ impl Adapter for Claude {
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
         Some(&Self)
     }
+
+    fn headless(&self) -> Option<&'static dyn Headless> {
+        Some(&Self)
+    }
 }
 
 impl ToolHook for Claude {
@@ -251,5 +260,62 @@ impl ToolHook for Claude {
         let is_broken = |command: &str| Registered::parse(command).is_none_or(|it| it.program(tree, env).is_err());
         let best = found.into_iter().min_by_key(|(command, _)| is_broken(command) && !command.ends_with("exit 2"));
         Ok(best.map(|(command, file)| Registration { command, file, obstacle }))
+    }
+}
+
+impl Headless for Claude {
+    fn prepare(&self, command: &mut Command, launch: &Launch) -> Result<()> {
+        let handler = json!({ "type": "command", "command": launch.hook, "timeout": 15 });
+        let settings =
+            json!({ "disableAllHooks": false, "hooks": { EVENT: [{ "matcher": GUARDED, "hooks": [handler] }] } });
+        command.args([
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--permission-mode",
+            "acceptEdits",
+            "--settings",
+            &settings.to_string(),
+        ]);
+        command.args(launch.session.iter().flat_map(|id| ["--resume", id]));
+        let reads = launch.readable.iter().map(|folder| format!("Read(/{}/**)", folder.display()));
+        command.args(["--allowedTools", "Bash", &format!("mcp__{SERVER}")]).args(reads);
+        Ok(())
+    }
+
+    fn hear(&self, event: &Value, heard: &mut Heard) -> String {
+        heard.note_session(&event["session_id"]);
+        if event["type"] == "result" {
+            let tokens = sum_of(
+                &event["usage"],
+                &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"],
+            );
+            (heard.reply, heard.usage, heard.has_ended) =
+                (words_of(&event["result"]), Usage { cost_usd: event["total_cost_usd"].as_f64(), tokens }, true);
+            // A refused request ends with the subtype `success`.
+            let cause = || {
+                event["result"]
+                    .as_str()
+                    .or(event["errors"][0].as_str())
+                    .or(event["subtype"].as_str())
+                    .unwrap_or_default()
+                    .into()
+            };
+            heard.error = (event["is_error"] == true).then(cause);
+            return heard.error.clone().unwrap_or_default();
+        }
+        let read = |block: &Value| match block["type"].as_str()? {
+            "text" if event["type"] == "assistant" && event["message"]["model"] != "<synthetic>" => {
+                heard.has_spoken = true;
+                Some(words_of(&block["text"]))
+            }
+            "tool_use" => Some(heard.note_call(&block["id"], &block["name"], &block["input"], GUARDED)),
+            "tool_result" => {
+                Some(heard.note_result(&block["tool_use_id"], block["is_error"] != true, &block["content"]))
+            }
+            _ => None,
+        };
+        event["message"]["content"].as_array().into_iter().flatten().filter_map(read).collect::<Vec<_>>().join("\n")
     }
 }

@@ -1,6 +1,9 @@
 //! Codex CLI. Every worktree that has a `.codex` folder runs the main tree's hooks. What names this machine is in the
 //! user's own config.
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, value};
@@ -9,6 +12,7 @@ use super::{
     adapter::{Adapter, Capability, Registration, Site, Tool, ToolCall, ToolHook, Verdict},
     common::{self, GUIDE, SERVER},
     edits::{Edits, Hook},
+    headless::{Headless, Heard, Launch, sum_of, words_of},
     jsonc,
     launch::TOOL_HOOK,
     patch,
@@ -25,6 +29,7 @@ use crate::{
 const HOOKS: &str = ".codex/hooks.json";
 const CONFIG: &str = ".codex/config.toml";
 const EVENT: &str = "PreToolUse";
+const GUARDED: &str = "Bash|apply_patch|mcp__.*";
 const WRITABLE: [&str; 2] = ["sandbox_workspace_write", "writable_roots"];
 const DAEMON: [&str; 2] = ["features", "daemon_auto_start"];
 const DOC_LIMIT: &str = "project_doc_max_bytes";
@@ -208,7 +213,7 @@ impl Adapter for Codex {
         edits.block(file, &format!("#{GUIDE}"));
         let (path, launcher) = (edits.main.join(HOOKS), edits.shareable_launcher());
         for (event, matcher, arguments, fields) in [
-            (EVENT, "Bash|apply_patch|mcp__.*", "envelope hook --runtime codex", json!({ "timeout": 15 })),
+            (EVENT, GUARDED, "envelope hook --runtime codex", json!({ "timeout": 15 })),
             (
                 "SessionStart",
                 "^startup$",
@@ -272,6 +277,10 @@ impl Adapter for Codex {
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
         Some(&Self)
     }
+
+    fn headless(&self) -> Option<&'static dyn Headless> {
+        Some(&Self)
+    }
 }
 
 impl ToolHook for Codex {
@@ -302,5 +311,59 @@ impl ToolHook for Codex {
             obstacle: obstacle(tree, &main, &handler, env)?,
             file,
         }))
+    }
+}
+
+impl Headless for Codex {
+    fn prepare(&self, command: &mut Command, launch: &Launch) -> Result<()> {
+        let hash = trusted_hash(&Handler {
+            place: (0, 0),
+            matcher: &GUARDED.into(),
+            fields: &json!({ "timeout": 15 }),
+            command: &launch.hook,
+        });
+        let settings = [
+            r#"approval_policy="never""#.into(),
+            "features.hooks=true".into(),
+            format!(
+                r#"hooks.{EVENT}=[{{matcher="{GUARDED}",hooks=[{{type="command",command={},timeout=15}}]}}]"#,
+                json!(launch.hook)
+            ),
+            format!(r#"hooks.state={{"/<session-flags>/config.toml:pre_tool_use:0:0"={{trusted_hash="{hash}"}}}}"#),
+        ];
+        command
+            .args(["exec", "--json", "-s", "workspace-write"])
+            .args(settings.iter().flat_map(|setting| ["-c", setting]));
+        launch.writable.iter().fold(&mut *command, |command, folder| command.arg("--add-dir").arg(folder));
+        command.args(launch.session.iter().flat_map(|id| ["resume", id])).arg("-");
+        Ok(())
+    }
+
+    fn hear(&self, event: &Value, heard: &mut Heard) -> String {
+        heard.note_session(&event["thread_id"]);
+        let item = &event["item"];
+        match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
+            ("item.completed", "agent_message") => {
+                (heard.reply, heard.has_spoken) = (words_of(&item["text"]), true);
+                heard.reply.clone()
+            }
+            ("item.started", "command_execution") => heard.note_call(&item["id"], &"Bash".into(), item, GUARDED),
+            ("item.started", "file_change") => {
+                heard.note_call(&item["id"], &"apply_patch".into(), &item["changes"], GUARDED)
+            }
+            ("item.started", "mcp_tool_call") => {
+                heard.note_call(&item["id"], &item["tool"], &item["arguments"], GUARDED)
+            }
+            ("item.completed", _) => {
+                heard.note_result(&item["id"], item["status"] == "completed", &item["aggregated_output"])
+            }
+            ("turn.completed" | "turn.failed", _) => {
+                (heard.usage.tokens, heard.has_ended) =
+                    (sum_of(&event["usage"], &["input_tokens", "output_tokens"]), true);
+                heard.error = event.get("error").map(|error| words_of(&error["message"]));
+                String::new()
+            }
+            _ => words_of(&event["message"]),
+        }
     }
 }

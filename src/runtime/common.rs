@@ -21,7 +21,7 @@ use crate::{
 pub const GUIDE: &str = include_str!("guide.md");
 pub const SERVER: &str = "oacp";
 /// The commands that the guide teaches, which a runtime may run without asking. None of them governs.
-pub const EVERYDAY: [&str; 17] = [
+pub const EVERYDAY: [&str; 21] = [
     "inbox",
     "take",
     "done",
@@ -34,6 +34,10 @@ pub const EVERYDAY: [&str; 17] = [
     "wait",
     "status",
     "guide",
+    "check",
+    "task add",
+    "review approve",
+    "review changes",
     "task list",
     "task show",
     "claim add",

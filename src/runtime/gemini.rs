@@ -1,6 +1,9 @@
 //! Gemini CLI. It reads a project's settings only in the very folder where it starts, so what must hold in every
 //! subfolder and worktree is in the user's settings. There our hooks do nothing in a repository that was not set up.
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 
@@ -8,6 +11,7 @@ use super::{
     adapter::{Adapter, Capability, Registration, Site, Tool, ToolCall, ToolHook, Verdict},
     common::{self, EVERYDAY, GUIDE, SERVER},
     edits::{Edits, Hook},
+    headless::{Headless, Heard, Launch, words_of},
     jsonc,
     launch::TOOL_HOOK,
     settings,
@@ -16,10 +20,12 @@ use crate::{
     env::Env,
     error::{Result, fail},
     store::{self, Change},
+    text,
 };
 
 const SETTINGS: &str = ".gemini/settings.json";
 const EVENT: &str = "BeforeTool";
+const GUARDED: &str = "run_shell_command|write_file|replace|mcp_.*";
 const INCLUDED: [&str; 2] = ["context", "includeDirectories"];
 
 pub struct Gemini;
@@ -119,10 +125,9 @@ impl Adapter for Gemini {
             return edits.listed(&path, &INCLUDED, &memory[..1]);
         }
         edits.listed(&path, &INCLUDED, &memory);
-        for (event, matcher, arguments) in [
-            (EVENT, "run_shell_command|write_file|replace|mcp_.*", "envelope hook --runtime gemini"),
-            ("SessionStart", "", "session-start --runtime gemini"),
-        ] {
+        for (event, matcher, arguments) in
+            [(EVENT, GUARDED, "envelope hook --runtime gemini"), ("SessionStart", "", "session-start --runtime gemini")]
+        {
             edits.hook(&path, &launcher, Hook { event, matcher, arguments, fields: json!({ "timeout": 15_000 }) });
         }
         user.into_iter()
@@ -151,6 +156,10 @@ impl Adapter for Gemini {
     }
 
     fn tool_hook(&self) -> Option<&'static dyn ToolHook> {
+        Some(&Self)
+    }
+
+    fn headless(&self) -> Option<&'static dyn Headless> {
         Some(&Self)
     }
 }
@@ -208,5 +217,81 @@ impl ToolHook for Gemini {
             }
         };
         Ok(Some(Registration { command: command.into(), file: file.clone(), obstacle }))
+    }
+}
+
+impl Headless for Gemini {
+    /// No flag gives it a hook. So it gets a home with the user's settings and ours, and links to all else of theirs.
+    fn prepare(&self, command: &mut Command, launch: &Launch) -> Result<()> {
+        let (own, user) = (launch.scratch.join(SETTINGS), user_settings(launch.env));
+        let mut json = user.as_deref().map_or(Ok(json!({})), jsonc::read)?;
+        let handler = json!({ "type": "command", "command": launch.hook, "timeout": 15_000 });
+        settings::register(&mut json, EVENT, GUARDED, handler, settings::runs(TOOL_HOOK))?;
+        settings::set_listed(
+            &mut json,
+            &["tools", "allowed"],
+            &["run_shell_command", "write_file", "replace"].map(Into::into),
+            false,
+        )?;
+        settings::set_listed(
+            &mut json,
+            &INCLUDED,
+            &launch.readable.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>(),
+            false,
+        )?;
+        json["hooksConfig"].as_object_mut().and_then(|switches| switches.shift_remove("enabled"));
+        json.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        if jsonc::read(&launch.tree.join(SETTINGS))?["hooksConfig"]["enabled"] == false {
+            return Err(fail!("the repository's {SETTINGS} turns hooks off"));
+        }
+        store::Staged::new(&own, &store::json(&json), store::Access::Private)?.replace()?;
+        for folder in user.iter().filter_map(|path| path.parent()) {
+            for file in
+                store::list(folder)?.iter().filter(|file| own.with_file_name(&file.name).symlink_metadata().is_err())
+            {
+                store::create_link(&file.path(folder), &own.with_file_name(&file.name))?;
+            }
+        }
+        command
+            .env("GEMINI_CLI_HOME", launch.scratch)
+            .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
+            .args(["--output-format", "stream-json"]);
+        command.args(launch.session.iter().flat_map(|id| ["--resume", id]));
+        Ok(())
+    }
+
+    fn hear(&self, event: &Value, heard: &mut Heard) -> String {
+        heard.note_session(&event["session_id"]);
+        match event["type"].as_str().unwrap_or_default() {
+            "message" if event["role"] == "assistant" => {
+                (heard.reply, heard.has_spoken) =
+                    (text::tail(&heard.reply, 1 << 20).to_owned() + &words_of(&event["content"]), true);
+                String::new()
+            }
+            "tool_use" => {
+                let said = std::mem::take(&mut heard.reply);
+                format!(
+                    "{said}\n{}",
+                    heard.note_call(&event["tool_id"], &event["tool_name"], &event["parameters"], GUARDED)
+                )
+                .trim_start()
+                .into()
+            }
+            "tool_result" => heard.note_result(
+                &event["tool_id"],
+                event["status"] == "success",
+                event["error"].get("message").unwrap_or(&event["output"]),
+            ),
+            "result" => {
+                (heard.usage.tokens, heard.has_ended) = (event["stats"]["total_tokens"].as_u64(), true);
+                heard.error = (event["status"] != "success").then(|| words_of(&event["error"]["message"]));
+                heard.error.clone().unwrap_or(heard.reply.clone())
+            }
+            _ => words_of(&event["message"]),
+        }
+    }
+
+    fn tells_totals(&self) -> bool {
+        false
     }
 }

@@ -24,6 +24,7 @@ words! {
 
 impl Runtime {
     pub const PROGRAMS: &[Self] = &[Self::Claude, Self::Codex, Self::Cursor, Self::Gemini];
+    pub const KNOWN: &[Self] = &[Self::Claude, Self::Codex, Self::Cursor, Self::Gemini, Self::Human];
     /// The one that runs a hook which names none, as oacp-cli's hook is Claude Code's.
     pub const DEFAULT: Self = Self::Claude;
     /// The one that `session-init` reports for.
@@ -105,4 +106,12 @@ pub fn is_scratch(real: &Path, env: &Env) -> bool {
 
 pub fn is_settings(path: &Path, env: &Env) -> bool {
     launch::is_link(path) || adapters().any(|adapter| adapter.is_settings(path, env))
+}
+
+/// The variables by which a command is taken to run in a session.
+pub fn session_variables() -> impl Iterator<Item = &'static str> {
+    let own = |adapter: &'static dyn Adapter| {
+        adapter.markers().iter().copied().chain(adapter.session_variable()).chain(adapter.folder_variable())
+    };
+    adapters().flat_map(own).chain(["OACP_RUNTIME"])
 }

@@ -9,6 +9,7 @@ mod common;
 mod cursor;
 mod edits;
 mod gemini;
+mod headless;
 mod jsonc;
 mod known;
 pub mod launch;
@@ -21,5 +22,6 @@ pub use adapter::{Capability, FileEdit, Moment, Registration, SessionEvent, Site
 pub use codex::CONTEXT_LIMIT;
 pub use common::{GUIDE, SERVER, context_answer, is_guide_shown, session_event};
 pub use edits::Edits;
-pub use known::{Runtime, is_in_session, is_scratch, is_settings, session_folder, session_id};
+pub use headless::{Headless, Heard, Launch, Usage};
+pub use known::{Runtime, is_in_session, is_scratch, is_settings, session_folder, session_id, session_variables};
 pub use launch::HOOK_PROGRAM;

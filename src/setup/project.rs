@@ -1,4 +1,7 @@
 //! A project's own settings. They hold commands to run, so they are policy: signed wherever the project signs.
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -9,6 +12,7 @@ use crate::{
     text,
     time::Time,
     trust::policy::{PolicyFile, PolicyStatus},
+    word::words,
     workspace::{Project, config::Config},
     yaml,
 };
@@ -31,8 +35,9 @@ enum Form {
 }
 
 /// Each key, its form, and the JSON of what holds while it is unset.
-const KEYS: [(&str, Form, &str); 13] = [
+const KEYS: [(&str, Form, &str); 14] = [
     ("check", Form::Command, "null"),
+    ("check_minutes", Form::Whole(1, 1440), "30"),
     ("prepare", Form::Command, "null"),
     ("notify", Form::Command, "null"),
     ("base_branch", Form::Branch, "null"),
@@ -46,6 +51,72 @@ const KEYS: [(&str, Form, &str); 13] = [
     ("budget.usd_per_day", Form::Amount, "null"),
     ("budget.tokens_per_day", Form::Whole(0, i64::MAX as u64), "null"),
 ];
+
+words! {
+    pub enum Merging { Manual = "manual", Auto = "auto" }
+}
+
+/// Every setting, with its default where it is unset.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectSettings {
+    pub check: Option<String>,
+    check_minutes: u64,
+    pub prepare: Option<String>,
+    pub notify: Option<String>,
+    pub base_branch: Option<String>,
+    pub default_profile: String,
+    pools: BTreeMap<String, Option<Vec<AgentName>>>,
+    pub reviewer: Option<String>,
+    pub max_rounds: u64,
+    pub merge: Merging,
+    pub attempts: u64,
+    pub budget: Allowance,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowance {
+    pub runs_per_hour: u64,
+    pub usd_per_day: Option<f64>,
+    pub tokens_per_day: Option<u64>,
+}
+
+impl ProjectSettings {
+    pub fn of(project: &Project) -> Result<Self> {
+        let mut all = read(project)?.root.to_value();
+        all.as_object_mut().and_then(|keys| keys.shift_remove("version"));
+        for (key, _, default) in KEYS {
+            let (key, default) = if key == "pools.NAME" { ("pools", "{}") } else { (key, default) };
+            let place = key
+                .split('.')
+                .try_fold(&mut all, |block, part| (block.is_object() || block.is_null()).then(|| &mut block[part]));
+            place
+                .filter(|value| value.is_null())
+                .into_iter()
+                .for_each(|value| *value = serde_json::from_str(default).unwrap_or_default());
+        }
+        yaml::typed(&all).map_err(|error| error.in_file(&project.settings_file()).hint("mend that file"))
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&[AgentName]> {
+        self.pools.get(name)?.as_deref()
+    }
+
+    pub fn pool_names(&self) -> impl Iterator<Item = &str> {
+        self.pools.keys().map(String::as_str).filter(|name| self.pool(name).is_some())
+    }
+
+    /// How long the check, or `prepare`, may take.
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(60 * self.check_minutes.min(1440))
+    }
+
+    /// Whether work must be checked or reviewed before it is done.
+    pub fn verifies_work(&self) -> bool {
+        self.check.is_some() || self.reviewer.is_some()
+    }
+}
 
 /// The key without its prefix, its form and its default.
 fn known(key: &str) -> Result<(&str, Form, &'static str)> {
@@ -100,7 +171,7 @@ impl Form {
 }
 
 /// The settings, if they are as they were signed and of a version that we read.
-pub fn read(project: &Project) -> Result<Config> {
+fn read(project: &Project) -> Result<Config> {
     let (file, must_be_signed) = PolicyFile::of_project(project)?;
     let loaded = file.load();
     let settings = loaded.config()?;

@@ -20,6 +20,9 @@ use crate::{
     yaml,
 };
 
+/// What the worker runs in place of the agent's runtime.
+pub const WORK_COMMAND: &str = "work.command";
+
 /// Every setting that the product reads, with the JSON of what holds when it is unset.
 const SETTINGS: &[(&str, &str)] = &[
     ("signing.verify_mode", r#""off""#),
@@ -43,12 +46,19 @@ const SETTINGS: &[(&str, &str)] = &[
     ("autonomy.pause_on_orders", "true"),
     (MAY_FINISH, "false"),
     (LOCAL_WORK, r#""ask""#),
+    (WORK_COMMAND, "null"),
 ];
 
 /// Everything that is wrong with a config.
 pub fn problems(config: &Config) -> Vec<Problem> {
     [
         config.signing().problems(),
+        config
+            .get(WORK_COMMAND)
+            .iter()
+            .filter(|value| !value.is_string() && !value.is_null())
+            .map(|_| config.root.problem(WORK_COMMAND, "must be text"))
+            .collect(),
         autonomy::policy::problems(config),
         scripts::pinned(config).err().into_iter().collect(),
         config
@@ -101,6 +111,7 @@ pub fn set(agent: &Agent, key: &str, typed: &str, now: Time) -> Result<(Value, b
     let value = match key {
         // Text that YAML would read as something else: `off`, or a kid that starts with a hyphen.
         "signing.verify_mode" | "signing.kid" if typed != "null" => typed.into(),
+        WORK_COMMAND => Some(typed).filter(|typed| !typed.trim().is_empty()).into(),
         _ => yaml::parse(typed.as_bytes())?.to_value(),
     };
     let content = yaml::set(&editing.text()?, &key.split('.').collect::<Vec<_>>(), value.clone())?;

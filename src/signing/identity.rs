@@ -1,11 +1,12 @@
 //! Whose a key is: an agent of one trust domain, on one machine.
 
+use ed25519_dalek::SigningKey;
+use serde::{Deserialize, Serialize};
+
 use crate::{
     error::{Error, Result, fail},
     name::{AgentName, Kid},
 };
-use ed25519_dalek::SigningKey;
-use serde::{Deserialize, Serialize};
 
 /// A UUID in its lower-case, hyphenated spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,10 +8,9 @@ pub mod keystore;
 pub mod tests;
 pub mod trailer;
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 pub use identity::{Identity, PrivateKey, Uuid};
 pub use jwk::Jwk;
-
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 fn encode(bytes: impl AsRef<[u8]>) -> String {
     URL_SAFE_NO_PAD.encode(bytes)

@@ -78,6 +78,11 @@ struct Stored {
 
 impl Counter {
     pub fn next(&self, floor: u64) -> Result<u64> {
+        self.take(floor, 1)
+    }
+
+    /// The first of this many.
+    pub fn take(&self, floor: u64, count: u64) -> Result<u64> {
         let line = |last: u64| format!("{:63}\n", format!(r#"{{"version": 1, "last": {last}}}"#));
         if !self.0.exists() {
             create(&self.0, line(0).as_bytes(), Access::Shared)?;
@@ -87,8 +92,8 @@ impl Counter {
         file.read_at(&mut bytes, 0).cannot("read", &self.0)?;
         let next =
             serde_json::from_slice(&bytes).map_or(floor, |stored: Stored| floor.max(stored.last.saturating_add(1)));
-        file.write_all_at(line(next).as_bytes(), 0)
-            .or_else(|_| super::write::replace(&self.0, line(next).as_bytes()))?;
+        let line = line(next.saturating_add(count.max(1) - 1));
+        file.write_all_at(line.as_bytes(), 0).or_else(|_| super::write::replace(&self.0, line.as_bytes()))?;
         Ok(next)
     }
 }

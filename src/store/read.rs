@@ -154,12 +154,16 @@ fn bounded(source: impl Read, expected: u64, limit: u64, path: &Path) -> Result<
 
 /// Text that the user hands over by name: a file, a pipe such as `<(…)`, or `-` for stdin.
 pub fn read_input(path: &Path) -> Result<String> {
+    read_input_up_to(path, MAX_FILE_BYTES)
+}
+
+pub fn read_input_up_to(path: &Path, limit: u64) -> Result<String> {
     let (source, name): (Box<dyn Read>, _) = if path == Path::new("-") {
         (Box::new(io::stdin()), Path::new("standard input"))
     } else {
         (Box::new(File::open(path).cannot("read", path)?), path)
     };
-    let bytes = bounded(source, 0, MAX_FILE_BYTES, name)?;
+    let bytes = bounded(source, 0, limit, name)?;
     text::decode(&bytes).map(str::to_owned).map_err(|error| error.in_file(name))
 }
 

@@ -56,3 +56,10 @@ fn by_link(from: &Path, to: &Path) -> io::Result<()> {
         linked => linked.and_then(|()| fs::remove_file(from)),
     }
 }
+
+/// Syncs the whole file system that a file is on.
+pub fn sync_all_beside(file: &File) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(file)?;
+    sync(file)
+}

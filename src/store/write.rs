@@ -1,6 +1,7 @@
 //! A staged file is complete and synced under a hidden name, so that publishing it is one rename.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
@@ -25,6 +26,9 @@ const SCRATCH_PREFIX: &str = ".oacp-scratch-";
 /// Ample for a writer to lock the file that it has just created.
 const TIME_TO_LOCK: Duration = Duration::from_secs(60);
 
+/// Well under the usual limit of open files.
+const AT_ONCE: usize = 200;
+
 /// Who may use a new file, before the umask.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -47,6 +51,11 @@ impl Staged {
 
     /// For content that is too large to hold in memory.
     pub fn filled(target: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<Self> {
+        let staged = Self::unsynced(target, access, fill)?;
+        sync(staged.file.as_file()).cannot("write", target).map(|()| staged)
+    }
+
+    fn unsynced(target: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<Self> {
         #[cfg(test)]
         crate::testing::survive()?;
         let folder = folder_of(target);
@@ -67,7 +76,7 @@ impl Staged {
         let _ = fs2::FileExt::try_lock_exclusive(file.as_file());
         owner::adopt(file.path(), target, access == Access::Shared);
         fill(file.as_file_mut())?;
-        sync(file.as_file()).cannot("write", target)?;
+
         Ok(Self { file, target: target.to_owned() })
     }
 
@@ -101,6 +110,38 @@ impl Staged {
 /// Writes a new file, and returns false if the name is taken.
 pub fn create(path: &Path, bytes: &[u8], access: Access) -> Result<bool> {
     Staged::new(path, bytes, access)?.publish()
+}
+
+/// Writes each file whose name is free, in the order given. Many are synced at once where the system can do that.
+pub fn create_all(files: &[(PathBuf, &str)]) -> Result<()> {
+    for some in files.chunks(AT_ONCE) {
+        let is_batch = cfg!(target_os = "linux") && some.len() > 8;
+        let stage = |(path, text): &(PathBuf, &str)| {
+            Staged::unsynced(path, Access::Shared, |file| file.write_all(text.as_bytes()).cannot("write", path))
+        };
+        let mut staged = some.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        let folders: BTreeMap<_, _> = some.iter().enumerate().map(|(at, (path, _))| (folder_of(path), at)).collect();
+        for (at, Staged { file, target }) in staged.iter().enumerate() {
+            match is_batch {
+                true if folders[folder_of(target)] != at => Ok(()),
+                true => super::system::sync_all_beside(file.as_file()),
+                false => sync(file.as_file()),
+            }
+            .cannot("write", target)?;
+        }
+        for Staged { file, target } in &mut staged {
+            let is_named = logged(target, || rename_new(file.path(), target)).cannot("create", target)?;
+            file.disable_cleanup(is_named);
+        }
+        folders.values().try_for_each(|at| sync_folder_of(&some[*at].0))?;
+    }
+    Ok(())
+}
+
+pub fn remove_folder(folder: &Path) -> Result<()> {
+    fs::remove_dir_all(folder)
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        .cannot("remove", folder)
 }
 
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    clock, explain,
+    cancel, explain,
     load::{Task, Tasks},
     scope,
-    state::{Pause, State, Status},
+    state::{Pause, State},
     transition::{Event, Write},
     write::{self, Change, Reply},
 };
@@ -17,8 +17,6 @@ use crate::{
     autonomy::{
         audit::{
             file::Locked,
-            finalize::{Cancellation, Ending, Update},
-            model::ModelInfo,
             outcome::Outcome,
             record::{Canceller, GrantDecision, Record, ScopeChange},
         },
@@ -29,9 +27,11 @@ use crate::{
     },
     env::Env,
     error::{Error, ErrorKind, Result, fail},
-    mailbox::{self, Folder, intake},
+    lease::Awaited,
+    mailbox::intake,
     name::{AgentName, ProjectName},
-    store, text,
+    plan::{board::Board, compose},
+    store,
     time::Time,
     workspace::Agent,
 };
@@ -73,62 +73,29 @@ impl Answered {
     }
 }
 
-/// Of `agents`, the one whose task `typed` names, and that task's file. One that waits for a person goes first.
-pub fn locate(agents: &[Agent], typed: &str, now: Time) -> Result<(Agent, String)> {
-    if let Some(owner) = Agent::owning(typed.as_ref()).filter(|_| mailbox::is_path(typed)) {
-        return Ok((owner, typed.into()));
-    }
-    let is_readable = |tasks: &Tasks| agents.len() == 1 || tasks.agent.inbox().read_dir().is_ok();
-    let all: Vec<_> = agents.iter().filter_map(|agent| Tasks::read(agent, now).ok()).filter(is_readable).collect();
-    let mut found = Vec::new();
-    for folder in Folder::RECEIVED {
-        for tasks in &all {
-            let copies = tasks
-                .mail
-                .copies(typed, &[*folder])
-                .or_else(|error| if mailbox::is_path(typed) { Ok(Vec::new()) } else { Err(error) })?;
-            found.extend(copies.into_iter().map(|mail| tasks.task(mail)));
-        }
-        if !found.is_empty() {
-            break;
-        }
-    }
-    let rank = |task: &Task| {
-        let is_plain_pause = task.state.status() == Status::Paused && task.state != State::Paused(Pause::Replay);
-        (task.id == typed, is_plain_pause, task.record().is_some() && task.state != State::Paused(Pause::Replay))
-    };
-    let is_exact = found.iter().any(|task| task.id == typed);
-    if let Some(other) = found.iter().find(|task| !is_exact && task.id != found[0].id) {
-        return Err(
-            fail!("{typed:?} is in several ids, such as {}, {}", found[0].id, other.id).hint("give more of the id")
-        );
-    }
-    let best = found.iter().map(rank).max();
-    found.retain(|task| Some(rank(task)) == best);
-    found.dedup_by(|one, other| one.mail.owner == other.mail.owner);
-    match &found[..] {
-        [] => Err(mailbox::no_such_id(typed)),
-        [first, _, ..] if first.record().is_some() && !first.state.status().has_ended() => {
-            let choices = text::list(found.iter().map(|task| task.mail.owner.flags()));
-            Err(fail!("{} waits at several agents", first.id).hint(format!("name one: {choices}")).usage())
-        }
-        [task, ..] => Ok((task.mail.owner.clone(), task.mail.path.to_string_lossy().into_owned())),
-    }
-}
-
 /// `settings` are changes to the task's scope, as `send --profile` takes them.
 pub fn approve(
     agent: &Agent,
     typed: &str,
     actor: String,
     settings: Option<&str>,
+    note: Option<String>,
     env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<Answered> {
     let (_lock, tasks) = write::lock(agent)?;
-    let task = tasks.find(typed)?;
+    let (tasks, task) = match tasks.find(typed) {
+        Ok(task) => (tasks, task),
+        Err(missing) => judged_ahead(tasks, typed, env)?.ok_or(missing)?,
+    };
     let (writes, message) = (task.writes(Event::Approve { sets_scope: settings.is_some() })?, &task.mail.message);
     let mut change = Change::new(&tasks, &task, env);
+    if let Some(lease) = change.lease.as_mut().filter(|_| task.state == State::Paused(Pause::Asked)) {
+        lease.answer = Some(note.unwrap_or_default());
+        if let Some(Awaited::Answer { call, .. }) = lease.waits_for.take() {
+            lease.allowed_calls.extend(call);
+        }
+    }
     let record = &mut change.record.insert(task.lock_record()?).record;
     let (now, earlier_scope) = (record.clock(tasks.now), scope::of(message, record));
     let modify = |settings| {
@@ -147,7 +114,8 @@ pub fn approve(
     } else if !record.is_admitted() || (profile.is_some() && !record.was_auto_accepted() && !record.has_run()) {
         let modification = profile.map(|profile| json!({ "task_profile": profile }));
         Outcome { modification, ..outcome(record, decision, &actor, now) }.record(record)?;
-    } else if profile.is_none() && !record.result.human_outcome.approves() {
+    } else if profile.is_none() && !record.result.human_outcome.approves() && task.state != State::Paused(Pause::Asked)
+    {
         return Err(fail!("the task is not paused, so there is nothing to decide").hint("--set changes its scope"));
     }
     if let Some((scope, settings)) = change.scope.clone().zip(settings) {
@@ -170,6 +138,23 @@ pub fn approve(
     Ok(answered)
 }
 
+/// A task that is not delivered yet, as its agent will have it. It meets the gate now, if that would pause it, so that a
+/// person can answer before they leave.
+fn judged_ahead(tasks: Tasks, id: &str, env: &Env) -> Result<Option<(Tasks, Task)>> {
+    let (agent, board) = (&tasks.agent, Board::read(&tasks.agent.project)?);
+    let Some(planned) = board.get(id).filter(|planned| !planned.is_delivered) else { return Ok(None) };
+    let mail = || planned.mail(agent, tasks.now);
+    let task = tasks.task(mail()?);
+    if compose::would_pause(&task.mail, env, tasks.now)?.is_none() && task.record().is_none() {
+        return Err(fail!("the gate would not pause {id} for {}, so there is nothing to decide", agent.name).nothing());
+    } else if task.writes(Event::Take { is_busy: false }).is_ok_and(|writes| writes == [Write::RunGate]) {
+        Change::new(&tasks, &task, env).apply(&[Write::RunGate])?;
+    }
+    let tasks = Tasks::read(agent, tasks.now)?;
+    let task = tasks.task(mail()?);
+    Ok(Some((tasks, task)))
+}
+
 pub fn decline(
     agent: &Agent,
     typed: &str,
@@ -188,17 +173,7 @@ pub fn decline(
     let (writes, mut change) = (task.writes(Event::Decline)?, Change::new(&tasks, &task, env));
     if writes.contains(&Write::SaveRecord) {
         let record = &mut change.record.insert(task.lock_record()?).record;
-        let idle = task.lease.as_ref().map(|lease| clock::idle_until(lease, tasks.now, !lease.is_live(tasks.now)));
-        let actuals = Actuals {
-            actual_files_touched: Some(tasks.counted_files(&task).len() as u64)
-                .max(record.result.actual_files_touched.get()),
-            clock_adjustments: Some(clock::adjustments(
-                &idle.unwrap_or_default(),
-                &record.result,
-                record.clock(tasks.now),
-            )),
-            ..Actuals::default()
-        };
+        let actuals = cancel::actuals(&tasks, &task, record);
         refuse(&tasks, record, actuals, actor, reason, env)?;
     }
     change.reply = Some(Reply { occasion: "declined".into(), opener: "Rejected", body: reason.into() });
@@ -227,14 +202,7 @@ fn discard_held(tasks: &Tasks, typed: &Path, actor: &str, reason: &str, env: &En
 }
 
 /// A task that a person was asked about is declined. One that the policy accepted, or that has run, is cancelled.
-fn refuse(
-    tasks: &Tasks,
-    record: &mut Record,
-    mut actuals: Actuals,
-    actor: &str,
-    reason: &str,
-    env: &Env,
-) -> Result<()> {
+fn refuse(tasks: &Tasks, record: &mut Record, actuals: Actuals, actor: &str, reason: &str, env: &Env) -> Result<()> {
     let (now, has_run) = (record.clock(tasks.now), record.has_run());
     let cancels = record.is_admitted() && (has_run || record.was_auto_accepted());
     if record.result.awaits_answer() || !cancels {
@@ -243,12 +211,7 @@ fn refuse(
     if !cancels {
         return Ok(());
     }
-    let files = actuals.actual_files_touched.or(record.result.actual_files_touched.get());
-    actuals.actual_files_touched = Some(files.filter(|_| has_run).unwrap_or(0));
-    let cancellation =
-        Cancellation { by: Canceller::Human, at: now.whole_seconds(), reason: Some(reason.into()), landed: Vec::new() };
-    let ending = Ending { model: ModelInfo::resolve(&tasks.agent.name, None, None, env), ..Ending::default() };
-    Update { record, actuals, policy: None, now }.cancel(cancellation, &ending)
+    cancel::close(&tasks.agent, record, actuals, Canceller::Human, reason, env, now)
 }
 
 /// An answer is about one task, so a standing grant that it asks for is not given.

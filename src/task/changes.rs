@@ -14,6 +14,7 @@ use crate::{
     git::{Git, Worktree},
     lease::Baseline,
     mailbox::{Folder, Select},
+    plan::sheet::Sheet,
     store::{self, Stamp},
     time::Time,
     workspace::{Agent, scaffold::Manifest, trees},
@@ -45,29 +46,64 @@ fn fingerprint(path: &Path) -> String {
     }
 }
 
-/// The files that differ from `HEAD`. Of those that git ignores, only secrets are looked at.
-fn uncommitted(tree: &Path) -> Result<Vec<String>> {
-    let status = [
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=all",
-        "--ignored=matching",
-    ];
-    let matters =
-        |line: &String| !line.starts_with("!!") || (!line.ends_with('/') && paths::is_secret_name(line[3..].as_ref()));
-    Ok(Git::at(tree).list(status)?.into_iter().filter(matters).map(|line| line[3..].into()).collect())
+/// The files that differ from `HEAD`.
+pub struct Uncommitted {
+    pub files: Vec<String>,
+    /// Of the files that git ignores, only these are looked at.
+    secrets: Vec<String>,
 }
 
-/// `None` if the project has no git repository.
-pub fn baseline(agent: &Agent, env: &Env, now: Time) -> Result<Option<Baseline>> {
-    let Some(tree) = working_tree(agent, env) else { return Ok(None) };
-    let head = Git::at(&tree).run(["rev-parse", "--verify", "--quiet", "HEAD"]).ok();
-    let uncommitted =
-        uncommitted(&tree)?.into_iter().map(|name| (name.clone(), fingerprint(&tree.join(name)))).collect();
-    Ok(Some(Baseline { tree, head, at_utc: now.whole_seconds(), uncommitted }))
+impl Uncommitted {
+    pub fn of(tree: &Path) -> Result<Self> {
+        let status = [
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignored=matching",
+        ];
+        let (ignored, files): (Vec<_>, Vec<_>) =
+            Git::patient(tree).list(status)?.into_iter().partition(|line| line.starts_with("!!"));
+        let secrets = ignored
+            .iter()
+            .map(|line| &line[3..])
+            .filter(|name| !name.ends_with('/') && paths::is_secret_name(name.as_ref()));
+        Ok(Self {
+            files: files.iter().map(|line| line[3..].trim_end_matches('/').into()).collect(),
+            secrets: secrets.map(Into::into).collect(),
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().chain(&self.secrets)
+    }
+
+    /// Whether nothing has been touched since the baseline.
+    pub fn is_as(&self, baseline: &Baseline) -> bool {
+        self.all().all(|name| baseline.uncommitted.get(name) == Some(&fingerprint(&baseline.tree.join(name))))
+    }
+}
+
+/// A task's work, as git sees it now.
+pub struct Changes {
+    pub baseline: Baseline,
+    /// Sorted, and from the tree's root.
+    pub files: Vec<String>,
+    /// Whoever changed them.
+    pub uncommitted: Uncommitted,
+}
+
+impl Changes {
+    pub fn own_uncommitted(&self) -> Vec<String> {
+        self.uncommitted.files.iter().filter(|name| self.files.binary_search(name).is_ok()).cloned().collect()
+    }
+}
+
+pub fn baseline(tree: PathBuf, now: Time) -> Result<Baseline> {
+    let uncommitted = Uncommitted::of(&tree)?.all().map(|name| (name.clone(), fingerprint(&tree.join(name)))).collect();
+    Ok(Baseline { head: Git::at(&tree).commit_at("HEAD"), tree, at_utc: now.whole_seconds(), uncommitted })
 }
 
 /// The files of the commits since the take, but for those that a merge or a rebase brought from the main line.
@@ -87,7 +123,7 @@ fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline) -> Result<Vec<
         "--name-only",
         "--format=",
         "-z",
-        &format!("--since={at_utc}"),
+        &format!("--max-age={}", at_utc.seconds_since(Time::EPOCH)),
         "HEAD",
     ];
     git.list(log.map(String::from).into_iter().chain(others).chain(["--".into()]))
@@ -100,7 +136,10 @@ fn is_anothers(tasks: &Tasks, baseline: &Baseline) -> Result<impl Fn(&Path) -> b
         let Ok(theirs) = Tasks::read(other, tasks.now) else { continue };
         changed.extend(theirs.envelope.iter().flatten().flat_map(|envelope| envelope.counters.files_touched.clone()));
         let files = |mail| {
-            let run = theirs.task(mail).record()?.result.clone();
+            let task = theirs.task(mail);
+            let is_apart = Sheet::read(&agent.project, &task.id)
+                .is_ok_and(|sheet| sheet.worktree.is_some_and(|tree| tree != baseline.tree));
+            let run = task.record().filter(|_| !is_apart)?.result.clone();
             run.later.files.as_ref().filter(|_| run.completed_at_utc.get() >= Some(baseline.at_utc)).cloned()
         };
         let is_shared = trees::working_tree(other, baseline.tree.clone()) == baseline.tree;
@@ -111,24 +150,27 @@ fn is_anothers(tasks: &Tasks, baseline: &Baseline) -> Result<impl Fn(&Path) -> b
     Ok(move |path: &Path| changed.contains(path) || claims.on("", &Location::under(path)).is_some())
 }
 
-/// Sorted, and from the tree's root. `None` if git was not asked when the task was taken.
-pub fn since_take(tasks: &Tasks, task: &Task) -> Result<Option<Vec<String>>> {
-    let Some(baseline) = task.lease.as_ref().and_then(|lease| lease.baseline.as_ref()).filter(|it| it.tree.is_dir())
-    else {
-        return Ok(None);
-    };
-    let (tree, own) = (&baseline.tree, tasks.counted_files(task));
+/// `None` if git was not asked when the task was taken.
+pub fn since_take(tasks: &Tasks, task: &Task) -> Result<Option<Changes>> {
+    let baseline = task.lease.as_ref().and_then(|lease| lease.baseline.clone()).filter(|it| it.tree.is_dir());
+    baseline.map(|baseline| since(tasks, task, baseline)).transpose()
+}
+
+pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> {
+    let (tree, own, uncommitted) = (&baseline.tree, tasks.counted_files(task), Uncommitted::of(&baseline.tree)?);
+    let git = Git::at(tree);
+    let committed = if git.commit_at("HEAD") == baseline.head { Vec::new() } else { committed(&git, &baseline)? };
     let mut names: BTreeSet<_> =
-        [committed(&Git::at(tree), baseline)?, uncommitted(tree)?].concat().into_iter().collect();
-    names.extend(baseline.uncommitted.keys().cloned());
+        committed.into_iter().chain(uncommitted.all().chain(baseline.uncommitted.keys()).cloned()).collect();
     names.retain(|name| baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&tree.join(name))));
-    if names.iter().any(|name| !own.contains(&tree.join(name))) {
-        let is_anothers = is_anothers(tasks, baseline)?;
+    let is_shared = Worktree::at(tree).is_some_and(|tree| tree.git_dir == tree.common_dir);
+    if is_shared && names.iter().any(|name| !own.contains(&tree.join(name))) {
+        let is_anothers = is_anothers(tasks, &baseline)?;
         names.retain(|name| own.contains(&tree.join(name)) || !is_anothers(&tree.join(name)));
     }
     // What the hook saw in another tree is still the task's.
-    let elsewhere = own.iter().filter(|path| !path.starts_with(tree)).map(|path| path.display().to_string());
-    Ok(Some(names.into_iter().chain(elsewhere).collect()))
+    names.extend(own.iter().filter(|path| !path.starts_with(tree)).map(|path| path.display().to_string()));
+    Ok(Changes { files: names.into_iter().collect(), uncommitted, baseline })
 }
 
 /// The flag that a change to this file needs.
@@ -147,5 +189,15 @@ pub fn risk_of(task: &Task, name: &str) -> Option<Flag> {
             Some(Flag::Dependencies)
         }
         _ => None,
+    }
+}
+
+impl Uncommitted {
+    /// The files that are not as they were at the baseline.
+    pub fn since(mut self, baseline: &Baseline) -> Vec<String> {
+        self.files.retain(|name| {
+            baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&baseline.tree.join(name)))
+        });
+        self.files
     }
 }

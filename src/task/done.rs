@@ -26,37 +26,83 @@ use crate::{
     },
     env::Env,
     error::Result,
+    lease::Awaited,
     mailbox::{Folder, MessageFile},
     message::Kind,
+    word::words,
     workspace::Agent,
 };
 
 /// What the agent says of its work.
+#[derive(Clone, Default)]
 pub struct Report {
     pub body: Option<String>,
     pub files_touched: Option<u64>,
     pub failed: bool,
+    /// Its sender has had the answer in another message.
+    pub is_answered: bool,
+}
+
+/// What is known of the work besides.
+#[derive(Default)]
+pub struct Proof<'a> {
+    /// The files that git says it changed.
+    pub files: Option<Vec<String>>,
+    /// Its review has approved it.
+    pub is_accepted: bool,
+    /// Called under the agent's lock, for work within its scope. Returns whether a review must come first.
+    pub hand_in: Option<&'a dyn Fn(&Task) -> Result<bool>>,
+}
+
+words! {
+    pub enum Standing { Done = "done", Error = "error", Paused = "paused", InReview = "in_review", Running = "running" }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finished {
     pub id: String,
-    /// `done`, `error`, or `paused` at the checkpoint.
-    pub state: record::State,
+    /// `paused` at its checkpoint. `running` if its check failed, or if the worker is to end it.
+    pub state: Standing,
+    /// The end of what a failed check printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_output: Option<String>,
     pub reason: Option<String>,
     pub reply_message_id: Option<String>,
     pub audit_path: Option<PathBuf>,
     pub archive_path: Option<PathBuf>,
 }
 
-pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings: &mut Vec<String>) -> Result<Finished> {
+impl Finished {
+    pub fn still_running(task: &Task) -> Self {
+        let audit_path = task.stored().map(|stored| stored.path.clone());
+        Self {
+            id: task.id.clone(),
+            state: Standing::Running,
+            check_output: None,
+            reason: None,
+            reply_message_id: None,
+            audit_path,
+            archive_path: None,
+        }
+    }
+}
+
+pub fn done(
+    agent: &Agent,
+    typed: &str,
+    mut report: Report,
+    proof: Proof,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Finished> {
     let (_lock, tasks) = write::lock(agent)?;
     let task = tasks.find(typed)?;
     let (mut work, mut change) =
         (if report.failed { Work::Failed } else { Work::WithinScope }, Change::new(&tasks, &task, env));
-    let closes_record = task.writes(Event::Done(work))?.contains(&Write::SaveRecord);
+    let event = if proof.is_accepted { Event::Accept } else { Event::Done };
+    let closes_record = task.writes(event(work))?.contains(&Write::SaveRecord);
     report.body = report.body.or_else(|| task.lease.as_ref()?.report.clone().filter(|_| !report.failed));
-    change.lease.iter_mut().for_each(|lease| lease.report.clone_from(&report.body));
+    change.lease.iter_mut().for_each(|lease| (lease.report, lease.waits_for) = (report.body.clone(), None));
     if closes_record {
         let judged = |record: &&Record| record.message_sha256 == Some(task.mail.file.sha256());
         match task.record().filter(judged) {
@@ -65,21 +111,26 @@ pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings:
             Some(_) => {}
         }
         let record = &mut change.record.insert(task.lock_record()?).record;
-        work = if record.result.awaits_answer() || measure(&tasks, &task, record, &report, env)? {
-            Work::PastScope
-        } else {
-            work
-        };
+        let open = record.clone();
+        let files = if proof.is_accepted { open.result.later.files.as_ref().cloned() } else { proof.files };
+        if record.result.awaits_answer() || measure(&tasks, &task, record, &report, files, env)? {
+            work = Work::PastScope;
+        } else if proof.hand_in.filter(|_| !report.failed).map(|hand_in| hand_in(&task)).transpose()? == Some(true) {
+            let files = std::mem::replace(record, open).result.later.files;
+            (record.result.later.files, work) = (files, Work::ForReview);
+            let lease = change.lease.get_or_insert_with(|| task.new_lease(true, tasks.now));
+            (lease.report, lease.waits_for) = (report.body.clone(), Some(Awaited::Review));
+        }
     }
     let record = change.record.as_ref().map(|file| &file.record).or(task.record());
     let is_blocked = work == Work::PastScope || matches!(task.state, State::Paused(Pause::Checkpoint { .. }));
     let reason = record.filter(|_| is_blocked).map(explain::excess);
     let ended = record.filter(|record| record.result.is_closed()).map(|record| &record.result);
-    let reported = if report.failed { record::State::Error } else { record::State::Done };
-    let state = if is_blocked {
-        record::State::Paused
-    } else {
-        ended.and_then(|run| run.final_state.get()).unwrap_or(reported)
+    let state = match () {
+        () if is_blocked => Standing::Paused,
+        () if ended.is_none() && (work == Work::ForReview || task.state == State::InReview) => Standing::InReview,
+        () if ended.map_or(report.failed, |run| run.is(record::State::Error)) => Standing::Error,
+        () => Standing::Done,
     };
     let earlier_reply = ended.and_then(|run| run.later.reply_message_id.clone().flatten());
     let reply = |opener, body| Reply { occasion: "done".into(), opener, body };
@@ -96,16 +147,17 @@ pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings:
             None
         }
         None if task.is_news() => report.body.map(|body| reply("Re", body)),
-        None if matches!(task.state, State::Ended(_)) => None,
+        None if matches!(task.state, State::Ended(_)) || report.is_answered => None,
         None if report.failed => Some(reply("Failed", report.body.unwrap_or("This could not be done.".into()))),
         None => Some(reply("Re", report.body.unwrap_or("Done.".into()))),
     };
-    let applied = change.apply(task.writes(Event::Done(work))?);
+    let applied = change.apply(task.writes(event(work))?);
     warnings.append(&mut change.warnings);
     applied?;
     Ok(Finished {
         id: task.id.clone(),
         state,
+        check_output: None,
         reason,
         reply_message_id: change.reply_message_id.or(earlier_reply),
         audit_path: task.stored().map(|stored| stored.path.clone()),
@@ -114,8 +166,15 @@ pub fn done(agent: &Agent, typed: &str, mut report: Report, env: &Env, warnings:
 }
 
 /// Holds the work against its scope, and closes the record or pauses it. Returns whether it paused.
-fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env: &Env) -> Result<bool> {
-    let (now, by_git) = (record.clock(tasks.now), changes::since_take(tasks, task)?);
+fn measure(
+    tasks: &Tasks,
+    task: &Task,
+    record: &mut Record,
+    report: &Report,
+    by_git: Option<Vec<String>>,
+    env: &Env,
+) -> Result<bool> {
+    let now = record.clock(tasks.now);
     let seen = record
         .result
         .later
@@ -127,7 +186,7 @@ fn measure(tasks: &Tasks, task: &Task, record: &mut Record, report: &Report, env
     let risks: BTreeSet<_> = by_git
         .iter()
         .flatten()
-        .filter(|file| !seen.contains(file))
+        .filter(|file| !seen.contains(file) && !matches!(task.state, State::InReview | State::Paused(Pause::Asked)))
         .filter_map(|file| changes::risk_of(task, file))
         .collect();
     let is_measured = by_git.is_some();

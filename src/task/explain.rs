@@ -17,6 +17,7 @@ use crate::{
         scope::Scope,
     },
     error::{Error, fail},
+    lease::Awaited,
     text::{self, shell_word},
     word::Word,
 };
@@ -129,6 +130,32 @@ impl Task {
                 let reason = record.result.threshold_checkpoint.cause();
                 cause(coded(reason.as_str(), format!("{}: {}", reason.in_plain_words(), excess(record))), "approve", "")
             }
+            Pause::Asked => match self.lease.as_ref()?.waits_for.as_ref()? {
+                Awaited::Answer { question, settings, .. } => {
+                    let arguments =
+                        if settings.is_empty() { String::new() } else { format!(" --set {}", settings.join(",")) };
+                    noted(
+                        "it then goes on where it was; --note gives it your answer",
+                        cause(coded("run_needs_answer", question.clone()), "approve", &arguments),
+                    )
+                }
+                Awaited::AnotherRound => noted(
+                    "that allows another round; `oacp review approve` accepts the work as it is, and `oacp task cancel` ends it",
+                    cause(
+                        coded("max_rounds_exceeded", "its last round of review still asks for changes".into()),
+                        "approve",
+                        "",
+                    ),
+                ),
+                Awaited::Verdict | Awaited::Review => noted(
+                    "that asks again; `oacp review approve` or `oacp review changes` gives your own verdict",
+                    cause(
+                        coded("review_without_verdict", "its review ended with no verdict".into()),
+                        "review request",
+                        "",
+                    ),
+                ),
+            },
             Pause::Replay | Pause::Edited => {
                 let why = self.lease.as_ref().and_then(|lease| lease.set_aside.clone());
                 let why = why.unwrap_or_else(|| Reason::MessageReplayed.in_plain_words().into());
@@ -188,6 +215,11 @@ impl Task {
                 "is a task under way".into(),
                 "its agent can end it with `oacp done`, with --failed if need be, or with `oacp release`".into(),
             ),
+            Refusal::InReview => (
+                "is with its reviewer".into(),
+                "`oacp task show` tells who has it, and `oacp task cancel` ends it".into(),
+            ),
+            Refusal::NotInReview => ("is not in review".into(), "`oacp task show` tells where it stands".into()),
             Refusal::HasOpenRecord => (
                 "is an open task, and its sender has had no answer".into(),
                 format!("a person can end it with `oacp decline {word} --reason TEXT`, and its agent with `oacp done`"),

@@ -1,22 +1,44 @@
 //! Tasks as `task list` and `task show` tell them.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{autonomy::scope::Scope, error::{Result, fail}, mailbox::{Folder, Mailboxes, summary::Summary}, name::AgentName, store, time::Time, workspace::{Project, scaffold::Manifest, trees}};
-use super::{changes, clock, load::{Task, Tasks}, scope, state::{State, Status}};
-
-
-
+use super::{
+    changes, clock,
+    load::{Task, Tasks},
+    scope,
+    state::{State, Status},
+};
+use crate::{
+    autonomy::{profile::Profile, scope::Scope},
+    error::{Result, fail},
+    mailbox::{Folder, Mailboxes, summary::Summary},
+    name::AgentName,
+    plan::{
+        Planned,
+        board::{self, Board},
+        sheet::Sheet,
+    },
+    store,
+    time::Time,
+    workspace::{Project, scaffold::Manifest, trees},
+};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     pub id: String,
     pub subject: String,
     pub from: String,
-    pub agent: AgentName,
+    /// Null until an agent of its pool takes it.
+    pub agent: Option<AgentName>,
+    pub pool: Option<String>,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its prerequisites, and those of them that are not done.
+    pub after: Vec<String>,
+    pub waiting_for: Vec<String>,
     pub state: Status,
     pub created_at_utc: Time,
     /// The minutes of work so far. Null if it has not started.
@@ -27,8 +49,23 @@ pub struct Row {
     pub reason: Option<String>,
     /// The command that moves it on, where that is not the agent's next `take`.
     pub next: Option<String>,
+    pub branch: Option<String>,
+    /// What was handed in, for review and merging.
+    pub commit: Option<String>,
+    pub worktree: Option<PathBuf>,
+    /// Null until it has a commit.
+    pub merged: Option<bool>,
+    /// Its latest round of review.
+    pub round: Option<u64>,
+    /// Null if no check has run.
+    pub check_passed: Option<bool>,
+    /// What its runtime reported, with that of its reviews.
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub retried_as: Option<String>,
+    /// When it was written, within its second.
     #[serde(skip)]
-    written: Time,
+    micros: u32,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -37,7 +74,11 @@ pub struct Details {
     pub row: Row,
     pub scope: Option<Scope>,
     pub taken_until_utc: Option<Time>,
-    pub path: String,
+    /// Null until it is delivered.
+    pub path: Option<String>,
+    /// What its latest review asked to have changed.
+    pub findings: Vec<String>,
+    pub reviewer: Option<String>,
     pub audit_path: Option<PathBuf>,
     /// Null while its receiver holds it as unverified.
     pub body: Option<String>,
@@ -45,9 +86,9 @@ pub struct Details {
 
 /// The files that a task has changed, sorted, and from the repository's root if they are in it.
 pub fn files(tasks: &Tasks, task: &Task) -> Option<Vec<String>> {
-    let is_open = !task.state.status().has_ended();
+    let is_open = !task.state.status().has_ended() && task.state != State::InReview;
     if let Some(by_git) = is_open.then(|| changes::since_take(tasks, task).ok().flatten()).flatten() {
-        return Some(by_git);
+        return Some(by_git.files);
     } else if !is_open && let Some(files) = task.record().and_then(|record| record.result.later.files.as_ref()) {
         return Some(files.clone());
     }
@@ -67,30 +108,87 @@ pub fn files(tasks: &Tasks, task: &Task) -> Option<Vec<String>> {
 }
 
 impl Row {
-    fn of(tasks: &Tasks, task: &Task) -> Self {
-        let Summary { subject, from, .. } =
-            if task.mail.is_held { Summary::withheld(None) } else { task.mail.summary() };
+    /// What the board and the task's sheet say.
+    fn new(
+        project: &Project,
+        id: &str,
+        planned: Option<&Planned>,
+        summary: Summary,
+        created: Time,
+        state: Status,
+    ) -> Self {
+        let sheet = Sheet::read(project, id).unwrap_or_default();
+        let micros = id
+            .rsplit('-')
+            .next()
+            .filter(|unique| unique.len() == 12)
+            .and_then(|unique| u32::from_str_radix(unique.get(..5)?, 16).ok());
+        Self {
+            id: id.into(),
+            subject: summary.subject,
+            from: summary.from,
+            kind: summary.kind,
+            state,
+            created_at_utc: created.whole_seconds(),
+            agent: planned.and_then(|planned| planned.holder.clone()),
+            waiting_for: planned.map(|planned| planned.waiting_for.clone()).unwrap_or_default(),
+            merged: sheet.commit.as_ref().map(|_| sheet.is_merged),
+            round: sheet.rounds.last().map(|round| round.number),
+            check_passed: sheet.evidence.as_ref().map(|evidence| evidence.passed),
+            pool: planned.map_or(sheet.pool, |planned| planned.pool.clone()),
+            after: planned.map_or(sheet.after, |planned| planned.after.clone()),
+            branch: sheet.branch,
+            commit: sheet.commit,
+            worktree: sheet.worktree,
+            cost_usd: sheet.usage.cost_usd,
+            tokens: sheet.usage.tokens,
+            retried_as: sheet.retried_as,
+            minutes: None,
+            files: None,
+            reason: None,
+            next: None,
+            micros: micros.unwrap_or(created.utc().timestamp_subsec_micros()),
+        }
+    }
+
+    fn of_planned(project: &Project, planned: &Planned, is_cancelled: bool) -> Self {
+        let state = match () {
+            () if is_cancelled => Status::Cancelled,
+            () if planned.waiting_for.is_empty() => Status::Queued,
+            () => Status::Waiting,
+        };
+        Self::new(project, &planned.id, Some(planned), planned.summary(), planned.created_at_utc, state)
+    }
+
+    pub fn of(tasks: &Tasks, task: &Task, board: &Board) -> Self {
+        let summary = if task.mail.is_held { Summary::withheld(None) } else { task.mail.summary() };
         let flags = tasks.agent.flags();
         let (reason, next) =
             task.cause().map(|cause| (cause.reason, format!("{} {flags}{}", cause.next, cause.arguments))).unzip();
-        let is_agents = matches!(task.state, State::Running { .. } | State::Finished);
+        let is_agents = matches!(task.state, State::Running { .. } | State::Finished)
+            && !task.lease.as_ref().is_some_and(|lease| lease.is_workers);
+        let created = Some(task.mail.written())
+            .filter(|written| written.whole_seconds() == task.mail.created())
+            .unwrap_or(task.mail.created());
         Self {
-            id: task.id.clone(),
-            subject,
-            from,
-            agent: tasks.agent.name.clone(),
-            state: task.state.status(),
-            created_at_utc: task.mail.created(),
+            agent: Some(tasks.agent.name.clone()),
             minutes: clock::minutes(tasks, task),
             files: files(tasks, task),
             reason,
             next: next.or_else(|| is_agents.then(|| format!("oacp done {} {flags}", task.word()))),
-            written: task.mail.written(),
+            ..Self::new(&tasks.agent.project, &task.id, board.get(&task.id), summary, created, task.state.status())
         }
     }
 }
 
-/// Oldest first. With `only`, one agent's.
+/// Oldest first, which within a plan is its order.
+pub fn sort(rows: &mut [Row]) {
+    rows.sort_by(|one, other| {
+        (one.created_at_utc, one.micros, &one.id).cmp(&(other.created_at_utc, other.micros, &other.id))
+    });
+}
+
+/// With `only`, one agent's.
 pub fn list(
     project: &Project,
     viewer: Option<AgentName>,
@@ -100,29 +198,63 @@ pub fn list(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Row>> {
     let (seen, mut rows) = (Mailboxes::of_project(project, viewer, now)?, Vec::new());
+    let board = Board::read(project).map_err(|error| warnings.push(error.message)).unwrap_or_default();
     project.each_agent(warnings, |agent| {
-if only.is_some_and(|name| *name != agent.name) { return Ok(()); }
+        if only.is_some_and(|name| *name != agent.name) {
+            return Ok(());
+        }
         let tasks = Tasks::read(agent, now)?;
         for folder in if with_ended { Folder::RECEIVED } else { &[Folder::Inbox] } {
             rows.extend(tasks.each(*folder, |task| {
                 let is_listed =
                     !task.is_news() && task.mail.message.is_whole() && (with_ended || !task.state.status().has_ended());
                 (is_listed && (task.mail.is_held || seen.check_viewer(&task.mail).is_ok()))
-                    .then(|| Row::of(&tasks, &task))
+                    .then(|| Row::of(&tasks, &task, &board))
             })?);
         }
         Ok(())
     })?;
-    rows.sort_by(|one, other| {
-        (one.created_at_utc, one.written, &one.id).cmp(&(other.created_at_utc, other.written, &other.id))
-    });
+    let cancelled = if with_ended { board::cancelled(project, "")? } else { Vec::new() };
+    let received: HashSet<_> = rows.iter().map(|row| row.id.clone()).collect();
+    let planned = board
+        .tasks()
+        .filter(|planned| !planned.is_delivered)
+        .map(|planned| (planned, false))
+        .chain(cancelled.iter().map(|planned| (planned, true)));
+    let is_listed = |(planned, _): &(&Planned, bool)| {
+        !received.contains(&planned.id) && only.is_none_or(|name| planned.agents.contains(name))
+    };
+    rows.extend(
+        planned.filter(is_listed).map(|(planned, is_cancelled)| Row::of_planned(project, planned, is_cancelled)),
+    );
+    sort(&mut rows);
     Ok(rows)
 }
 
 /// The viewer's own task, or else any agent's.
 pub fn show(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time) -> Result<Details> {
+    let board = Board::read(project).unwrap_or_default();
     let owner = match Mailboxes::find_for(project, viewer, typed, Folder::RECEIVED, now) {
         Ok(mail) => mail.owner,
+        Err(_) if let Some((planned, is_cancelled)) = board.undelivered(project, typed)? => {
+            let body = planned
+                .agents
+                .first()
+                .and_then(|name| planned.mail(&project.agent(name.clone()), now).ok())
+                .map(|mail| mail.message.body().to_owned());
+            let scope = body.as_ref().and_then(|body| Profile::find(body).ok()??.scope().ok());
+            let row = Row::of_planned(project, &planned, is_cancelled);
+            return Ok(Details {
+                row,
+                scope,
+                taken_until_utc: None,
+                path: None,
+                findings: Vec::new(),
+                reviewer: None,
+                audit_path: None,
+                body,
+            });
+        }
         Err(missing) => {
             let has_it_held = |agent: &_| {
                 Tasks::read(agent, now).and_then(|tasks| tasks.find(typed)).is_ok_and(|task| task.mail.is_held)
@@ -135,11 +267,17 @@ pub fn show(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time
     if task.is_news() {
         return Err(fail!("{} is news, not a task", task.id).hint("`oacp read` prints it"));
     }
+    let sheet = Sheet::read(project, &task.id)?;
     Ok(Details {
-        row: Row::of(&tasks, &task),
+        row: Row::of(&tasks, &task, &board),
         scope: task.record().and_then(|record| scope::of(&task.mail.message, record)),
         taken_until_utc: task.lease.as_ref().filter(|_| task.holds_agent(now)).map(|lease| lease.expires_at_utc),
-        path: task.mail.path.to_string_lossy().into_owned(),
+        path: Some(task.path()),
+        findings: sheet.findings().to_vec(),
+        reviewer: sheet
+            .rounds
+            .last()
+            .map(|round| round.ruling.as_ref().map_or(&round.asked, |ruling| &ruling.by).clone()),
         audit_path: task.stored().map(|stored| stored.path.clone()),
         body: (!task.mail.is_held).then(|| task.mail.message.body().into()),
     })

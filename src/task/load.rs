@@ -9,7 +9,7 @@ use crate::{
     autonomy::{
         audit::{
             history::AuditFolder,
-            record::{Record, Stored},
+            record::{self, Record, Stored},
         },
         policy,
     },
@@ -54,6 +54,15 @@ fn needs_gate(mail: &MessageFile) -> bool {
 impl Task {
     pub fn is_news(&self) -> bool {
         !needs_gate(&self.mail)
+    }
+
+    /// Whether it asks for work on the repository, and not for an answer or a review.
+    pub fn is_work(&self) -> bool {
+        matches!(self.mail.message.kind(), Some(Kind::TaskRequest | Kind::Handoff))
+    }
+
+    pub fn path(&self) -> String {
+        self.mail.path.to_string_lossy().into_owned()
     }
 
     pub fn stored(&self) -> Option<&Stored> {
@@ -206,10 +215,24 @@ impl Tasks {
                 Some("Blocked") => None,
                 Some("Failed") => Some(Ending::Failed),
                 Some("Rejected") => Some(Ending::Declined),
+                Some("Cancelled") => Some(Ending::Cancelled),
                 _ => Some(Ending::Done),
             }
         };
         self.mail.scan(&[Folder::Outbox], Select::Linked(&[id]), ending).ok()?.pop()
+    }
+
+    /// How a task ended whose file has left the inbox, be it archived or removed. With no sign of how, it was cancelled.
+    pub fn ending(&self, id: &str) -> Result<Ending> {
+        let recorded = self.records()?.current(id)?.and_then(|Stored { record, .. }| {
+            Ending::of(&record).or(record.result.is(record::State::Done).then_some(Ending::Done))
+        });
+        Ok(recorded.or_else(|| self.replied(id)).unwrap_or(Ending::Cancelled))
+    }
+
+    /// The task that a lease is on.
+    pub fn leased(&self, lease: &Lease) -> Result<Task> {
+        Ok(self.task(self.mail.at(&self.agent.inbox().join(&lease.file), Folder::RECEIVED)?))
     }
 
     /// The task with exactly this id. `None` if the agent has no such message.

@@ -5,15 +5,21 @@
 //! event must write, and `write` writes it.
 
 pub mod answer;
+pub mod briefing;
+pub mod cancel;
 pub mod changes;
 pub mod clock;
 pub mod done;
 mod explain;
+pub mod limits;
 pub mod list;
 mod load;
+pub mod locate;
 pub mod pending;
+pub mod reassign;
 pub mod release;
 mod scope;
+pub mod settle;
 mod state;
 pub mod status;
 pub mod take;
@@ -23,5 +29,5 @@ pub mod thread;
 mod transition;
 mod write;
 
-pub use load::Tasks;
-pub use state::{Pause, State};
+pub use load::{Task, Tasks};
+pub use state::{Pause, State, Status};

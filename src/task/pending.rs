@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde::Serialize;
 
 use super::{
+    limits,
     load::{Task, Tasks},
+    settle,
     state::{Pause, State},
 };
 use crate::{
@@ -16,16 +18,20 @@ use crate::{
         intake::{Intake, Received},
     },
     name::{AgentName, ProjectName},
+    plan::{
+        board::Board,
+        sheet::{Sheet, SnagKind},
+    },
     proposal::{Status, queue},
     store,
-    text::shell_word,
+    text::{self, shell_word},
     time::Time,
-    word::words,
+    word::{Word, words},
     workspace::{Agent, Project, config::VerifyMode},
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Proposal = "proposal" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Proposal = "proposal" }
 }
 
 #[derive(Debug, Serialize)]
@@ -116,6 +122,18 @@ fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
         items.extend(waiting)
     }
     items.extend(Item::of_denials(&tasks, &flags));
+    items.extend(limits::Backoff::of(agent).map(|backoff| {
+        let next = format!("oacp task log {} --project {}", shell_word(&backoff.task), shell_word(&agent.project.name));
+        let note = Some(format!(
+            "mend that if you can; the worker tries again at {}, or when it is started again",
+            backoff.until_utc
+        ));
+        Item {
+            agent: Some(agent.name.clone()),
+            note,
+            ..Item::new(Kind::Runtime, &agent.project, vec!["runtime_unavailable".into()], backoff.reason, next)
+        }
+    }));
     if whole.into_inner() < store::list_yaml(&agent.inbox())?.len() {
         for (path, why) in check::untakeable(agent, now)? {
             let path = path.to_string_lossy().into_owned();
@@ -153,6 +171,68 @@ fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     Ok(())
 }
 
+/// Prerequisites that will never be done, work that failed or cannot be merged, and what stops the worker.
+fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()> {
+    let flags = format!("--project {}", shell_word(&project.name));
+    let item = |kind, code: &str, reason, command: &str| {
+        Item::new(kind, project, vec![code.into()], reason, format!("oacp {command} {flags}"))
+    };
+    items.extend(
+        limits::require_no_halt(project).err().map(|halt| item(Kind::Halt, "halted", halt.message, "halt --lift")),
+    );
+    if project.runs_dir().exists() {
+        items.extend(limits::spent_budget(project, now)?.map(|(key, reason)| {
+            item(Kind::Budget, "budget_spent", reason, &format!("config set project.budget.{key} N"))
+        }));
+    }
+    let board = Board::read(project)?;
+    let mut blocked = settle::blocked(project, &board, now);
+    for sheet in Sheet::open(project)? {
+        let (Some(snag), id) = (&sheet.snag, shell_word(&sheet.id)) else { continue };
+        let (kind, command, note) = match snag.kind {
+            SnagKind::Failed => {
+                (Kind::Failed, "task retry", "`oacp task log` shows its run, and `oacp task cancel` gives it up")
+            }
+            SnagKind::Conflict | SnagKind::Check => {
+                (Kind::Merge, "task retry", "that sends it back to its author, and `oacp task cancel` gives it up")
+            }
+            SnagKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
+        };
+        let waiting =
+            blocked.remove(&sheet.id).map(|(_, waiting)| format!("; {}", held_up(&waiting))).unwrap_or_default();
+        let item = item(kind, snag.kind.as_str(), format!("{}{waiting}", snag.reason), &format!("{command} {id}"));
+        items.push(Item {
+            id: Some(sheet.id.clone()),
+            agent: sheet.agent,
+            subject: sheet.subject,
+            note: Some(note.into()),
+            ..item
+        });
+    }
+    for (id, (status, waiting)) in blocked {
+        let item = item(
+            Kind::Prerequisite,
+            "prerequisite_not_done",
+            format!("it is {status}, and {}", held_up(&waiting)),
+            &format!("task retry {}", shell_word(&id)),
+        );
+        let planned = board.undelivered(project, &id)?.map(|(planned, _)| planned).or(board.get(&id).cloned());
+        let (agent, subject) = planned.map(|planned| (planned.holder, planned.subject)).unzip();
+        items.push(Item {
+            id: Some(id),
+            agent: agent.flatten(),
+            subject,
+            note: Some("or end those with `oacp task cancel`".into()),
+            ..item
+        });
+    }
+    Ok(())
+}
+
+fn held_up(waiting: &[String]) -> String {
+    format!("it holds up {}: {}", text::count(waiting.len(), "task"), text::list(waiting.iter().take(8)))
+}
+
 /// What cannot be read is a warning, and hides nothing else.
 pub fn list(projects: &[Project], warnings: &mut Vec<String>, now: Time) -> Result<Vec<Item>> {
     let mut items = Vec::new();
@@ -160,6 +240,7 @@ pub fn list(projects: &[Project], warnings: &mut Vec<String>, now: Time) -> Resu
         for agent in project.agents()? {
             warnings.extend(of_agent(&agent, &mut items, now).err().map(|error| error.message));
         }
+        warnings.extend(of_project(project, &mut items, now).err().map(|error| error.message));
         for row in queue::list(std::slice::from_ref(project), Some(Status::Pending), warnings)? {
             let (codes, reason) = (vec!["proposal_pending".into()], "an agent proposes this for shared memory".into());
             let item = Item::new(Kind::Proposal, project, codes, reason, format!("oacp event show {}", row.id));

@@ -10,7 +10,13 @@ use super::{
     transition::Event,
     write::{self, Change},
 };
-use crate::{env::Env, error::Result, workspace::Agent};
+use crate::{
+    env::Env,
+    error::{Result, fail},
+    lease::{Awaited, Lease},
+    time::Time,
+    workspace::Agent,
+};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Released {
@@ -45,4 +51,39 @@ pub fn archive(agent: &Agent, typed: &[String], env: &Env) -> Result<Vec<Archive
         archived.push(Archived { id: task.id, path: path.to_string_lossy().into_owned() });
     }
     Ok(archived)
+}
+
+/// Hands a task back and keeps its clock, which stops at `worked_until`.
+pub fn suspend(agent: &Agent, typed: &str, waits_for: Option<Awaited>, worked_until: Time, env: &Env) -> Result<()> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let mut change = Change::new(&tasks, &task, env);
+    let lease = change.lease.get_or_insert_with(|| task.new_lease(true, tasks.now));
+    (lease.waits_for, lease.expires_at_utc) = (waits_for, lease.expires_at_utc.min(worked_until.whole_seconds()));
+    change.apply(task.writes(Event::Suspend)?)
+}
+
+/// Takes a task out of its review: to its author again, or to wait for a person.
+pub fn send_back(agent: &Agent, typed: &str, waits_for: Option<Awaited>, env: &Env) -> Result<()> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let (writes, mut change) = (task.writes(Event::SendBack)?, Change::new(&tasks, &task, env));
+    // There is more work to come, though a person may have approved it as finished.
+    change.record.insert(task.lock_record()?).record.result.threshold_checkpoint.terminal_time &=
+        waits_for == Some(Awaited::Verdict);
+    change.lease.iter_mut().for_each(|lease| lease.waits_for.clone_from(&waits_for));
+    change.apply(writes)
+}
+
+/// Changes the lease of a task that is running.
+pub fn amend_lease(agent: &Agent, typed: &str, amend: impl FnOnce(&mut Lease)) -> Result<()> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let mut lease = task
+        .lease
+        .clone()
+        .filter(|lease| !lease.is_returned)
+        .ok_or_else(|| fail!("{} is not running", task.id).refused())?;
+    amend(&mut lease);
+    lease.save(agent)
 }

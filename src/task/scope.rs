@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::load::Task;
 use crate::{
     autonomy::{
         audit::record::Record,
@@ -9,7 +10,9 @@ use crate::{
         profile::Profile,
         scope::{Flag, Scope},
     },
+    error::Result,
     message::Message,
+    setup::project::ProjectSettings,
 };
 
 /// What bounds an admitted task. A person who approved one with no profile, and set none, is its only bound.
@@ -40,4 +43,13 @@ pub fn stopping_words(message: &Message, record: &Record) -> Vec<String> {
         format!("{:?}", source.chars().skip(hit.span.start).take(hit.span.len().min(80)).collect::<String>())
     };
     hits.filter(stops).take(3).map(quote).collect()
+}
+
+/// Nobody watches a run, so it is never unbounded. One that answers or reviews may change nothing.
+pub fn of_a_run(task: &Task, admitted: Option<Scope>) -> Result<Scope> {
+    let priority = task.mail.message.priority();
+    let usual =
+        || Profile::from_settings(&ProjectSettings::of(&task.mail.owner.project)?.default_profile, priority)?.scope();
+    let scope = admitted.map_or_else(usual, Ok)?;
+    Ok(if task.is_work() { scope } else { Scope::new(scope.estimated_minutes, 0, priority, |_| false) })
 }

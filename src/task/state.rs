@@ -5,7 +5,7 @@ use crate::{
         audit::record::{self, Record},
         reason::Reason,
     },
-    lease::Lease,
+    lease::{Awaited, Lease},
     time::Time,
     word::{Word, words},
 };
@@ -55,6 +55,7 @@ pub enum State {
     /// The work is over and a person has approved its excess. Only `done` is left.
     Finished,
     Stalled,
+    InReview,
     Paused(Pause),
     /// It has ended, and is still in the inbox. With a lease, a command of ours was cut short.
     Closing {
@@ -79,6 +80,8 @@ pub enum Pause {
     Checkpoint {
         is_finished: bool,
     },
+    /// Its review, or its run, has left a question for a person.
+    Asked,
     /// A second copy of a task.
     Replay,
     /// It was edited after the policy had accepted it.
@@ -100,7 +103,7 @@ pub enum Ending {
 words! {
     /// A state as the manual names it.
     pub enum Status {
-        Queued = "queued", Paused = "paused", Running = "running", Stalled = "stalled",
+        Waiting = "waiting", Queued = "queued", Paused = "paused", Running = "running", Stalled = "stalled", InReview = "in_review",
         Done = "done", Failed = "failed", Declined = "declined", Cancelled = "cancelled",
     }
 }
@@ -115,6 +118,7 @@ impl Ending {
     pub fn of(record: &Record) -> Option<Self> {
         let run = &record.result;
         match run.final_state.get() {
+            _ if !run.is_closed() && !run.later.withdrawn.is_null() => Some(Self::Cancelled),
             _ if !run.is_closed() => {
                 let is_refused = run.human_outcome.recorded && !record.is_admitted();
                 is_refused.then_some(Self::Declined)
@@ -194,6 +198,8 @@ impl State {
                 () if record.reason_codes == [Reason::WorkspaceCheck.as_str()] => Pause::Workspace,
                 () => Pause::Gate,
             }),
+            Some(Lease { waits_for: Some(Awaited::Review), .. }) => Self::InReview,
+            Some(Lease { waits_for: Some(_), .. }) => Self::Paused(Pause::Asked),
             _ if is_finished => Self::Finished,
             Some(lease) if lease.is_live(facts.now) => Self::Running { is_fresh },
             None if facts.is_enveloped || run.is_under_way() => Self::Running { is_fresh },
@@ -211,6 +217,7 @@ impl State {
             Self::News | Self::ExpiredNews | Self::Unjudged | Self::Changed | Self::Admitted => Status::Queued,
             Self::TakenNews | Self::Running { .. } | Self::Finished => Status::Running,
             Self::Stalled => Status::Stalled,
+            Self::InReview => Status::InReview,
             Self::Paused(_) => Status::Paused,
             Self::LeftOpen => Status::Cancelled,
             Self::Closing { ending, .. } | Self::Ended(ending) => match ending {

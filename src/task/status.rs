@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{load::Tasks, state::Status};
+use super::{limits, load::Tasks, state::Status};
 use crate::{
     claim::{
         chief,
@@ -18,6 +18,7 @@ use crate::{
         thread::{self, Copies},
     },
     name::{AgentName, ProjectName},
+    plan::{Planned, board::Board},
     runtime::Runtime,
     store::{self, FolderWatcher},
     time::Time,
@@ -39,6 +40,10 @@ pub struct Fleet {
     pub agents: Vec<Member>,
     /// The latest, oldest first.
     pub messages: Vec<Recent>,
+    /// The tasks that are in no inbox yet: for a pool, or waiting for others.
+    pub planned: Vec<Upcoming>,
+    /// Null unless `oacp halt` is in force.
+    pub halted: Option<String>,
     pub claims: Vec<Claim>,
     /// Null unless a lease is live.
     pub chief: Option<chief::Status>,
@@ -68,6 +73,14 @@ pub struct Recent {
     pub created_at_utc: Time,
 }
 
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Upcoming {
+    pub id: String,
+    pub subject: String,
+    pub to: String,
+    pub waiting_for: Vec<String>,
+}
+
 fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
     let (tasks, said) = (Tasks::read(agent, now)?, status::Status::read(agent).ok().flatten());
     let inbox = tasks.each(Folder::Inbox, |task| {
@@ -91,7 +104,9 @@ fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
         state,
         current_task: subject.flatten().or(said.and_then(|said| said.current_task).filter(|task| !task.is_empty())),
         current_task_id,
-        backlog: store::list_yaml(&agent.inbox())?.len().saturating_sub(count(Status::Running)),
+        backlog: store::list_yaml(&agent.inbox())?
+            .len()
+            .saturating_sub(count(Status::Running) + count(Status::InReview)),
         paused,
         stalled: count(Status::Stalled),
     })
@@ -111,7 +126,16 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
     let claims = claims::list(project, now).map_err(|error| warnings.push(error.message)).unwrap_or_default();
     let chief = chief::status(project, now).map_err(|error| warnings.push(error.message)).ok();
     let chief = chief.filter(|lease| lease.state == chief::State::Live);
+    let board = Board::read(project).map_err(|error| warnings.push(error.message)).unwrap_or_default();
+    let upcoming = |planned: &Planned| Upcoming {
+        id: planned.id.clone(),
+        subject: planned.subject.clone(),
+        to: planned.addressee(),
+        waiting_for: planned.waiting_for.clone(),
+    };
     Ok(Fleet {
+        planned: board.tasks().filter(|planned| !planned.is_delivered).map(upcoming).collect(),
+        halted: limits::require_no_halt(project).err().map(|error| error.message),
         project: project.name.clone(),
         memory_dir: project.memory_dir(),
         agents,
@@ -125,5 +149,10 @@ pub fn fleet(project: &Project, viewer: Option<AgentName>, now: Time) -> Result<
 /// Wakes when the fleet may have changed.
 pub fn watcher(project: &Project) -> Result<FolderWatcher> {
     let folders = |agent: Agent| [agent.inbox(), agent.audit_dir(), agent.leases_dir(), agent.root];
-    Ok(FolderWatcher::on(project.agents()?.into_iter().flat_map(folders).chain([project.state_dir()])))
+    Ok(FolderWatcher::on(project.agents()?.into_iter().flat_map(folders).chain([
+        project.state_dir(),
+        project.root.clone(),
+        project.tasks_dir(),
+        project.open_sheets_dir(),
+    ])))
 }

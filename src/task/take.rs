@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    changes, clock,
+    briefing::Briefing,
+    changes, clock, limits,
     load::{Task, Tasks},
     scope,
     state::{Pause, State},
@@ -22,7 +23,10 @@ use crate::{
         Folder, FullMessage, check,
         filter::{Filter, processing_order},
     },
-    store,
+    message::Kind,
+    plan::{Planned, board::Board},
+    setup::project::ProjectSettings,
+    store, text,
     time::{Span, Time},
     word::words,
     workspace::Agent,
@@ -45,6 +49,8 @@ pub struct Choice<'a> {
     pub typed: Option<&'a str>,
     pub filter: Filter,
     pub ttl: Option<Span>,
+    /// The worker takes no news, and gives the task a tree of its own.
+    pub is_workers: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -62,6 +68,8 @@ pub struct Taken {
     pub taken_until_utc: Option<Time>,
     /// The minutes that earlier takers spent on it, which still count. Null if it starts now.
     pub minutes_spent: Option<u64>,
+    #[serde(flatten)]
+    pub briefing: Briefing,
     pub next: String,
     #[serde(skip)]
     pub agent: Agent,
@@ -79,6 +87,7 @@ impl Taken {
             audit_path: task.stored().map(|stored| stored.path.clone()),
             taken_until_utc: None,
             minutes_spent: None,
+            briefing: Briefing::default(),
             next,
             agent: task.mail.owner.clone(),
         }
@@ -98,6 +107,7 @@ struct Taking<'a> {
     agent: &'a Agent,
     choice: &'a Choice<'a>,
     active: Option<String>,
+    board: &'a Board,
     env: &'a Env,
     warnings: &'a mut Vec<String>,
 }
@@ -116,8 +126,8 @@ fn nothing(message: String) -> Error {
     Error::new(message).hint("`oacp inbox` shows what waits, and `oacp wait` blocks until mail comes").nothing()
 }
 
-pub fn take(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
-    let taken = take_next(agent, choice, env, warnings);
+pub fn take(agent: &Agent, choice: &Choice, board: &Board, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
+    let taken = limits::require_no_halt(&agent.project).and_then(|()| take_next(agent, choice, board, env, warnings));
     if !taken.as_ref().is_ok_and(|taken| taken.has_envelope) {
         // Or the hook's note of this take would bind the next, whoever runs that.
         let _ = session::taker(agent, session::ANY_MESSAGE.as_ref(), env, Time::now());
@@ -125,13 +135,13 @@ pub fn take(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String
     taken
 }
 
-fn take_next(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
+fn take_next(agent: &Agent, choice: &Choice, board: &Board, env: &Env, warnings: &mut Vec<String>) -> Result<Taken> {
     let (_lock, tasks) = write::lock(agent)?;
     let mut inbox = tasks.each(Folder::Inbox, |task| {
         let summary = task.mail.summary();
         Some(Waiting {
             holds_agent: task.holds_agent(tasks.now),
-            is_wanted: choice.filter.passes(&summary, task.mail.created()),
+            is_wanted: choice.filter.passes(&summary, task.mail.created()) && !(choice.is_workers && task.is_news()),
             order: processing_order(&summary),
             id: task.id,
             path: task.mail.path,
@@ -140,15 +150,27 @@ fn take_next(agent: &Agent, choice: &Choice, env: &Env, warnings: &mut Vec<Strin
     })?;
     drop_stray_leases(&tasks, &inbox)?;
     let active = tasks.active(inbox.iter().find(|each| each.holds_agent).map(|each| each.id.clone()));
-    let named = choice.typed.map(|typed| tasks.find(typed)).transpose()?;
+    let (named, now) = (choice.typed.map(|typed| tasks.find(typed)), tasks.now);
     drop(tasks);
-    let mut taking = Taking { agent, choice, active, env, warnings };
-    if let Some(task) = named {
-        return taking.attempt(&task.mail.path, None);
+    let mut taking = Taking { agent, choice, active, board, env, warnings };
+    if let Some((typed, named)) = choice.typed.zip(named) {
+        let path = named.map(|task| task.mail.path).or_else(|missing| taking.planned(typed, now)?.ok_or(missing))?;
+        return taking.attempt(&path, None);
     }
     inbox.retain(|each| each.is_wanted);
     inbox.sort_by_key(|each| each.order);
     let (mut failure, mut finished, event) = (None, None, Event::Take { is_busy: taking.active.is_some() });
+    let is_next =
+        |each: &&Waiting| matches!(each.state, State::Unjudged | State::Changed | State::Admitted | State::Stalled);
+    let own = inbox.iter().find(is_next).map(|each| each.order.0);
+    let is_sooner = |planned: &Planned| {
+        own.is_none_or(|own| planned.priority < own) && choice.filter.passes(&planned.summary(), planned.created_at_utc)
+    };
+    if taking.active.is_none()
+        && let Some(path) = board.claim(agent, is_sooner, now)?
+    {
+        return taking.attempt(&path, None);
+    }
     for each in inbox.iter().filter(|each| transition(each.state, event).is_ok() || each.state == State::Finished) {
         match taking.attempt(&each.path, None) {
             Ok(taken) => {
@@ -195,6 +217,18 @@ fn drop_stray_leases(tasks: &Tasks, inbox: &[Waiting]) -> Result<()> {
 }
 
 impl Taking<'_> {
+    /// Claims a pool's task that was asked for by name. `None` if the board has no such task.
+    fn planned(&self, typed: &str, now: Time) -> Result<Option<PathBuf>> {
+        let Some(planned) = self.board.find(typed)?.filter(|planned| !planned.is_delivered) else { return Ok(None) };
+        self.busy().map_or(Ok(()), Err)?;
+        let why = match &planned.waiting_for[..] {
+            [] => format!("is not for {}, or another has taken it", self.agent.name),
+            others => format!("waits for {}", text::list(others)),
+        };
+        let claimed = self.board.claim(self.agent, |other| other.id == planned.id, now)?;
+        claimed.map(Some).ok_or_else(|| nothing(format!("{} {why}", planned.id)))
+    }
+
     fn busy(&self) -> Option<Error> {
         let (agent, id) = (self.agent, self.active.as_ref()?);
         let is_in_inbox = Tasks::read(agent, Time::now()).is_ok_and(|tasks| tasks.with_id(id).is_some());
@@ -272,12 +306,23 @@ impl Taking<'_> {
         lease.is_resumed = started.is_some();
         if let Some(earlier) = task.lease.as_ref().filter(|_| lease.is_resumed) {
             (lease.idle, lease.files) = (clock::idle_until(earlier, now, true), tasks.counted_files(task));
+            (lease.baseline, lease.allowed_calls) = (earlier.baseline.clone(), earlier.allowed_calls.clone());
         }
-        if scope.is_some() && tasks.config().0.config().is_ok_and(|config| policy::allows_local_work(&config)) {
-            let earlier = task.lease.as_ref().and_then(|earlier| earlier.baseline.clone()).filter(|_| lease.is_resumed);
+        lease.is_workers = self.choice.is_workers;
+        let is_local =
+            || scope.is_some() && tasks.config().0.config().is_ok_and(|config| policy::allows_local_work(&config));
+        let is_verified = || {
+            task.is_work() && ProjectSettings::of(&self.agent.project).map_or(true, |settings| settings.verifies_work())
+        };
+        if lease.baseline.is_none()
+            && !lease.is_workers
+            && task.mail.message.kind() != Some(Kind::ReviewRequest)
+            && (is_local() || is_verified())
+        {
             lease.baseline =
-                earlier.map_or_else(|| changes::baseline(self.agent, self.env, now), |earlier| Ok(Some(earlier)))?;
+                changes::working_tree(self.agent, self.env).map(|tree| changes::baseline(tree, now)).transpose()?;
         }
+        let briefing = Briefing::of(task, self.board)?;
         record.result.work_started_at_utc = started.unwrap_or(record.clock(now).whole_seconds()).into();
         record.scope_envelope = Field::maybe(scope.clone());
         let later = &mut record.result.later;
@@ -289,6 +334,7 @@ impl Taking<'_> {
         }
         let decision = if record.was_auto_accepted() { Decision::Accepted } else { Decision::Approved };
         let taken_until_utc = Some(lease.expires_at_utc);
+        let scope = if lease.is_workers { Some(scope::of_a_run(task, scope)?) } else { scope };
         (change.lease, change.scope) = (Some(lease), scope.clone());
         change.apply(writes)?;
         Ok(Taken {
@@ -296,6 +342,7 @@ impl Taking<'_> {
             has_envelope: change.has_envelope,
             taken_until_utc,
             minutes_spent: clock::minutes(tasks, task),
+            briefing,
             ..Taken::new(task, decision, format!("{done} --body TEXT --files-touched N"))
         })
     }

@@ -1,5 +1,6 @@
 //! The table by property: after any commands, kills and clock steps, each task has one state and a way out of it.
 use proptest::prelude::*;
+use serde_json::Value;
 
 use super::{
     answer,
@@ -36,6 +37,7 @@ enum Step {
     Archive,
     Approve { widens: bool },
     Decline,
+    Cancel,
     Clock(i64),
 }
 
@@ -48,6 +50,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => Just(Step::Archive),
         2 => any::<bool>().prop_map(|widens| Step::Approve { widens }),
         1 => Just(Step::Decline),
+        1 => Just(Step::Cancel),
         2 => prop::sample::select(&[-7200, -90, 60, 900, 20_000][..]).prop_map(Step::Clock),
     ]
 }
@@ -81,20 +84,38 @@ impl Office {
                 self.ids.push(send::send(&agent.project, draft, &Options::default(), Time::now())?.message_id);
                 Ok(())
             }
-            Step::Take => {
-                take::take(agent, &Choice { typed: None, filter: Filter::default(), ttl: None }, env, warnings)
-                    .map(drop)
-            }
-            Step::Done { files, failed } => {
-                done::done(agent, id, Report { body: None, files_touched: Some(files), failed }, env, warnings)
-                    .map(drop)
-            }
+            Step::Take => take::take(
+                agent,
+                &Choice { typed: None, filter: Filter::default(), ttl: None, is_workers: false },
+                &Default::default(),
+                env,
+                warnings,
+            )
+            .map(drop),
+            Step::Done { files, failed } => done::done(
+                agent,
+                id,
+                Report { body: None, files_touched: Some(files), failed, is_answered: false },
+                Default::default(),
+                env,
+                warnings,
+            )
+            .map(drop),
             Step::Release => release::release(agent, id, env).map(drop),
             Step::Archive => release::archive(agent, &[id.into()], env).map(drop),
             Step::Approve { widens } => {
-                answer::approve(agent, id, "dana".into(), widens.then_some("files=3"), env, warnings).map(drop)
+                answer::approve(agent, id, "dana".into(), widens.then_some("files=3"), None, env, warnings).map(drop)
             }
             Step::Decline => answer::decline(agent, id, "dana", "No", env, warnings).map(drop),
+            Step::Cancel => super::cancel::cancel(
+                &agent.project,
+                id,
+                &crate::workspace::actor::Actor::Person("dana".into()),
+                "No",
+                env,
+                warnings,
+            )
+            .map(drop),
             Step::Clock(seconds) => {
                 CLOCK_STEP.set(CLOCK_STEP.get() + seconds);
                 Ok(())
@@ -143,7 +164,7 @@ proptest! {
             WRITES_LEFT.set(killed_after.filter(|_| !matches!(step, Step::Send { .. })).unwrap_or(usize::MAX));
             let _ = office.run(step, &id);
             WRITES_LEFT.set(usize::MAX);
-            let rows = list::list(&office.agent.project, None, None, true, Time::now()).unwrap();
+            let rows = list::list(&office.agent.project, None, None, true, Time::now(), &mut Vec::new()).unwrap();
             prop_assert_eq!(rows.len(), office.ids.len());
             let tasks = Tasks::read(&office.agent, Time::now()).unwrap();
             let active = tasks.each(Folder::Inbox, |task| task.lease.filter(|lease| lease.is_task && lease.is_starting));

@@ -28,7 +28,7 @@ impl From<State> for Delivery {
     fn from(state: State) -> Self {
         match state.status() {
             Status::Paused => Self::Paused,
-            Status::Running => Self::Taken,
+            Status::Running | Status::InReview => Self::Taken,
             _ => Self::Pending,
         }
     }

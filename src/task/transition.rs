@@ -19,12 +19,23 @@ pub enum Event {
         sets_scope: bool,
     },
     Decline,
+    Cancel,
+    /// It goes to another agent, or back to its pool.
+    Recall,
+    /// It is handed back with its clock and its lease kept, perhaps to wait for something.
+    Suspend,
+    /// Its review has approved the work.
+    Accept(Work),
+    /// Its review has sent it back, or has left it to a person.
+    SendBack,
 }
 
 /// How the work went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
     WithinScope,
+    /// Within its scope, and yet to be reviewed.
+    ForReview,
     PastScope,
     Failed,
 }
@@ -39,8 +50,8 @@ pub enum Write {
     GiveLease,
     /// Marks the lease as handed back, and keeps what it holds.
     ReturnLease,
-    /// Stores the agent's report in the lease.
-    KeepReport,
+    /// Saves the lease as the event has changed it.
+    SaveLease,
     RemoveLease,
     /// Saves the record as the event has changed it.
     SaveRecord,
@@ -52,7 +63,11 @@ pub enum Write {
     FreeClaims,
     /// Tells the sender, once however often it is written.
     Reply,
+    /// Tells the agent, as from the sender.
+    Notify,
     Archive,
+    /// Removes the file, which is to stand in another inbox.
+    Remove,
     /// Moves the file to `dead_letter/`.
     Discard,
 }
@@ -69,6 +84,8 @@ pub enum Refusal {
     Changed,
     NotAdmitted,
     UnderWay,
+    InReview,
+    NotInReview,
     /// Archiving would leave its record open.
     HasOpenRecord,
     NotATask,
@@ -94,6 +111,29 @@ pub fn transition(state: State, event: Event) -> Result<&'static [Write], Refusa
         Event::Archive => archive(state),
         Event::Approve { sets_scope } => approve(state, sets_scope),
         Event::Decline => decline(state),
+        Event::Cancel => cancel(state),
+        Event::Recall => recall(state),
+        Event::Suspend
+            if matches!(
+                state,
+                State::Running { .. }
+                    | State::Stalled
+                    | State::Finished
+                    | State::InReview
+                    | State::Paused(Pause::Asked)
+            ) =>
+        {
+            Ok(HAND_BACK)
+        }
+        Event::Suspend => Err(Refusal::NotAdmitted),
+        Event::Accept(work) if matches!(state, State::InReview | State::Paused(Pause::Asked)) => {
+            done(State::Finished, work)
+        }
+        Event::Accept(work) if matches!(state, State::Closing { .. } | State::Ended(_)) => done(state, work),
+        Event::SendBack if matches!(state, State::InReview | State::Paused(Pause::Asked)) => {
+            Ok(&[SaveRecord, SaveLease])
+        }
+        Event::Accept(_) | Event::SendBack => Err(Refusal::NotInReview),
     }
 }
 
@@ -115,6 +155,7 @@ fn take(state: State, is_busy: bool) -> Writes {
         State::Paused(_) => Err(Refusal::Paused),
         State::TakenNews | State::Running { .. } => Err(Refusal::Taken),
         State::Finished => Err(Refusal::Finished),
+        State::InReview => Err(Refusal::InReview),
         State::LeftOpen | State::Ended(_) => Err(Refusal::Archived),
     }
 }
@@ -129,8 +170,15 @@ fn done(state: State, work: Work) -> Writes {
         | State::Finished
         | State::Stalled
         | State::Paused(Pause::Held)
-        | State::LeftOpen => Ok(if work == Work::PastScope { &[KeepReport, SaveRecord, Reply] } else { END }),
-        State::Paused(Pause::Checkpoint { .. }) => Ok(&[KeepReport, Reply]),
+        | State::LeftOpen => Ok(match work {
+            Work::PastScope => &[SaveLease, SaveRecord, Reply],
+            Work::ForReview => &[SaveRecord, ReturnLease, ClearEnvelope, FreeClaims],
+            Work::WithinScope | Work::Failed => END,
+        }),
+        State::InReview | State::Paused(Pause::Asked) if work == Work::Failed => Ok(END),
+        State::InReview => Ok(&[ClearEnvelope, FreeClaims]),
+        State::Paused(Pause::Asked) => Err(Refusal::Paused),
+        State::Paused(Pause::Checkpoint { .. }) => Ok(&[SaveLease, Reply]),
         State::Paused(Pause::Damaged) if work == Work::Failed => Ok(END_UNRECORDED),
         State::Closing { ending: Ending::Done | Ending::Failed, .. } => Ok(TIDY),
         State::Closing { .. } | State::Ended(_) => Err(Refusal::Ended),
@@ -147,7 +195,7 @@ fn release(state: State) -> Writes {
         State::Running { is_fresh: false }
         | State::Stalled
         | State::Paused(Pause::Held | Pause::Checkpoint { is_finished: false }) => Ok(HAND_BACK),
-        State::Admitted => Ok(&[ClearEnvelope, FreeClaims]),
+        State::Admitted | State::InReview => Ok(&[ClearEnvelope, FreeClaims]),
         State::Paused(Pause::Damaged) => Ok(&[ClearEnvelope, FreeClaims, RemoveLease]),
         State::Closing { is_leased: true, .. } => Ok(TIDY),
         State::Paused(Pause::Replay) => Ok(&[]),
@@ -165,7 +213,7 @@ fn archive(state: State) -> Writes {
         }
         State::Unjudged | State::Paused(Pause::Replay) => Ok(&[Archive, RemoveLease]),
         State::Closing { .. } | State::Ended(_) => Ok(TIDY),
-        State::Running { .. } | State::Finished | State::Stalled => Err(Refusal::UnderWay),
+        State::Running { .. } | State::Finished | State::Stalled | State::InReview => Err(Refusal::UnderWay),
         State::Changed | State::Admitted | State::Paused(_) | State::LeftOpen => Err(Refusal::HasOpenRecord),
     }
 }
@@ -174,6 +222,8 @@ fn approve(state: State, sets_scope: bool) -> Writes {
     match state {
         State::Paused(Pause::Gate | Pause::Workspace) | State::LeftOpen => Ok(&[SaveRecord]),
         State::Paused(Pause::Checkpoint { .. }) => Ok(&[SaveRecord, FollowScope]),
+        State::Paused(Pause::Asked) => Ok(&[SaveRecord, SaveLease]),
+        State::InReview => Err(Refusal::InReview),
         State::Admitted | State::Running { .. } | State::Finished | State::Stalled => {
             Ok(if sets_scope { &[SaveRecord, FollowScope] } else { &[] })
         }
@@ -195,9 +245,34 @@ fn decline(state: State) -> Writes {
         | State::Closing { ending: Ending::Declined | Ending::Cancelled, .. } => Ok(END_UNRECORDED),
         State::Paused(_) | State::Changed | State::Admitted | State::Stalled | State::LeftOpen => Ok(END),
         State::Running { .. } | State::Finished => Err(Refusal::UnderWay),
+        State::InReview => Err(Refusal::InReview),
         State::Unjudged => Err(Refusal::Unjudged),
         State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
         State::Closing { .. } => Err(Refusal::Ended),
         State::Ended(_) => Err(Refusal::Archived),
+    }
+}
+
+fn cancel(state: State) -> Writes {
+    match state {
+        State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
+        State::Closing { ending: Ending::Cancelled, .. } | State::Ended(Ending::Cancelled) => Ok(TIDY),
+        State::Closing { .. } | State::Ended(_) => Err(Refusal::Ended),
+        State::Paused(Pause::Replay) => Err(Refusal::NotAdmitted),
+        _ => Ok(&[Notify, Reply, SaveRecord, Archive, ClearEnvelope, FreeClaims, RemoveLease]),
+    }
+}
+
+fn recall(state: State) -> Writes {
+    match state {
+        State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
+        State::Running { .. } | State::Finished | State::Paused(Pause::Checkpoint { is_finished: true }) => {
+            Err(Refusal::UnderWay)
+        }
+        State::InReview => Err(Refusal::InReview),
+        State::Closing { .. } | State::Ended(_) | State::LeftOpen => Err(Refusal::Ended),
+        State::Paused(Pause::Replay | Pause::Edited | Pause::Damaged | Pause::Held) => Err(Refusal::NotAdmitted),
+        // The file goes before the record is closed, or the task would seem to have ended.
+        _ => Ok(&[ClearEnvelope, FreeClaims, Remove, SaveRecord, RemoveLease]),
     }
 }

@@ -26,6 +26,7 @@ use crate::{
         MessageFile, intake,
         send::{self, Options},
     },
+    message::Draft,
     store::{self, Lock},
     time::Time,
     workspace::Agent,
@@ -105,6 +106,8 @@ pub struct Change<'a> {
     pub lease: Option<Lease>,
     pub scope: Option<Scope>,
     pub reply: Option<Reply>,
+    /// What the agent is told.
+    pub notice: Option<Draft>,
     pub reply_message_id: Option<String>,
     /// Where the message went.
     pub moved_to: Option<PathBuf>,
@@ -148,6 +151,7 @@ impl<'a> Change<'a> {
             lease: task.lease.clone(),
             scope: None,
             reply: None,
+            notice: None,
             reply_message_id: None,
             moved_to: None,
             has_envelope: false,
@@ -167,7 +171,7 @@ impl<'a> Change<'a> {
             Write::RetireEnvelope => self.retire_envelope(),
             Write::StartLease => self.lease.iter().try_for_each(|lease| lease.start(agent)),
             Write::GiveLease => self.lease.iter().try_for_each(|lease| lease.give(agent)),
-            Write::KeepReport => self.lease.iter().try_for_each(|lease| lease.save(agent)),
+            Write::SaveLease => self.lease.iter().try_for_each(|lease| lease.save(agent)),
             Write::ReturnLease => {
                 let mut lease = self.lease.take().unwrap_or_else(|| self.task.new_lease(true, now));
                 (lease.is_returned, lease.expires_at_utc) = (true, lease.expires_at_utc.min(now));
@@ -193,6 +197,20 @@ impl<'a> Change<'a> {
             Write::ClearEnvelope => clear_envelope(agent, id),
             Write::FreeClaims => claims::release_task(agent, id),
             Write::Reply => self.reply.take().map_or(Ok(()), |reply| self.send(mail, reply)),
+            Write::Notify => {
+                let options = Options {
+                    idempotency_key: Some(format!("task {id} notice {}", agent.name)),
+                    first_wins: true,
+                    knows_thread: true,
+                    ..Options::default()
+                };
+                // Its sender may have no key here, and the task must still end.
+                let sent = self.notice.take().map(|draft| send::send(&agent.project, draft, &options, now));
+                self.warnings
+                    .extend(sent.and_then(Result::err).map(|error| format!("{} was not told: {error}", agent.name)));
+                Ok(())
+            }
+            Write::Remove => store::remove(&mail.path).map(drop),
             Write::Archive => mail.archive().map(|path| self.moved_to = Some(path)),
             Write::Discard => intake::discard(agent, &mail.path).map(|path| self.moved_to = Some(path)),
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     change::edit_pins,
-    policy::{Editing, PolicyFile},
+    policy::{self, Editing, PolicyFile},
     roster::{Catalog, PinStatus, Pins, Signer},
 };
 use crate::{
@@ -31,7 +31,19 @@ pub struct Bootstrapped {
     pub warnings: Vec<String>,
 }
 
-pub fn bootstrap(project: &Project, mode: VerifyMode, now: Time) -> Result<Bootstrapped> {
+/// Has a new member sign and verify as strictly as the project's strictest agent does. Returns whether any does.
+pub fn enlist(newcomer: &Agent, now: Time) -> Result<bool> {
+    let modes = newcomer
+        .project
+        .agents()?
+        .into_iter()
+        .filter_map(|agent| policy::config_of(&agent).ok()?.signing().verify_mode.ok());
+    let mode = modes.max().filter(|mode| *mode != VerifyMode::Off);
+    Ok(mode.map(|mode| bootstrap(&newcomer.project, mode, Some(newcomer), now)).transpose()?.is_some())
+}
+
+/// With `only`, no other agent's config changes.
+pub fn bootstrap(project: &Project, mode: VerifyMode, only: Option<&Agent>, now: Time) -> Result<Bootstrapped> {
     let _lock = Lock::beside(&project.catalog_file())?;
     let agents = project.agents()?;
     let mut catalog = Catalog::read(project)?;
@@ -71,7 +83,7 @@ pub fn bootstrap(project: &Project, mode: VerifyMode, now: Time) -> Result<Boots
         editing.prepare_signed(&yaml::to_string(pins), &editing.keys(None)?)?.commit(now)?;
     }
     for (key, value) in [("sign_messages", Value::from(true)), ("verify_mode", yaml::value(&mode))] {
-        for agent in &agents {
+        for agent in agents.iter().filter(|agent| only.is_none_or(|only| only == *agent)) {
             let editing = edit_config(agent)?;
             let content = yaml::set(&editing.text()?, &["signing", key], value.clone())?;
             editing.prepare_signed(&content, &editing.keys(None)?)?.commit(now)?;

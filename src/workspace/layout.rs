@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     error::{Error, Result, fail},
-    name::{AgentName, Label, ProjectName},
+    name::{AgentName, Label, ProjectName, file_stem},
     store,
     text::{did_you_mean, list, shell_word},
 };
@@ -59,6 +59,8 @@ impl Home {
         local_only_file: "local-only.yaml",
         trust_domain_file: "keys/trust_domain",
         instance_id_file: "keys/instance_id",
+        /// The working trees that the worker makes. They are git's to keep, so no backup holds them.
+        worktrees_dir: "worktrees",
         enrollment_file: "keys/policy_enrollment.json",
     }
 
@@ -111,7 +113,30 @@ impl Project {
         watch_dir: "state/watch",
         claims_file: "state/claims.json",
         chief_file: "state/chief.json",
+        claim_waits_dir: "state/claim_waits",
+        halt_file: "state/halt.json",
+        notified_file: "state/notified.json",
+        /// One file for each day, with the worker's runs.
+        runs_dir: "state/runs",
+        tasks_dir: "tasks",
+        board_file: "tasks/board.json",
+        batches_dir: "tasks/batches",
+        cancelled_dir: "tasks/cancelled",
+        open_sheets_dir: "tasks/open",
+        closed_sheets_dir: "tasks/closed",
+        checks_dir: "tasks/checks",
+        run_logs_dir: "tasks/logs",
+        merging_file: "tasks/merging.json",
+        findings_dir: "packets/findings",
         forced_releases_dir: "logs/forced_releases",
+    }
+
+    pub fn run_log(&self, id: &str) -> PathBuf {
+        self.run_logs_dir().join(format!("{}.log", file_stem(id)))
+    }
+
+    pub fn worktrees_dir(&self) -> PathBuf {
+        self.home.worktrees_dir().join(&*self.name)
     }
 
     /// The project's folders, and whether each carries a `.gitkeep`.
@@ -189,7 +214,9 @@ impl Agent {
             leases_dir: "state/taken",
             /// What each runtime session has been told.
             announced_dir: "state/announced",
-            trees_file: "state/trees.json",
+            backoff_file: "state/backoff.json",
+        worker_lock: "state/worker.lock",
+        trees_file: "state/trees.json",
     /// It is there while `config set` last left signatures enforced.
     enforce_mark: "state/enforce.json",
         }

@@ -1,6 +1,7 @@
 //! A workspace is a home folder of projects, each with its agents. This module alone knows
 //! where anything in it lives.
 
+pub mod actor;
 pub mod card;
 pub mod config;
 mod layout;

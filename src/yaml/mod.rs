@@ -13,10 +13,9 @@ mod write;
 pub use edit::set;
 pub use node::{Entry, Node};
 pub use read::{YamlError, parse};
-pub use write::{entry, quoted, scalar, to_string};
-
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use write::{entry, quoted, scalar, to_string};
 
 use crate::error::{Result, fail};
 

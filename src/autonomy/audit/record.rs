@@ -133,6 +133,9 @@ pub struct Later {
     pub reply_message_id: Option<Option<String>>,
     #[serde(skip_serializing_if = "Field::is_null")]
     pub artifacts: Field<Vec<String>>,
+    /// It was cancelled before it was admitted, for which the protocol has no state.
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub withdrawn: Field<Withdrawal>,
     /// The files that the work is known to have changed.
     #[serde(skip_serializing_if = "Field::is_null")]
     pub files: Field<Vec<String>>,
@@ -164,6 +167,13 @@ pub struct GrantOutcome {
     pub request_error: Option<String>,
     pub requested_scope: Value,
     pub granted_scope: Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Withdrawal {
+    pub by: Canceller,
+    pub at_utc: Time,
+    pub reason: String,
 }
 
 /// A record and where it is.

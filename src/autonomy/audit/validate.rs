@@ -2,10 +2,18 @@
 
 use serde::Serialize;
 
-use crate::{autonomy::{checkpoint::{Action, Basis, Checkpoint, FILES, MINUTES, flag_in}, reauthorization::{Channel, Disposition}}, word::words, yaml};
-use super::{record::{Completion, Record, Run, State, finalizer_mark}, supersede};
-
-
+use super::{
+    record::{Completion, Record, Run, State, finalizer_mark},
+    supersede,
+};
+use crate::{
+    autonomy::{
+        checkpoint::{Action, Basis, Checkpoint, FILES, MINUTES, flag_in},
+        reauthorization::{Channel, Disposition},
+    },
+    word::words,
+    yaml,
+};
 
 words! {
     pub enum Severity { Error = "error", Advisory = "advisory" }

@@ -10,13 +10,12 @@ mod text;
 
 use std::ops::Range;
 
+pub use self::hit::{Basis, Class, Declaration, Hit, Matched};
 use self::{
     table::{ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, PUBLIC_REPO, TERMS, Term},
     text::{CLAUSE_ENDS, NEGATION, Text, is_word},
 };
 use super::note::Note;
-
-pub use self::hit::{Basis, Class, Declaration, Hit, Matched};
 
 /// Every match in a message.
 pub struct Scan {

@@ -13,6 +13,7 @@ mod prose;
 mod search;
 
 use self::call::{READERS, opaque};
+pub use self::{call::Call, local::activates};
 use super::effects::Effect;
 use crate::shell::{
     args::{Args, among},
@@ -20,8 +21,6 @@ use crate::shell::{
     outward, packages,
     script::is_known,
 };
-
-pub use self::{call::Call, local::activates};
 
 /// More whose operands are never a command to run.
 const INERT: &str = "[ : true false cd pushd popd man info help tldr whereis less more sort uniq cut tr read export declare local unset set";

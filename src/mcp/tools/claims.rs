@@ -39,7 +39,15 @@ impl Arguments for ClaimAdd {
 
     fn request(self, _: &Agent) -> Result<Self::Request> {
         let ttl = self.ttl.as_deref().unwrap_or(claims::DEFAULT_TTL).parse()?;
-        Ok(claim::Add { scopes: self.scopes, intent: self.intent, task: self.task, ttl, who: Who::default() })
+        Ok(claim::Add {
+            scopes: self.scopes,
+            intent: self.intent,
+            task: self.task,
+            ttl,
+            wait: false,
+            timeout: None,
+            who: Who::default(),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod claims;
 mod mail;
+mod plan;
 mod tool;
 mod work;
 
@@ -9,14 +10,13 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+pub use self::tool::Answer;
 use self::tool::{Arguments, Tool};
 use super::caller::Caller;
 use crate::{
     error::{Result, fail},
     text,
 };
-
-pub use self::tool::Answer;
 
 pub static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     vec![
@@ -33,6 +33,15 @@ pub static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         work::Done::tool("done"),
         work::TaskList::tool("task_list"),
         work::TaskShow::tool("task_show"),
+        plan::TaskAdd::tool("task_add"),
+        plan::TaskPlan::tool("task_plan"),
+        plan::TaskCancel::tool("task_cancel"),
+        plan::TaskMove::tool("task_move"),
+        plan::TaskRetry::tool("task_retry"),
+        plan::Check::tool("check"),
+        plan::ReviewRequest::tool("review_request"),
+        plan::ReviewApprove::tool("review_approve"),
+        plan::ReviewChanges::tool("review_changes"),
         work::Status::tool("status"),
         work::Propose::tool("propose_event"),
         claims::ClaimAdd::tool("claim_add"),

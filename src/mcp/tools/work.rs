@@ -67,7 +67,7 @@ impl Arguments for Take {
 
     fn request(self, _: &Agent) -> Result<Self::Request> {
         let sort = Sort { from: self.from, kind: self.r#type };
-        Ok(task::Take { id: self.id, sort, ttl: span(self.ttl)?, who: Who::default() })
+        Ok(task::Take { id: self.id, sort, ttl: span(self.ttl)?, ..Default::default() })
     }
 }
 

@@ -63,6 +63,7 @@ pub fn create(
         }
         !(Home::is_transient(&name)
             || name == Path::new(MANIFEST)
+            || home.root.join(&name) == home.worktrees_dir()
             || is_lock()
             || entry.path() == file
             || Some(entry.path()) == secrets.as_deref())
@@ -76,6 +77,12 @@ pub fn create(
     let agents = projects.iter().flat_map(|project| project.agents().unwrap_or_default());
     let folders: BTreeSet<_> = agents.map(|agent| store::resolve(&agent.leases_dir())).collect();
     let _locks: Vec<_> = folders.iter().filter_map(|folder| Lock::folder(folder).ok()).collect();
+    let boards: BTreeSet<_> = projects
+        .iter()
+        .filter(|project| project.tasks_dir().is_dir())
+        .map(|project| store::resolve(&project.board_file()))
+        .collect();
+    let _boards: Vec<_> = boards.iter().filter_map(|file| Lock::beside(file).ok()).collect();
     let mut report = Report::default();
     let staged = Staged::filled(file, Access::Private, |out| {
         let mut packer = Packer { tar: Builder::new(BufWriter::new(out)), members: Vec::new(), progress };

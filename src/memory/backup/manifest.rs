@@ -1,12 +1,14 @@
 //! The manifest that ends a backup, and the digests in it.
 
-use crate::{name::ProjectName, store::Access};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::{
     io::{self, Read},
     path::Path,
 };
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{name::ProjectName, store::Access};
 
 pub const VERSION: u32 = 1;
 pub const MANIFEST: &str = "oacp-backup-manifest.json";

@@ -1,0 +1,13 @@
+//! What a project keeps of its tasks outside the inboxes. A task that waits, or is for a pool, is written and signed
+//! into a batch, and stands on the board until it has ended. A sheet holds what becomes of its work.
+
+mod batch;
+pub mod board;
+pub mod compose;
+pub mod file;
+mod planned;
+pub mod prune;
+pub mod sheet;
+
+pub use self::{batch::Written, planned::Planned};
+pub mod run_log;

@@ -1,0 +1,77 @@
+//! Removes what ended tasks have left in the project's own files, once it is old.
+use std::{collections::HashSet, path::PathBuf};
+
+use super::{
+    batch,
+    board::{self, Board},
+    sheet::Sheet,
+};
+use crate::{
+    error::{Error, Result},
+    name::file_stem,
+    store::{self, Stamp},
+    time::Time,
+    workspace::Project,
+};
+
+/// Returns the files, which with `dry_run` stay.
+pub fn prune(project: &Project, older_than: Time, dry_run: bool) -> Result<Vec<PathBuf>> {
+    if !project.tasks_dir().exists() {
+        return Ok(Vec::new());
+    }
+    let (board, open) = (Board::edit(project)?, Sheet::open(project)?);
+    let cancelled = board::cancelled(project, "")?;
+    let awaited = board.tasks().flat_map(|planned| planned.after.iter().chain([&planned.id]));
+    let needed: HashSet<_> = awaited
+        .chain(open.iter().flat_map(|sheet| sheet.after.iter().chain([&sheet.id])))
+        .map(|id| file_stem(id))
+        .collect();
+    let batches: HashSet<_> = board
+        .tasks()
+        .chain(&cancelled)
+        .filter_map(|planned| Some(batch::path(project, planned.batch.as_ref()?)))
+        .collect();
+    let mut pruned = Vec::new();
+    for folder in [
+        Project::batches_dir,
+        Project::cancelled_dir,
+        Project::closed_sheets_dir,
+        Project::checks_dir,
+        Project::run_logs_dir,
+        Project::runs_dir,
+    ]
+    .map(|folder| folder(project))
+    {
+        for path in store::list(&folder)?.iter().map(|file| file.path(&folder)) {
+            let is_needed = batches.contains(&path)
+                || path.file_stem().and_then(|stem| stem.to_str()).is_some_and(|stem| needed.contains(stem));
+            if let Some(stamp) = Stamp::of(&path).filter(|stamp| stamp.modified() < older_than && !is_needed)
+                && (dry_run || store::remove_unchanged(&path, stamp)? == Some(true))
+            {
+                pruned.push(path);
+            }
+        }
+    }
+    Ok(pruned)
+}
+
+/// Why each of the board's batches that cannot be read cannot.
+pub fn faults(project: &Project, board: &Board) -> Vec<Error> {
+    let is_sealed = |planned: &&super::Planned| {
+        board.unsealed != planned.batch || batch::path(project, planned.batch.as_deref().unwrap_or_default()).exists()
+    };
+    let waiting = board.tasks().filter(|planned| !planned.is_delivered).filter(is_sealed);
+    let last: std::collections::BTreeMap<_, _> = waiting.map(|planned| (&planned.batch, planned)).collect();
+    last.values()
+        .filter_map(|planned| {
+            planned
+                .batch(project)
+                .and_then(|batch| {
+                    batch
+                        .ids()
+                        .and(planned.agents.iter().try_for_each(|agent| batch.text(&planned.id, agent).map(drop)))
+                })
+                .err()
+        })
+        .collect()
+}

@@ -1,0 +1,298 @@
+//! Merging one commit into the base branch. It is built and checked away from anyone's tree, and the branch then moves
+//! only if it has not moved meanwhile.
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{check::Site, repository::Repository, tidy};
+use crate::{
+    error::{Error, Result, fail},
+    git::{Git, Worktree},
+    plan::sheet::{Sheet, Snag, SnagKind},
+    process,
+    setup::project::{Merging, ProjectSettings},
+    store::{self, Lock, Versioned},
+    task::{Status, Tasks, limits, locate::Found},
+    text,
+    time::Time,
+    workspace::Project,
+};
+
+/// How often the base may move under one merge.
+const TRIES: usize = 5;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Merged {
+    pub id: String,
+    pub merged: bool,
+    pub branch: String,
+    /// Why it is not merged. Nothing was changed then.
+    pub reason: Option<String>,
+}
+
+/// A move of the base branch, until its checkouts have followed.
+#[derive(Serialize, Deserialize)]
+struct Move {
+    version: Versioned,
+    from: String,
+    to: String,
+    checkouts: Vec<PathBuf>,
+}
+
+impl Move {
+    /// Why a checkout could not follow without touching what a person has not committed.
+    fn obstacle(&self, checkout: &Path) -> Result<Option<String>> {
+        let git = Git::patient(checkout);
+        if let Some(operation) = Worktree::at(checkout).and_then(|tree| tree.operation_under_way()) {
+            return Ok(Some(format!("a {operation} is under way in {}", checkout.display())));
+        }
+        // Git would overwrite a file that it ignores.
+        let added = git.list(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", &self.from, &self.to])?;
+        let in_the_way: Vec<_> = added
+            .iter()
+            .filter(|name| checkout.join(name).symlink_metadata().is_ok_and(|file| !file.is_dir()))
+            .take(12)
+            .collect();
+        let _ = git.run(["update-index", "-q", "--refresh"]);
+        let refusal =
+            git.run(["read-tree", "--dry-run", "-m", "-u", &self.from, &self.to]).err().map(|error| error.message);
+        let why = refusal
+            .or_else(|| (!in_the_way.is_empty()).then(|| format!("{} would be overwritten", text::list(in_the_way))));
+        Ok(why.map(|why| format!("{} has uncommitted work in the way: {why}", checkout.display())))
+    }
+
+    fn first_obstacle(&self) -> Result<Option<Snag>> {
+        let why = self.checkouts.iter().find_map(|checkout| self.obstacle(checkout).transpose()).transpose()?;
+        Ok(why.map(|reason| Snag { kind: SnagKind::Checkout, reason }))
+    }
+
+    /// Also finishes one that was cut short.
+    fn follow(project: &Project, repository: &Repository) -> Result<()> {
+        let Some(Self { from, to, checkouts, .. }) = store::load(&project.merging_file())? else { return Ok(()) };
+        for git in checkouts
+            .iter()
+            .map(|checkout| repository.git.in_folder(checkout))
+            .filter(|git| git.commit_at("HEAD").as_ref() == Some(&to))
+        {
+            let _ = git.run(["update-index", "-q", "--refresh"]);
+            git.run(["read-tree", "-m", "-u", &from, &to]).map_err(|error| {
+                error.hint(
+                    "the branch has moved, but this checkout has not followed; put that change aside, and merge again",
+                )
+            })?;
+        }
+        store::remove(&project.merging_file()).map(drop)
+    }
+}
+
+struct Merger<'a> {
+    project: &'a Project,
+    settings: ProjectSettings,
+    repository: Repository,
+    mark: String,
+    _queue: Lock,
+}
+
+impl<'a> Merger<'a> {
+    fn wait_for_turn(project: &'a Project) -> Result<Self> {
+        let (_queue, settings) = (Lock::file(&project.tasks_dir().join("merge.lock"))?, ProjectSettings::of(project)?);
+        let (mut repository, mark) = (Repository::of(project, &settings)?, Sheet::default().mark(project));
+        repository.git = repository.git.with(process::MARK, &mark);
+        let merger = Self { project, settings, repository, mark, _queue };
+        if merger.scratch().exists() {
+            process::end(&merger.mark, None, false);
+            merger.repository.remove_tree(&merger.scratch(), None)?;
+        }
+        Move::follow(project, &merger.repository).and_then(|()| tidy::tidy(project)).map(|()| merger)
+    }
+
+    fn scratch(&self) -> PathBuf {
+        store::resolve(&self.project.worktrees_dir()).join("merging")
+    }
+
+    /// Why the merged result is not good, if it is not.
+    fn fault_in(&self, commit: &str) -> Result<Option<String>> {
+        let (Some(command), folder) = (&self.settings.check, self.scratch()) else { return Ok(None) };
+        let site = Site {
+            mark: self.mark.clone(),
+            goes_on: &|| limits::require_no_halt(self.project).is_ok(),
+            ..Site::new(&folder, &self.settings)
+        };
+        let run = || {
+            self.repository.add_tree(&folder, None, commit)?;
+            if let Some((false, output)) =
+                self.settings.prepare.as_ref().map(|prepare| site.run("project.prepare", prepare)).transpose()?
+            {
+                return Ok(Some(format!(
+                    "project.prepare fails on the merged result: {}",
+                    text::tail(&output, 1500).trim()
+                )));
+            }
+            let evidence = site.check(
+                self.project,
+                command,
+                Some(self.repository.git.run(["rev-parse", &format!("{commit}^{{tree}}")])?),
+            )?;
+            Ok((!evidence.passed).then(|| {
+                format!(
+                    "the check `{command}` fails on the merged result: {}",
+                    text::tail(&evidence.output, 1500).trim()
+                )
+            }))
+        };
+        let fault = run();
+        self.repository.remove_tree(&folder, None).and(fault)
+    }
+
+    fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Snag>> {
+        let Self { project, repository, .. } = self;
+        let message =
+            format!("Merge: {}\n\nTask: {}", text::one_line(sheet.subject.as_deref().unwrap_or_default()), sheet.id);
+        for _ in 0..TRIES {
+            let from = repository.base_commit()?;
+            let (to, conflicts) = repository.join(&from, commit, &message)?;
+            if !conflicts.is_empty() {
+                return Ok(Some(Snag {
+                    kind: SnagKind::Conflict,
+                    reason: format!(
+                        "it conflicts with {} in {}",
+                        repository.base,
+                        text::list(conflicts.iter().take(20))
+                    ),
+                }));
+            } else if to == from {
+                return Ok(None);
+            }
+            let mut step = Move { version: Versioned, from, to, checkouts: repository.checkouts()? };
+            if self.settings.check.is_some() {
+                let fault = || Ok(self.fault_in(&step.to)?.map(|reason| Snag { kind: SnagKind::Check, reason }));
+                if let Some(snag) = step.first_obstacle()?.map_or_else(fault, |snag| Result::<_>::Ok(Some(snag)))? {
+                    return Ok(Some(snag));
+                }
+                step.checkouts = repository.checkouts()?;
+            }
+            if repository.base_commit()? != step.from {
+                continue;
+            } else if let Some(snag) = step.first_obstacle()? {
+                return Ok(Some(snag));
+            }
+            store::save(&project.merging_file(), &step)?;
+            let moved = repository.git.run([
+                "update-ref",
+                "-m",
+                &format!("oacp merge {}", sheet.id),
+                &repository.base_ref(),
+                &step.to,
+                &step.from,
+            ]);
+            Move::follow(project, repository)?;
+            if moved.is_ok() || repository.base_commit()? == step.from {
+                return moved.map(|_| None);
+            }
+        }
+        Err(fail!("{} kept moving during the merge", repository.base).hint("merge again"))
+    }
+
+    fn merge(&self, id: &str) -> Result<Merged> {
+        let (sheet, status) = (Sheet::read(self.project, id)?, status_of(self.project, id));
+        let refusal = |why: &str| fail!("{id} {why}").hint("`oacp task show` tells where it stands").refused();
+        let is_approved = |commit: &&String| {
+            sheet
+                .rounds
+                .last()
+                .is_none_or(|round| round.commit == **commit && round.ruling.as_ref().is_some_and(|it| it.approves))
+        };
+        if status != Some(Status::Done) {
+            return Err(refusal(&format!(
+                "is {}, and only a task that is done is merged",
+                status.unwrap_or(Status::Waiting)
+            )));
+        }
+        let commit = sheet
+            .commit
+            .as_ref()
+            .filter(is_approved)
+            .ok_or_else(|| refusal("has no commit to merge: it changed nothing, or its work was not committed"))?;
+        let snag = if sheet.is_merged { None } else { self.attempt(&sheet, commit)? };
+        match &snag {
+            Some(_) => Sheet::change(self.project, id, |sheet| sheet.snag.clone_from(&snag)).map(drop)?,
+            None => {
+                tidy::tidy(self.project)?;
+                Sheet::change(self.project, id, |sheet| (sheet.is_merged, sheet.snag) = (true, None))?;
+            }
+        }
+
+        Ok(Merged {
+            id: id.into(),
+            merged: snag.is_none(),
+            branch: self.repository.base.clone(),
+            reason: snag.map(|snag| snag.reason),
+        })
+    }
+}
+
+fn status_of(project: &Project, id: &str) -> Option<Status> {
+    match Found::in_project(project, id, Time::now()) {
+        Ok(Found::Received(task)) => Some(task.state.status()),
+        Ok(_) => None,
+        // Its message may have been pruned.
+        Err(_) => Some(
+            crate::task::State::Ended(
+                Tasks::read(&project.agent(Sheet::read(project, id).ok()?.agent?), Time::now())
+                    .ok()?
+                    .ending(id)
+                    .ok()?,
+            )
+            .status(),
+        ),
+    }
+}
+
+/// The work that is done and not merged, in the order in which it was planned.
+pub fn ready(project: &Project) -> Result<Vec<Sheet>> {
+    let mut sheets = Sheet::open(project)?;
+    sheets.retain(|sheet| {
+        sheet.is_unmerged() && sheet.retried_as.is_none() && status_of(project, &sheet.id) == Some(Status::Done)
+    });
+    sheets.sort_by_cached_key(|sheet| {
+        [sheet.id.split('-').nth(1), sheet.id.rsplit('-').next()].map(|part| part.map(String::from))
+    });
+    Ok(sheets)
+}
+
+pub fn merge(project: &Project, id: &str) -> Result<Merged> {
+    Merger::wait_for_turn(project)?.merge(id)
+}
+
+/// Each that is ready and `is_wanted`. Work that builds on some that could not be merged is left.
+pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Result<Vec<Merged>> {
+    let (merger, mut merges, mut left) = (Merger::wait_for_turn(project)?, Vec::new(), Vec::new());
+    for sheet in ready(project)? {
+        let is_left = !is_wanted(&sheet)
+            || sheet.after.iter().any(|id| {
+                left.contains(id)
+                    || Sheet::read(project, id).is_ok_and(|it| it.is_unmerged() && it.retried_as.is_some())
+            });
+        let merged = (!is_left).then(|| merger.merge(&sheet.id)).transpose()?;
+        left.extend(merged.as_ref().is_none_or(|merged| !merged.merged).then_some(sheet.id));
+        merges.extend(merged);
+    }
+    Ok(merges)
+}
+
+/// What the owner's standing permission covers.
+pub fn automatic(project: &Project, warnings: &mut Vec<String>) -> Vec<Merged> {
+    let is_wanted = |sheet: &Sheet| sheet.snag.as_ref().is_none_or(|snag| snag.kind == SnagKind::Checkout);
+    let merges = || {
+        let is_allowed = project.open_sheets_dir().exists()
+            && ProjectSettings::of(project)?.merge == Merging::Auto
+            && limits::require_no_halt(project).is_ok();
+        if is_allowed && (ready(project)?.iter().any(is_wanted) || project.merging_file().exists()) {
+            merge_all(project, is_wanted)
+        } else {
+            Ok(Vec::new())
+        }
+    };
+    merges().map_err(|error: Error| warnings.push(format!("nothing was merged: {error}"))).unwrap_or_default()
+}

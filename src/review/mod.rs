@@ -1,0 +1,11 @@
+//! From work to merge: the check, the review's messages, and the merge itself. Evidence holds for one tree, and an
+//! approval for one commit.
+
+pub mod check;
+pub mod finish;
+pub mod merge;
+pub mod repository;
+mod request;
+pub mod settle;
+pub mod tidy;
+pub mod verdict;

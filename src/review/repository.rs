@@ -1,0 +1,150 @@
+//! The project's repository: its base branch, the trees and commits that we make in it, and the references that keep them.
+use std::path::{Path, PathBuf};
+
+use crate::{
+    error::{IoContext, Result, fail},
+    git::{Git, Worktree},
+    name::file_stem,
+    setup::project::ProjectSettings,
+    store::{self, Lock},
+    workspace::{Project, scaffold::Manifest},
+};
+
+/// Each keeps a task's commit until that is merged, whatever becomes of its branch.
+pub const KEPT: &str = "refs/oacp/tasks/";
+
+pub fn kept(id: &str) -> String {
+    format!("{KEPT}{}", file_stem(id))
+}
+
+pub struct Repository {
+    pub git: Git,
+    project: Project,
+    /// The base branch's name.
+    pub base: String,
+}
+
+impl Repository {
+    pub fn of(project: &Project, settings: &ProjectSettings) -> Result<Self> {
+        let root = Manifest::repo_of(project)?.filter(|repo| Worktree::around(repo).is_some());
+        let none = || {
+            fail!("the project {} has no git repository", project.name)
+                .hint("set repo_path in its workspace.json; `oacp init --repo` and `oacp setup` do that")
+        };
+        let git = Git::patient(&root.ok_or_else(none)?);
+        let branches = git.run([
+            "for-each-ref",
+            "--format=%(refname) %(symref:lstrip=3)",
+            "refs/remotes/origin/HEAD",
+            "refs/heads/main",
+            "refs/heads/master",
+        ])?;
+        let remotes = branches
+            .lines()
+            .find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD "))
+            .filter(|name| git.commit_at(&format!("refs/heads/{name}")).is_some());
+        let usual = remotes.or_else(|| branches.lines().find_map(|line| line.trim_end().strip_prefix("refs/heads/")));
+        let base = settings
+            .base_branch
+            .as_deref()
+            .or(usual)
+            .map_or_else(|| git.run(["symbolic-ref", "--short", "HEAD"]), |name| Ok(name.into()))?;
+        Ok(Self { git, project: project.clone(), base })
+    }
+
+    pub fn base_ref(&self) -> String {
+        format!("refs/heads/{}", self.base)
+    }
+
+    pub fn base_commit(&self) -> Result<String> {
+        self.git.commit_at(&self.base_ref()).ok_or_else(|| {
+            fail!("the base branch {} has no commit", self.base).hint("make a first commit, or set project.base_branch")
+        })
+    }
+
+    /// Git's list of worktrees cannot be read while one is half made.
+    fn lock(&self) -> Result<Lock> {
+        Lock::file(&self.project.tasks_dir().join("worktrees.lock"))
+    }
+
+    /// The working trees that have the base branch checked out.
+    pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
+        let (_lock, wanted) = (self.lock()?, format!("branch {}", self.base_ref()));
+        let listed = self.git.list(["worktree", "list", "--porcelain", "-z"])?;
+        let entries = listed.split(String::is_empty).filter(|lines| lines.contains(&wanted));
+        Ok(entries
+            .filter_map(|lines| lines[0].strip_prefix("worktree "))
+            .map(PathBuf::from)
+            .filter(|tree| tree.is_dir())
+            .collect())
+    }
+
+    /// A new worktree, in place of whatever is at that path. With a branch, that is set to the commit.
+    pub fn add_tree(&self, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
+        self.remove_tree(path, None)?;
+        let (lock, on) = (self.lock()?, branch.map_or(vec!["--detach"], |branch| vec!["-B", branch]));
+        self.git.run(
+            [
+                &["worktree", "add", "--quiet", "--force", "--force", "--no-checkout"],
+                &on[..],
+                &[&path.to_string_lossy(), commit],
+            ]
+            .concat(),
+        )?;
+        drop(lock);
+        self.git.in_folder(path).run(["reset", "--quiet", "--hard"]).map(drop)
+    }
+
+    /// The caller knows that neither holds work.
+    pub fn remove_tree(&self, path: &Path, branch: Option<&str>) -> Result<()> {
+        store::remove_folder(path)?;
+        let _lock = self.lock()?;
+        // Git fails if it does not know the path, which is as good.
+        let _ = self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()]);
+        branch.map(|branch| self.git.run(["update-ref", "-d", &format!("refs/heads/{branch}")])).transpose().map(drop)
+    }
+
+    /// Joins two commits in no working tree. Returns the commit, and the files in which it has conflict markers.
+    pub fn join(&self, ours: &str, theirs: &str, message: &str) -> Result<(String, Vec<String>)> {
+        if self.git.is_ancestor(theirs, ours)? {
+            return Ok((ours.into(), Vec::new()));
+        } else if self.git.is_ancestor(ours, theirs)? {
+            return Ok((theirs.into(), Vec::new()));
+        }
+        let (is_clean, listed) = self
+            .git
+            .ask(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs])
+            .map_err(|error| error.hint("merging needs git 2.38 or later"))?;
+        let mut fields = listed.split_terminator('\0');
+        let commit = self.git.as_committer("oacp").feed(
+            ["commit-tree", fields.next().unwrap_or_default(), "-p", ours, "-p", theirs],
+            format!("{message}\n"),
+        )?;
+        let conflicts: Vec<_> = fields.filter(|name| !name.is_empty()).map(String::from).collect();
+        Ok((commit, if is_clean || !conflicts.is_empty() { conflicts } else { vec!["a renamed folder".into()] }))
+    }
+}
+
+/// Git's hash of a working tree's `HEAD` with these files as they are now. The tree's own index is left alone.
+pub fn tree_with(tree: &Path, files: &[String], from_own_index: bool) -> Result<String> {
+    let git = Git::patient(tree);
+    if files.is_empty()
+        && let Ok(hash) = git.run(["rev-parse", "--verify", "--quiet", "HEAD^{tree}"])
+    {
+        return Ok(hash);
+    }
+    let scratch = tempfile::tempdir().cannot("write in", &std::env::temp_dir())?;
+    let (index, own) = (scratch.path().join("index"), Worktree::at(tree).map(|tree| tree.git_dir.join("index")));
+    let git = git.with("GIT_INDEX_FILE", index.to_string_lossy());
+    // A copy knows the hashes of the folders that have not changed.
+    if !own.filter(|_| from_own_index).is_some_and(|own| std::fs::copy(own, &index).is_ok())
+        && git.commit_at("HEAD").is_some()
+    {
+        git.run(["read-tree", "HEAD"])?;
+    }
+    git.feed(
+        ["-c", "index.skipHash=true", "update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+        files.iter().map(|name| format!("{name}\0")).collect(),
+    )?;
+    git.run(["-c", "index.skipHash=true", "write-tree"])
+}

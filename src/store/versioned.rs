@@ -1,0 +1,45 @@
+//! A JSON file of our own whose `version` is 1.
+use std::path::Path;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    read::{MAX_FILE_BYTES, read_up_to},
+    write::replace,
+};
+use crate::error::{Result, fail};
+
+const MAX_BYTES: u64 = 64 * MAX_FILE_BYTES;
+
+/// The field that makes a type such a file. No other version can be read as it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "u64", into = "u64")]
+pub struct Versioned;
+
+impl TryFrom<u64> for Versioned {
+    type Error = String;
+
+    fn try_from(version: u64) -> Result<Self, String> {
+        if version == 1 { Ok(Self) } else { Err(format!("version {version} is not one that this oacp reads")) }
+    }
+}
+
+impl From<Versioned> for u64 {
+    fn from(_: Versioned) -> Self {
+        1
+    }
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let damaged = |error| fail!("it cannot be read: {error}").in_file(path).hint("`oacp doctor` says how to mend it");
+    read_up_to(path, MAX_BYTES)?.map(|file| serde_json::from_slice(&file.bytes).map_err(damaged)).transpose()
+}
+
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text =
+        serde_json::to_string(value).map_err(|error| fail!("it cannot be written: {error}").in_file(path))? + "\n";
+    if text.len() as u64 > MAX_BYTES {
+        return Err(fail!("{} would be larger than the limit of 64 MiB", path.display()));
+    }
+    replace(path, text.as_bytes())
+}

@@ -1,0 +1,152 @@
+//! Ending a task that is no longer wanted. Its work stays where it is.
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    clock,
+    load::{Task, Tasks},
+    locate::Found,
+    state::{Ending, State},
+    transition::{Event, Write},
+    write::{self, Change, Reply},
+};
+use crate::{
+    autonomy::{
+        audit::{
+            finalize::{self, Cancellation, Update},
+            model::ModelInfo,
+            record::{Canceller, Record, Withdrawal},
+        },
+        checkpoint::Actuals,
+    },
+    env::Env,
+    error::{Result, fail},
+    message::Draft,
+    plan::{board::Board, sheet::Sheet},
+    time::Time,
+    workspace::{Agent, Project, actor::Actor},
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Cancelled {
+    pub id: String,
+    /// False if it had ended, and only its failure or its merge was given up.
+    pub cancelled: bool,
+    /// The tasks that wait for it, and will until it is retried or they are cancelled.
+    pub dependants: Vec<String>,
+}
+
+pub(super) fn actuals(tasks: &Tasks, task: &Task, record: &Record) -> Actuals {
+    let idle = task.lease.as_ref().map(|lease| clock::idle_until(lease, tasks.now, !lease.is_live(tasks.now)));
+    Actuals {
+        actual_files_touched: Some(tasks.counted_files(task).len() as u64)
+            .max(record.result.actual_files_touched.get()),
+        clock_adjustments: Some(clock::adjustments(&idle.unwrap_or_default(), &record.result, record.clock(tasks.now))),
+        ..Actuals::default()
+    }
+}
+
+pub(super) fn close(
+    agent: &Agent,
+    record: &mut Record,
+    mut actuals: Actuals,
+    by: Canceller,
+    reason: &str,
+    env: &Env,
+    now: Time,
+) -> Result<()> {
+    let now = record.clock(now);
+    if !record.is_admitted() {
+        record.result.later.withdrawn = Withdrawal { by, at_utc: now.whole_seconds(), reason: reason.into() }.into();
+        return Ok(());
+    }
+    let files = actuals.actual_files_touched.or(record.result.actual_files_touched.get());
+    actuals.actual_files_touched = Some(files.filter(|_| record.has_run()).unwrap_or(0));
+    let cancellation = Cancellation { by, at: now.whole_seconds(), reason: Some(reason.into()), landed: Vec::new() };
+    let ending =
+        finalize::Ending { model: ModelInfo::resolve(&agent.name, None, None, env), ..finalize::Ending::default() };
+    Update { record, actuals, policy: None, now }.cancel(cancellation, &ending)
+}
+
+fn received(found: &Task, actor: &Actor, reason: &str, env: &Env, warnings: &mut Vec<String>) -> Result<()> {
+    let (_lock, tasks) = write::lock(&found.mail.owner)?;
+    let task = tasks.find(&found.path())?;
+    let (writes, mut change, agent) = (task.writes(Event::Cancel)?, Change::new(&tasks, &task, env), &tasks.agent);
+    if env.is_an_agents() && *actor == Actor::Agent(agent.name.clone()) && tasks.enveloped() == Some(&task.id) {
+        return Err(fail!("an agent does not cancel the task that binds it")
+            .hint("end it with `oacp done --failed`")
+            .refused());
+    }
+    if writes.contains(&Write::SaveRecord) && task.record().is_some_and(|record| Ending::of(record).is_none()) {
+        let record = &mut change.record.insert(task.lock_record()?).record;
+        let by = if matches!(actor, Actor::Person(_)) { Canceller::Human } else { Canceller::Sender };
+        let actuals = actuals(&tasks, &task, record);
+        close(agent, record, actuals, by, reason, env, tasks.now)?;
+    }
+    let body = format!("{} has cancelled this task: {reason}", actor.name());
+    let reply =
+        task.mail.reply("Cancelled", format!("{body}\n\nStop working on it, and leave the work as it is."), false).ok();
+    change.notice = reply.filter(|reply| reply.to[0] != agent.name).map(|reply| Draft {
+        from: reply.to[0].clone(),
+        to: vec![reply.from.clone()],
+        ..reply
+    });
+    change.reply = (task.mail.message.sender() != Some(actor.name())).then(|| Reply {
+        occasion: "cancelled".into(),
+        opener: "Cancelled",
+        body,
+    });
+    let applied = change.apply(writes);
+    warnings.append(&mut change.warnings);
+    applied
+}
+
+pub fn cancel(
+    project: &Project,
+    typed: &str,
+    actor: &Actor,
+    reason: &str,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Cancelled> {
+    let found = Found::in_project(project, typed, Time::now())?;
+    found.require_sender_or_person(actor)?;
+    let (sheet, mut cancelled) = (Sheet::read(project, found.id())?, true);
+    match &found {
+        Found::Cancelled(_) => {}
+        Found::Planned(planned) => {
+            let mut board = Board::edit(project)?;
+            if board.get(&planned.id).is_none_or(|now| now.is_delivered) {
+                drop(board);
+                return cancel(project, &planned.id, actor, reason, env, warnings);
+            }
+            board.cancel(&planned.id)?;
+        }
+        Found::Received(task)
+            if matches!(task.state, State::Ended(Ending::Done | Ending::Failed)) && sheet.snag.is_some() =>
+        {
+            cancelled = false
+        }
+        Found::Received(task) => received(task, actor, reason, env, warnings)?,
+    }
+    if sheet.is_open() {
+        Sheet::change(project, &sheet.id, |sheet| (sheet.snag, sheet.is_given_up) = (None, true))?;
+        sheet.end_runs(project);
+    }
+    if let Some(round) = sheet.rounds.last().filter(|round| round.ruling.is_none()) {
+        withdraw_request(project, &round.request.id, "Its task was cancelled.", env, warnings);
+    }
+    let dependants =
+        Board::read(project)?.awaited().remove(&*sheet.id).unwrap_or_default().into_iter().map(Into::into).collect();
+    Ok(Cancelled { id: sheet.id, cancelled, dependants })
+}
+
+/// Cancels a review's request as its sender, unless it has ended.
+pub fn withdraw_request(project: &Project, id: &str, reason: &str, env: &Env, warnings: &mut Vec<String>) {
+    let open = Found::in_project(project, id, Time::now())
+        .ok()
+        .filter(|found| !matches!(found, Found::Received(task) if task.state.status().has_ended()));
+    let withdrawn =
+        open.map(|found| cancel(project, id, &Actor::Agent(found.sender().parse()?), reason, env, warnings));
+    warnings.extend(withdrawn.and_then(Result::err).map(|error| error.message));
+}

@@ -1,0 +1,277 @@
+//! Adding tasks, handing one to another agent, and trying one again.
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    load::Task,
+    locate::Found,
+    state::{Ending, State},
+    transition::Event,
+};
+use crate::{
+    error::{Error, Result, fail},
+    mailbox::MessageFile,
+    message::{Draft, Kind},
+    plan::{
+        Planned, Written,
+        board::{Board, Editing},
+        compose::{self, Addressee, Sender},
+        file::Step,
+        sheet::{Sheet, SnagKind},
+    },
+    setup::project::ProjectSettings,
+    store,
+    time::Time,
+    workspace::{Project, actor::Actor},
+};
+
+/// The task that `typed` names, or the one that took its place. The board gets it if it lacks it.
+fn prerequisite(project: &Project, typed: &str, now: Time) -> Result<(String, Option<Planned>)> {
+    let found = Found::in_project(project, typed, now)?;
+    match (Sheet::read(project, found.id())?, found) {
+        (
+            Sheet { retried_as: Some(next), commit: None, .. }
+            | Sheet { retried_as: Some(next), is_given_up: true, .. },
+            _,
+        ) => prerequisite(project, &next, now),
+        (_, Found::Received(task)) if task.is_news() => {
+            Err(fail!("{} is news, not a task, so nothing can wait for it", task.id))
+        }
+        (sheet, Found::Received(task)) => Ok((sheet.id, Some(Planned::of_mail(&task.mail)))),
+        (sheet, _) => Ok((sheet.id, None)),
+    }
+}
+
+/// Tasks that are written and signed, and not added yet.
+pub struct Composed {
+    /// In the order of the plan, each with its key.
+    pub tasks: Vec<(String, Planned, Written)>,
+    awaited: Vec<Planned>,
+}
+
+pub fn compose(
+    sender: &Sender,
+    steps: &[Step],
+    mut conversations: impl Iterator<Item = String>,
+    now: Time,
+) -> Result<Composed> {
+    let (project, mut composed) = (&sender.agent.project, Composed { tasks: Vec::new(), awaited: Vec::new() });
+    let (settings, mut ids, mut addressees) =
+        (ProjectSettings::of(project)?, HashMap::<String, String>::new(), HashMap::new());
+    for (step, micros) in steps.iter().zip(0..) {
+        let mut write = || {
+            let mut after = Vec::new();
+            for key in &step.after {
+                if !ids.contains_key(key) {
+                    let (id, planned) = prerequisite(project, key, now)?;
+                    composed.awaited.extend(planned);
+                    ids.insert(key.clone(), id);
+                }
+                after.extend(Some(ids[key].clone()).filter(|id| !after.contains(id)));
+            }
+            if !addressees.contains_key(&step.to) {
+                addressees.insert(&step.to, Addressee::named(&step.to, project, &settings)?);
+            }
+            let to = addressees[&step.to].clone();
+            let body = compose::with_profile(
+                step.body.as_ref().unwrap_or(&step.subject),
+                step.profile.as_deref(),
+                step.priority,
+                &settings,
+            )?;
+            let mut draft = Draft::new(sender.agent.name.clone(), to.agents[0].clone(), Kind::TaskRequest, "", body);
+            (draft.subject, draft.priority, draft.conversation_id) =
+                (step.subject.clone(), step.priority, conversations.next());
+            // The order of ids and file names is that of the plan.
+            let identifiers =
+                draft.identify((now.utc() + chrono::TimeDelta::microseconds(micros)).into(), rand::random());
+            sender.write(draft, &identifiers, to, after)
+        };
+        let (planned, texts) = write().map_err(|error: Error| match steps.len() {
+            1 if step.key.is_empty() => error,
+            _ => Error { message: format!("task {:?}: {error}", step.key), ..error },
+        })?;
+        ids.insert(step.key.clone(), planned.id.clone());
+        composed.tasks.push((step.key.clone(), planned, texts));
+    }
+    Ok(composed)
+}
+
+impl Composed {
+    /// Adds all or nothing, unless a batch of this name was added before. Returns the ids, and whether they are new.
+    pub fn add(self, project: &Project, name: &str) -> Result<(BTreeMap<String, String>, bool)> {
+        let mut board = Board::edit(project)?;
+        if let Some(ids) = board.added(name)? {
+            return Ok((ids, false));
+        }
+        board.keep(self.awaited);
+        let ids: BTreeMap<_, _> =
+            self.tasks.iter().map(|(key, planned, _)| (key.clone(), planned.id.clone())).collect();
+        let tasks: Vec<_> = self.tasks.into_iter().map(|(_, planned, texts)| (planned, texts)).collect();
+        let own: std::collections::HashSet<_> = ids.values().collect();
+        let outside: Vec<_> =
+            tasks.iter().flat_map(|(planned, _)| &planned.waiting_for).filter(|id| !own.contains(id)).collect();
+        keep_on_board(project, &mut board, &outside)?;
+        board.add(name, ids.clone(), tasks).map(|()| (ids, true))
+    }
+}
+
+/// A prerequisite may have been delivered, and have left the board, since it was looked up.
+fn keep_on_board(project: &Project, board: &mut Editing, ids: &[&String]) -> Result<()> {
+    for id in ids {
+        if board.get(id).is_none()
+            && let Found::Received(task) = Found::in_project(project, id, Time::now())?
+        {
+            board.tasks.insert(task.id.clone(), Planned::of_mail(&task.mail));
+        }
+    }
+    Ok(())
+}
+
+/// A task's message and its sender, who signs again only what it is known to have written.
+fn original(project: &Project, found: Found, now: Time) -> Result<(MessageFile, Sender)> {
+    let sender = Sender::of(project.agent(found.sender().parse()?).existing()?)?;
+    match found {
+        Found::Planned(planned) | Found::Cancelled(planned) => {
+            Ok((planned.mail(&project.agent(planned.agents[0].clone()), now)?, sender))
+        }
+        Found::Received(task) => {
+            let Task { mail, .. } = *task;
+            let is_own = store::read(&sender.agent.outbox().join(mail.name()))?
+                .is_some_and(|own| own.bytes == mail.file.bytes)
+                || mail.auth.as_ref().is_some_and(|auth| auth.verified_signer.is_some());
+            Ok((mail, if is_own { sender } else { sender.unsigned() }))
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Assigned {
+    pub id: String,
+    /// The agent or the pool.
+    pub to: String,
+    pub waiting_for: Vec<String>,
+}
+
+impl From<&Planned> for Assigned {
+    fn from(planned: &Planned) -> Self {
+        Self { id: planned.id.clone(), to: planned.addressee(), waiting_for: planned.waiting_for.clone() }
+    }
+}
+
+/// The task keeps its id. The caller then settles the board, which carries this out.
+pub fn move_to(project: &Project, typed: &str, name: &str, actor: &Actor, now: Time) -> Result<Assigned> {
+    let (found, to) =
+        (Found::in_project(project, typed, now)?, Addressee::named(name, project, &ProjectSettings::of(project)?)?);
+    found.require_sender_or_person(actor)?;
+    let as_mail = match &found {
+        Found::Cancelled(planned) => {
+            return Err(fail!("{} was cancelled", planned.id)
+                .hint("`oacp task retry --to` makes a new task of it")
+                .refused());
+        }
+        Found::Received(task)
+            if task.mail.message.recipients().len() > 1 || task.mail.message.kind() == Some(Kind::ReviewRequest) =>
+        {
+            return Err(fail!("{} is a broadcast or a review, which cannot be moved", task.id)
+                .hint("cancel it, and ask again")
+                .refused());
+        }
+        Found::Received(task) => task.writes(Event::Recall).map(|_| Planned::of_mail(&task.mail))?,
+        Found::Planned(planned) => planned.clone(),
+    };
+    let (mail, sender) = original(project, found, now)?;
+    let (texts, mut board) = (sender.readdress(&mail.file.bytes, &to)?, Board::edit(project)?);
+    if board.get(&as_mail.id).is_none() && !as_mail.is_delivered {
+        return Err(fail!("{} was delivered just now", as_mail.id).hint("run the command again"));
+    }
+    let mut planned = board.get(&as_mail.id).cloned().unwrap_or(as_mail);
+    if planned.addressee() == name.trim() {
+        return Ok((&planned).into());
+    }
+    planned.hand_on(to.holder());
+    (planned.agents, planned.pool) = (to.agents, to.pool);
+    let assigned = (&planned).into();
+    board
+        .add(&format!("move {}", uuid::Uuid::from_bytes(rand::random())), BTreeMap::new(), vec![(planned, texts)])
+        .map(|()| assigned)
+}
+
+/// A new task in place of one that ended badly, or one that makes work mergeable. Asking again gives the same.
+pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, now: Time) -> Result<Assigned> {
+    let found = Found::in_project(project, typed, now)?;
+    found.require_sender_or_person(actor)?;
+    let (sheet, settings, name) =
+        (Sheet::read(project, found.id())?, ProjectSettings::of(project)?, format!("retry {}", found.id()));
+    let snag = sheet.snag.as_ref().filter(|snag| matches!(snag.kind, SnagKind::Conflict | SnagKind::Check));
+    let old = match &found {
+        Found::Cancelled(planned) => planned.clone(),
+        Found::Received(task) if !task.is_news() => match task.state {
+            State::Ended(ending) if ending != Ending::Done || snag.is_some() || sheet.retried_as.is_some() => {
+                let known = Planned {
+                    after: sheet.after.clone(),
+                    pool: sheet.pool.clone().filter(|_| snag.is_none()),
+                    ..Planned::of_mail(&task.mail)
+                };
+                Board::read(project)?.get(&task.id).filter(|planned| planned.batch.is_some()).cloned().unwrap_or(known)
+            }
+            state => {
+                return Err(fail!(
+                    "{} is {}, and only a failed, declined or cancelled task is tried again",
+                    task.id,
+                    state.status()
+                )
+                .hint("`oacp task add` adds another")
+                .refused());
+            }
+        },
+        _ => {
+            return Err(fail!("{} has not ended, or is no task", found.id())
+                .hint("`oacp task move` hands on one that has not started")
+                .refused());
+        }
+    };
+    let (to, (mail, sender)) =
+        (Addressee::named(to.unwrap_or(&old.addressee()), project, &settings)?, original(project, found, now)?);
+    let subject = if snag.is_some() { format!("Make it merge: {}", old.subject) } else { old.subject.clone() };
+    let mut draft =
+        Draft::new(sender.agent.name.clone(), to.agents[0].clone(), old.kind, &subject, mail.message.body().into());
+    if let Some(commit) = snag.and(sheet.commit.as_ref()) {
+        let task = format!(
+            "The work below is done, in commit {commit}, but no longer fits the base branch. Bring the two together, and keep what each meant."
+        );
+        draft.body = format!("{task}\n\n{}", draft.body);
+    }
+    (draft.priority, draft.conversation_id) = (old.priority, sender.conversations(1, now)?.next());
+    let (mut awaited, mut after) = (Vec::new(), Vec::new());
+    for (id, planned) in
+        old.after.iter().filter(|_| snag.is_none()).filter_map(|id| prerequisite(project, id, now).ok())
+    {
+        after.push(id);
+        awaited.extend(planned);
+    }
+    let identifiers = draft.identify(now, rand::random());
+    let (planned, texts) = sender.write(draft, &identifiers, to, after)?;
+    let (mut assigned, mut board) = (Assigned::from(&planned), Board::edit(project)?);
+    if let Some(mut ids) = board.added(&name)? {
+        assigned.id = ids.remove("").unwrap_or_default();
+    } else {
+        if let Some(snag) = snag {
+            Sheet::change(project, &planned.id, |new| new.mends = Some((sheet.id.clone(), snag.reason.clone())))?;
+        }
+        board.keep(awaited);
+        for other in board.tasks.values_mut().filter(|other| other.waiting_for.contains(&old.id)) {
+            other
+                .after
+                .iter_mut()
+                .chain(&mut other.waiting_for)
+                .filter(|id| **id == old.id)
+                .for_each(|id| id.clone_from(&planned.id));
+        }
+        board.add(&name, [(String::new(), planned.id.clone())].into(), vec![(planned, texts)])?;
+    }
+    Sheet::change(project, &old.id, |sheet| (sheet.retried_as, sheet.snag) = (Some(assigned.id.clone()), None))?;
+    Ok(assigned)
+}

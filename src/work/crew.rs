@@ -1,0 +1,191 @@
+//! Who works, with what, and how they tell of it.
+
+use std::sync::mpsc::Sender;
+
+use serde::Serialize;
+
+use crate::{
+    env::Env,
+    error::{Result, fail},
+    name::AgentName,
+    ops::{self, Caller, Operation, flags::InProject},
+    process::Shield,
+    review::repository::Repository,
+    runtime,
+    runtime::{Headless, Runtime},
+    setup::{project::ProjectSettings, settings},
+    store,
+    task::limits,
+    text,
+    time::Time,
+    word::{Word, words},
+    workspace::{Agent, Project, actor::TASK_VARIABLE, card::Identity},
+};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// An agent to run; repeatable
+    #[arg(
+        long = "agent",
+        value_name = "NAME",
+        value_delimiter = ',',
+        required_unless_present = "all",
+        conflicts_with = "all"
+    )]
+    agents: Vec<String>,
+    /// Every agent of the project that has a runtime or a work.command
+    #[arg(long)]
+    all: bool,
+    /// Stop once nothing more can be started
+    #[arg(long)]
+    pub(super) until_idle: bool,
+    /// How many agents may run at once [default: all]
+    #[arg(long, value_name = "N")]
+    pub(super) jobs: Option<std::num::NonZeroUsize>,
+    /// A shell command to run in place of each agent's runtime; the prompt is its standard input
+    #[arg(long, value_name = "COMMAND")]
+    exec: Option<String>,
+    #[command(flatten)]
+    project: InProject,
+}
+
+words! {
+    pub enum Happening {
+        Ready = "ready", Started = "started", Retried = "retried", Stopped = "stopped", InReview = "in_review", Done = "done", Failed = "failed",
+        Waits = "waits", Merged = "merged", SentBack = "sent_back", Warning = "warning",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Event {
+    pub time: Time,
+    pub agent: Option<AgentName>,
+    pub task: Option<String>,
+    pub event: Happening,
+    pub detail: String,
+}
+
+/// What has its own thread while it is busy.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Post {
+    Agent(AgentName),
+    Merges,
+    Notices,
+}
+
+/// How a look for work went.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Look {
+    Worked,
+    Idle,
+    /// Another worker is running that agent.
+    Elsewhere,
+}
+
+pub enum Wake {
+    Changed,
+    Told(Event),
+    Looked(Post, Look),
+}
+
+/// What does an agent's work.
+pub enum Runner {
+    Command(String),
+    Runtime(Runtime, &'static dyn Headless),
+}
+
+pub struct Crew {
+    pub options: Options,
+    pub project: Project,
+    pub env: Env,
+    pub wake: Sender<Wake>,
+}
+
+/// Those that say who runs a command. A run gets its own.
+pub fn identity_variables() -> impl Iterator<Item = &'static str> {
+    runtime::session_variables().chain(["OACP_AGENT", "AGENT_NAME", "OACP_ENVELOPE_RECEIVER"])
+}
+
+impl Caller for Crew {
+    fn warn(&self, warning: &str) {
+        self.tell(None, None, Happening::Warning, warning);
+    }
+}
+
+impl Crew {
+    /// Fails if no work could be done at all, and warns of each agent that could do none.
+    pub fn gather(options: Options, env: &Env, wake: Sender<Wake>) -> Result<Self> {
+        if env.var(TASK_VARIABLE).is_some() {
+            return Err(fail!("a run does not start a worker").hint("add a task with `oacp task add`").refused());
+        }
+        let project = options.project.resolve(env)?;
+        let mut env =
+            identity_variables().fold(env.clone(), |env, name| env.with(name, "")).with("OACP_PROJECT", &project.name);
+        env.is_worker = true;
+        Repository::of(&project, &ProjectSettings::of(&project)?)?.base_commit()?;
+        let (crew, mut ready) = (Self { options, project, env, wake }, Vec::new());
+        for agent in crew.agents()? {
+            let warn = |warning: &str| crew.tell(Some(&agent.name), None, Happening::Warning, warning);
+            if let Err(error) = crew.runner(&agent) {
+                warn(&format!("it gets no runs: {error}; {}", error.hint.as_deref().unwrap_or_default()));
+                continue;
+            } else if settings::get(&agent, "autonomy.default_mode")? != "auto_review" {
+                warn("its policy pauses every task for a person; `oacp config preset unattended` changes that");
+            }
+            store::remove(&agent.backoff_file())?;
+            ready.push(agent.name);
+        }
+        if ready.is_empty() {
+            return Err(
+                fail!("no agent can be run").hint("install an agent's runtime, set its work.command, or pass --exec")
+            );
+        }
+        crew.tell(None, None, Happening::Ready, format!("{} in {}", text::list(ready), crew.project.name));
+        Ok(crew)
+    }
+
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        let mut all = self.project.agents()?;
+        all.retain(|agent| Identity::guess(agent).runtime() != Some(Runtime::Human));
+        if self.options.all {
+            Ok(all)
+        } else {
+            self.options.agents.iter().map(|name| self.project.agent(name.trim().parse()?).existing()).collect()
+        }
+    }
+
+    pub fn runner(&self, agent: &Agent) -> Result<Runner> {
+        let runtime = Identity::guess(agent).runtime().unwrap_or(Runtime::Unknown);
+        let command = settings::get(agent, settings::WORK_COMMAND)?.as_str().map(String::from);
+        match (self.options.exec.clone().or(command), runtime.adapter().and_then(|adapter| adapter.headless())) {
+            _ if runtime == Runtime::Human => Err(fail!("it is a person").hint("name an agent")),
+            (Some(command), _) => Ok(Runner::Command(command)),
+            (None, Some(headless)) if self.env.which(runtime.as_str()).is_some() => {
+                Ok(Runner::Runtime(runtime, headless))
+            }
+            (None, Some(_)) => Err(fail!("{runtime} is not on PATH").hint("install it")),
+            (None, None) => Err(fail!("its runtime is {runtime}, which cannot be run headless")
+                .hint(format!("use `oacp config set work.command COMMAND {}`", agent.flags()))),
+        }
+    }
+
+    pub fn run<O: Operation>(&self, request: O) -> Result<O::Report> {
+        ops::run(request, &self.env, self)
+    }
+
+    pub fn tell(&self, agent: Option<&AgentName>, task: Option<&str>, event: Happening, detail: impl ToString) {
+        let event = Event {
+            time: Time::now(),
+            agent: agent.cloned(),
+            task: task.map(Into::into),
+            event,
+            detail: text::head(&detail.to_string(), 500),
+        };
+        let _ = self.wake.send(Wake::Told(event));
+    }
+
+    /// Whether a run may go on, or a new one start.
+    pub fn goes_on(&self) -> bool {
+        !Shield::is_struck() && limits::require_no_halt(&self.project).is_ok()
+    }
+}

@@ -1,0 +1,187 @@
+//! A task's worktree: where it starts from, and keeping what a run leaves in it.
+
+use std::path::Path;
+
+use crate::{
+    error::{Result, fail},
+    git::{Git, Worktree},
+    lease::Baseline,
+    message::Kind,
+    plan::{run_log, sheet::Sheet},
+    process,
+    review::{check::Site, repository::Repository},
+    setup::project::ProjectSettings,
+    store,
+    task::{Task, changes, changes::Uncommitted, take::Taken},
+    text,
+    time::Time,
+    workspace::Project,
+    yaml,
+};
+
+/// Such as `parse-dates-3f9a01c2d4e5`. It is safe as a folder's name and as a branch's.
+fn name(task: &Task) -> String {
+    let subject = task.mail.summary().subject.to_ascii_lowercase();
+    let words: Vec<_> =
+        subject.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(5).collect();
+    format!(
+        "{:.40}-{:.12}",
+        if words.is_empty() { "task".into() } else { words.join("-") },
+        store::sha256(task.id.as_bytes())
+    )
+}
+
+/// The commits of the tasks that one builds on. One that changed nothing stands for its own prerequisites.
+fn work_of(project: &Project, ids: Vec<String>) -> Result<Vec<String>> {
+    let (mut left, mut seen, mut commits) =
+        (std::collections::VecDeque::from(ids), std::collections::HashSet::new(), Vec::new());
+    while let Some(id) = left.pop_front() {
+        match Sheet::read(project, &id)? {
+            sheet if !seen.insert(id) || sheet.is_merged => {}
+            Sheet { retried_as: Some(next), .. } if Sheet::read(project, &next)?.commit.is_some() => {
+                left.push_front(next)
+            }
+            Sheet { commit: Some(commit), .. } => commits.push(commit),
+            sheet => left.extend(sheet.after),
+        }
+    }
+    Ok(commits)
+}
+
+/// The commit that a review is of.
+fn head_of(task: &Task, git: &Git) -> Result<Option<String>> {
+    let fields = yaml::parse(task.mail.message.body().as_bytes())
+        .ok()
+        .filter(|_| task.mail.message.kind() == Some(Kind::ReviewRequest));
+    let field = |key| fields.as_ref()?.get(key)?.text();
+    match field("declared_head") {
+        Some(head) => Some(head)
+            .filter(|head| head.chars().all(|c| c.is_ascii_hexdigit()))
+            .and_then(|head| git.commit_at(head))
+            .map(Some)
+            .ok_or_else(|| fail!("the commit to review, {head}, is not in the repository; fetch it")),
+        None => Ok(field("branch").and_then(|name| git.commit_at(&format!("refs/heads/{name}")))),
+    }
+}
+
+/// The commit to start from, and the files that have conflict markers in it.
+fn start(task: &Task, taken: &Taken, sheet: &Sheet, repository: &Repository) -> Result<(String, Vec<String>)> {
+    if let Some(head) = head_of(task, &repository.git)?.or(sheet.commit.clone()) {
+        return Ok((head, Vec::new()));
+    }
+    let project = &task.mail.owner.project;
+    let mended = sheet
+        .mends
+        .iter()
+        .filter_map(|(id, _)| Sheet::read(project, id).map(|sheet| sheet.commit).transpose())
+        .collect::<Result<Vec<_>>>()?;
+    let (mut start, mut conflicts) = (repository.base_commit()?, Vec::new());
+    for commit in
+        work_of(project, taken.briefing.prerequisites.iter().map(|it| it.id.clone()).collect())?.iter().chain(&mended)
+    {
+        let (joined, more) =
+            repository.join(&start, commit, &format!("Bring in the work that {} builds on", task.id))?;
+        (start, conflicts) = (joined, [conflicts, more].concat());
+    }
+    Ok((start, conflicts))
+}
+
+/// Makes the task's worktree unless it has one, and returns it as the first run found it.
+pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dyn Fn() -> bool) -> Result<Baseline> {
+    let (project, id) = (&task.mail.owner.project, &task.id);
+    let (before, tree) = (Sheet::read(project, id)?, store::resolve(&project.worktrees_dir()).join(name(task)));
+    before.end_runs(project);
+    let sheet = Sheet::change(project, id, |sheet| {
+        (sheet.subject, sheet.agent, sheet.worktree) =
+            (Some(task.mail.summary().subject), Some(task.mail.owner.name.clone()), Some(tree.clone()));
+        sheet.branch = task.is_work().then(|| format!("oacp/{}", name(task)));
+        sheet.run.get_or_insert_default();
+    })?;
+    let earlier = sheet.run.as_ref().and_then(|run| run.baseline.clone());
+    if let Some(baseline) = earlier.clone().filter(|_| Worktree::at(&tree).is_some()) {
+        return Ok(Baseline { tree, ..baseline });
+    } else if earlier.is_some() && tree.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+        return Err(fail!(
+            "{} is no longer a worktree, and may hold work; run `git worktree repair` on it, or move it away",
+            tree.display()
+        ));
+    }
+    let mut repository = Repository::of(project, settings)?;
+    repository.git = repository.git.with(process::MARK, sheet.mark(project));
+    let tip = sheet
+        .branch
+        .as_ref()
+        .filter(|_| earlier.is_some())
+        .and_then(|name| repository.git.commit_at(&format!("refs/heads/{name}")));
+    let (commit, conflicts) =
+        tip.map_or_else(|| start(task, taken, &sheet, &repository), |tip| Ok((tip, Vec::new())))?;
+    repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?;
+    let echo = |lines: &str| drop(run_log::append(project, id, lines));
+    let site = Site { mark: sheet.mark(project), echo: &echo, goes_on, ..Site::new(&tree, settings) };
+    if let Some((false, output)) =
+        settings.prepare.as_ref().map(|command| site.run("project.prepare", command)).transpose()?
+    {
+        return Err(fail!("project.prepare fails in its worktree: {}", text::tail(&output, 500).trim()));
+    }
+    let mut baseline = match settings.prepare {
+        Some(_) => changes::baseline(tree, Time::EPOCH)?,
+        None => Baseline { tree, head: Some(commit), at_utc: Time::EPOCH, uncommitted: Default::default() },
+    };
+    baseline.head = earlier
+        .and_then(|earlier| earlier.head)
+        .or(sheet.rounds.last().map(|round| round.start.clone()))
+        .or(baseline.head);
+    Sheet::change(project, id, |sheet| {
+        sheet.run.iter_mut().for_each(|run| (run.baseline, run.conflicts) = (Some(baseline.clone()), conflicts.clone()))
+    })?;
+    Ok(baseline)
+}
+
+/// Commits what a run has left, but for what `project.prepare` made. Returns whether the task has changed anything.
+pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
+    let (agent, tree) = (&task.mail.owner, &baseline.tree);
+    let (sheet, left) = (Sheet::read(&agent.project, &task.id)?, Uncommitted::of(tree)?.since(baseline));
+    let git = Git::patient(tree).with(process::MARK, sheet.mark(&agent.project));
+    if !left.is_empty() {
+        let branch = format!("refs/heads/{}", sheet.branch.unwrap_or_default());
+        // Nothing runs here now, so these are of a git that was killed.
+        for Worktree { git_dir, common_dir } in Worktree::at(tree).iter() {
+            [git_dir.join("index.lock"), git_dir.join("HEAD.lock"), common_dir.join(format!("{branch}.lock"))]
+                .iter()
+                .try_for_each(|lock| store::remove(lock).map(drop))?;
+        }
+        // A run that went to another branch, such as the base, does not move that through us.
+        if git.run(["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|head| head != branch) {
+            git.run(["update-ref", "--no-deref", "HEAD", "HEAD"])?;
+        }
+        git.feed(
+            ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            left.iter().map(|name| format!("{name}\0")).collect(),
+        )?;
+        let message = format!("{}\n\nTask: {}\n", text::one_line(&task.mail.summary().subject), task.id);
+        let quietly = ["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"];
+        git.as_committer(&agent.name).feed(
+            quietly.into_iter().chain([
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "--no-gpg-sign",
+                "--cleanup=verbatim",
+                "--file=-",
+            ]),
+            message,
+        )?;
+    }
+    Ok(git.commit_at("HEAD") != baseline.head)
+}
+
+/// Of the files that were in conflict, those that still have the markers.
+pub fn unresolved(tree: &Path, conflicts: &[String]) -> Vec<String> {
+    let has_markers =
+        |file: store::Snapshot| file.bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "));
+    conflicts
+        .iter()
+        .filter(|name| store::read(&tree.join(name)).ok().flatten().is_some_and(has_markers))
+        .cloned()
+        .collect()
+}

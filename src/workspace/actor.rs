@@ -1,0 +1,58 @@
+//! Whether a person or an agent runs a command. An agent's session never passes for a person.
+use super::{
+    card::{self, Identity},
+    layout::Project,
+};
+use crate::{env::Env, error::Result, name::AgentName, runtime::Runtime};
+
+/// The variable in which the worker tells a run the id of its message.
+pub const TASK_VARIABLE: &str = "OACP_TASK";
+
+/// How a run starts its reply if it cannot go on without a person.
+pub const NEEDS_A_PERSON: &str = "NEEDS A PERSON";
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Actor {
+    /// By their name in the project, or else their login name.
+    Person(String),
+    Agent(AgentName),
+}
+
+impl Actor {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Person(name) => name,
+            Self::Agent(name) => name,
+        }
+    }
+}
+
+impl Env {
+    /// In a runtime's session, or in one of the worker's runs.
+    pub fn is_an_agents(&self) -> bool {
+        Runtime::of_session(self).is_some() || self.var(TASK_VARIABLE).is_some()
+    }
+
+    /// The project's one person, if nothing says that another runs this command.
+    fn person(&self, named: Option<&str>, project: &Project) -> Result<Option<AgentName>> {
+        if named.or(self.named_agent()).is_some() || self.is_an_agents() {
+            return Ok(None);
+        }
+        Ok(<[_; 1]>::try_from(card::agents_on(project, Runtime::Human)?).ok().map(|[person]| person.name))
+    }
+
+    pub fn sender(&self, named: Option<&str>, project: &Project) -> Result<AgentName> {
+        self.person(named, project)?.map_or_else(|| self.agent_name(named, Some(project)), Ok)
+    }
+
+    pub fn acting(&self, named: Option<&str>, project: &Project) -> Result<Actor> {
+        if named.or(self.named_agent()).is_none() && !self.is_an_agents() {
+            return Ok(Actor::Person(
+                self.person(None, project)?.map_or_else(|| self.actor(None), |name| Ok(name.to_string()))?,
+            ));
+        }
+        let agent = project.agent(self.agent_name(named, Some(project))?);
+        let is_person = !self.is_an_agents() && Identity::guess(&agent).runtime() == Some(Runtime::Human);
+        Ok(if is_person { Actor::Person(agent.name.to_string()) } else { Actor::Agent(agent.name) })
+    }
+}
