@@ -230,7 +230,7 @@ impl Headless for Gemini {
         settings::set_listed(
             &mut json,
             &["tools", "allowed"],
-            &["run_shell_command", "write_file", "replace"].map(Into::into),
+            &["run_shell_command".into()],
             false,
         )?;
         settings::set_listed(
@@ -255,7 +255,7 @@ impl Headless for Gemini {
         command
             .env("GEMINI_CLI_HOME", launch.scratch)
             .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
-            .args(["--output-format", "stream-json"]);
+            .args(["--output-format", "stream-json", "--approval-mode", "auto_edit"]);
         command.args(launch.session.iter().flat_map(|id| ["--resume", id]));
         Ok(())
     }

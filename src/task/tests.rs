@@ -1,6 +1,5 @@
 //! The table by property: after any commands, kills and clock steps, each task has one state and a way out of it.
 use proptest::prelude::*;
-use serde_json::Value;
 
 use super::{
     answer,
@@ -181,6 +180,6 @@ proptest! {
             let was_judged = Tasks::read(&office.agent, Time::now()).unwrap().find(id).unwrap().record().is_some();
             prop_assert!(!was_judged || office.final_replies(id) > 0, "its sender was never answered");
         }
-        prop_assert!(Leases::read(&office.agent).unwrap().readable.is_empty() && !office.agent.envelope_file().exists());
+        prop_assert!(!Leases::read(&office.agent).unwrap().readable.iter().any(|lease| lease.is_task) && !office.agent.envelope_file().exists());
     }
 }

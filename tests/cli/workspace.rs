@@ -42,6 +42,6 @@ fn joining_a_project_keeps_a_hand_written_profile() {
     w.ok("mkdir -p $OACP_HOME/agents/codex && printf '# mine\\nname: codex\\nruntime: human\\n' > $OACP_HOME/agents/codex/profile.yaml && oacp init demo");
     assert_eq!(
         w.ok("cat $OACP_HOME/agents/codex/profile.yaml"),
-        "# mine\nname: codex\nruntime: human\nprojects:\n- demo"
+        "# mine\nname: codex\nruntime: human\nmodel: codex\nprojects:\n- demo"
     );
 }

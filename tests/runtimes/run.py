@@ -14,11 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 import claude_cases
 import claude_driver
 import driver
+import fleet_cases
 import other_cases
 
 CASES = {
     f"{runtime}:{name}": case
-    for module in (claude_cases, other_cases)
+    for module in (claude_cases, other_cases, fleet_cases)
     for name, case in vars(module).items()
     for runtime in getattr(case, "runtimes", ())
 }
@@ -26,6 +27,10 @@ CASES = {
 
 def run_one(name, binary, clients):
     runtime = name.partition(":")[0]
+    if runtime == "fleet":
+        claude_driver.isolate()
+        with fleet_cases.Fleet(binary, clients) as fleet:
+            return CASES[name](fleet)
     client = os.path.join(clients, runtime)
     (claude_driver if runtime == "claude" else driver).isolate()
     with claude_driver.Box(binary, client) if runtime == "claude" else driver.World(runtime, binary, client) as world:
