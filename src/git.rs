@@ -148,6 +148,21 @@ impl Git {
         input: String,
         is_answer: fn(i32) -> bool,
     ) -> Result<(bool, String)> {
+        let output = self.output(args, input, is_answer)?;
+        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
+    }
+
+    /// Like [`Git::feed`], with the output's exact bytes.
+    pub fn bytes(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: String) -> Result<Vec<u8>> {
+        self.output(args, input, |status| status == 0).map(|output| output.stdout)
+    }
+
+    fn output(
+        &self,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: String,
+        is_answer: fn(i32) -> bool,
+    ) -> Result<std::process::Output> {
         let mut command = Command::new("git");
         forget_hook(&mut command)
             .arg("-C")
@@ -164,7 +179,7 @@ impl Git {
                 String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; ")
             ));
         }
-        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
+        Ok(output)
     }
 
     /// For work whose time grows with the repository.

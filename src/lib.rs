@@ -37,6 +37,8 @@ mod proposal;
 mod envelope;
 
 mod plan;
+mod remote;
+mod report;
 mod review;
 mod setup;
 mod task;
@@ -46,6 +48,7 @@ mod hook;
 
 mod ops;
 
+mod view;
 mod work;
 
 mod cli;

@@ -68,6 +68,14 @@ name!(
 );
 
 name!(
+    MachineName,
+    "machine name",
+    "use up to 40 lower-case letters, digits and hyphens, starting with a letter or digit",
+    |text| is_token(text, 40)
+        && !text.starts_with('-')
+        && !text.contains(|c: char| c.is_ascii_uppercase() || c == '.' || c == '_')
+);
+name!(
     /// The user's part of a file name, such as `--suffix` or `--state-id`.
     Label,
     "label",

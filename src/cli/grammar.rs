@@ -73,6 +73,13 @@ commands! {
         Merge(Call<ops::review::Merge>),
         /// Run agents on their tasks, each in a worktree, until stopped
         Work(super::work::Work),
+        /// Tell what waits on you, what happened, and what it cost
+        Report(Call<ops::report::Report>),
+        /// Watch the fleet, and answer it, in the terminal
+        Ui(super::report::View),
+        /// Exchange mail with other machines, through a git repository
+        #[command(subcommand, after_help = "Example:\n  oacp remote sync")]
+        Remote(super::remote::Commands),
         /// End every run of a project, and refuse new takes
         Halt(Call<ops::work::Halt>),
         /// Add, plan, list, cancel and retry tasks

@@ -1,11 +1,11 @@
 //! The top-level help, which lists the commands by job. It is built only when it is asked for.
 
 const GROUPS: [(&str, &str); 9] = [
-    ("Start", "init agent add-agent setup config doctor guide"),
-    ("A fleet", "task work merge halt"),
-    ("Mail", "send inbox read reply archive thread search wait watch validate"),
-    ("Tasks, for agents", "take done release check review claim"),
+    ("Run a fleet", "init task work report ui merge halt"),
     ("Decisions, for people", "pending approve decline status chief"),
+    ("Tasks, for agents", "take done release check review claim guide"),
+    ("Mail", "send inbox read reply archive thread search wait watch validate remote"),
+    ("Set-up", "setup agent add-agent config doctor"),
     ("Trust and autonomy", "key trust verify autonomy envelope"),
     ("Memory and upkeep", "memory org-memory write-event event retention backup"),
     ("For runtimes to call", "mcp announce session-start session-init"),

@@ -21,6 +21,8 @@ mod mail;
 mod memory;
 mod org_memory;
 mod plan;
+mod remote;
+mod report;
 mod review;
 mod send;
 mod setup;

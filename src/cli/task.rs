@@ -11,6 +11,7 @@ use crate::{
         flags::Who,
         task::{Archive, Done, List, Release, Show, Take},
     },
+    report,
     task::{
         done::{Finished, Standing},
         list::{Details, Row},
@@ -128,10 +129,22 @@ impl Present for Archive {
     }
 }
 
-impl Present for List {
-    type Flags = Json;
+#[derive(clap::Args)]
+pub struct ListFlags {
+    /// Print the plan as a Mermaid graph
+    #[arg(long, conflicts_with = "json")]
+    graph: bool,
+    #[command(flatten)]
+    json: Json,
+}
 
-    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+impl Present for List {
+    type Flags = ListFlags;
+
+    fn present(self, ListFlags { graph, json: flags }: ListFlags, cx: &mut Context) -> Outcome {
+        if graph {
+            return cx.show(self, flags, |listing| report::graph::mermaid(&listing.tasks));
+        }
         let none = if self.all { "No tasks." } else { "No open tasks." };
         let cells = |Row { id, state, agent, pool, from, subject, minutes, waiting_for, .. }: &Row| {
             let agent = agent.as_deref().or(pool.as_deref()).unwrap_or_default();
@@ -167,6 +180,7 @@ fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, .. }
         ("From", Some(row.from.clone())),
         ("Agent", row.agent.as_ref().map(ToString::to_string)),
         ("Pool", row.pool.clone()),
+        ("Machine", row.machine.as_ref().map(ToString::to_string)),
         ("Waits for", Some(text::list(&row.waiting_for)).filter(|ids| !ids.is_empty())),
         ("Why", row.reason.clone()),
         ("Scope", scope.as_ref().map(scope_in_words)),

@@ -55,6 +55,8 @@ pub fn of_home(checkup: &mut Checkup, home: &Home) -> Result<()> {
             "restore it; or remove it, review each policy, and run `oacp trust sign-policy` for each agent",
         );
     }
+    check(checkup, "remote", vec![home.remote_file()], "then run `oacp remote join` and `oacp remote trust` again");
+    check(checkup, "remote", vec![home.remote_state_file()], "the next sync then reads it back from the remote");
     if let Err(error) = Boundary::of(home) {
         checkup.failed("local-only", error, "mend that file; memory is not synced until then");
     }
@@ -89,6 +91,10 @@ pub fn of_project(checkup: &mut Checkup, project: &Project, agents: &[Agent]) ->
         (json_in(&project.checks_dir())?, "the check then runs again"),
         (vec![project.merging_file()], "then see that the base branch's checkout is as it should be"),
         (vec![project.halt_file()], "that lifts the halt"),
+        (
+            vec![project.elsewhere_file()],
+            "then run `oacp remote trust --takes AGENT` for each agent that lives on another machine",
+        ),
         (vec![project.notified_file()], "each waiting item is then told again"),
     ] {
         check(checkup, "tasks", paths, cure);

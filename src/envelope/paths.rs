@@ -27,8 +27,8 @@ pub struct Paths {
     records: PathBuf,
     manifest: PathBuf,
     settings: PathBuf,
-    /// The plans, reviews and evidence, and the halt and the budgets.
-    fleet: [PathBuf; 3],
+    /// The plans, reviews and evidence, the halt and the budgets, and what is known of other machines.
+    fleet: [PathBuf; 5],
     trust: [PathBuf; 3],
     bookkeeping: [PathBuf; 3],
 }
@@ -57,8 +57,14 @@ impl Paths {
             records: resolve(&agent.audit_dir()),
             manifest: resolve(&agent.project.manifest()),
             settings: resolve(&agent.project.settings_file()),
-            fleet: [Project::tasks_dir, Project::halt_file, Project::runs_dir]
-                .map(|path| resolve(&path(&agent.project))),
+            fleet: [
+                Project::tasks_dir,
+                Project::halt_file,
+                Project::runs_dir,
+                Project::elsewhere_file,
+                |project: &Project| project.home.remote_dir(),
+            ]
+            .map(|path| resolve(&path(&agent.project))),
             trust: [
                 folder_of(agent.pins_file()),
                 folder_of(agent.project.catalog_file()),

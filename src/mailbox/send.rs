@@ -82,6 +82,7 @@ pub fn send(project: &Project, mut draft: Draft, options: &Options, now: Time) -
     let mut seen = std::collections::HashSet::new();
     draft.to.retain(|name| seen.insert(name.clone()));
     let sender = project.agent(draft.from.clone());
+    sender.require_here()?;
     let recipients =
         draft.to.iter().map(|name| recipient(project, name, &draft.from, options)).collect::<Result<Vec<_>>>()?;
     let identifiers = draft.identify(now, rand::random());

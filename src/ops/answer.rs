@@ -106,6 +106,9 @@ pub struct Approve {
     /// What a run that asked, or an author who gets another round, is told
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub note: Option<String>,
+    /// Refuse unless the task is still as `task show --json` gave it with this digest
+    #[arg(long)]
+    pub digest: Option<String>,
 }
 
 impl Operation for Approve {
@@ -121,9 +124,15 @@ impl Operation for Approve {
     }
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
-        let Self { question, set, note } = self;
+        let Self { question, set, note, digest } = self;
         let actor = cx.env.actor(question.actor.as_deref())?;
-        answer::approve(question.receiver()?, &question.id, actor, set.as_deref(), note, cx.env, &mut cx.warnings)
+        answer::approve(
+            question.receiver()?,
+            &question.id,
+            answer::Approval { actor, settings: set, note, digest },
+            cx.env,
+            &mut cx.warnings,
+        )
     }
 }
 

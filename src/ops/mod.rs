@@ -20,6 +20,8 @@ pub mod memory;
 mod operation;
 pub mod org_memory;
 pub mod plan;
+pub mod remote;
+pub mod report;
 pub mod review;
 pub mod send;
 pub mod setup;

@@ -55,12 +55,17 @@ impl Author {
         };
         match env.sender(self.from.as_deref(), &project) {
             Err(_) if is_first() => {
-                let login = env
+                let names = env
                     .var("USER")
-                    .and_then(|name| name.parse().ok())
+                    .map(String::from)
+                    .into_iter()
+                    .chain(["owner".into()])
+                    .chain((2..).map(|number| format!("owner-{number}")));
+                let person = names
+                    .filter_map(|name| name.parse().ok())
                     .map(|name| project.agent(name))
-                    .filter(|person| !person.root.exists());
-                let person = login.unwrap_or(project.agent("owner".parse()?));
+                    .find(|person| !person.root.exists())
+                    .expect("names do not run out");
                 if !is_trial {
                     let _fence = crate::claim::chief::fence(&project, env)?;
                     scaffold::add_agent(&person, Some(Runtime::Human), cx.now)?;

@@ -14,7 +14,7 @@ use crate::{
     error::{Error, Result},
     mailbox::list,
     name::AgentName,
-    signing::jws::PolicyKind,
+    signing::{jws::PolicyKind, keystore::Stub},
     text,
     trust::{
         bootstrap, change,
@@ -97,7 +97,12 @@ impl Operation for Import {
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let receiver = (!self.catalog_only).then(|| self.receiver.resolve(cx.env)).transpose()?;
-        change::import(&project(cx.env, &self.receiver.project)?, &cx.env.path(&self.stub), receiver.as_ref(), cx.now)
+        change::import(
+            &project(cx.env, &self.receiver.project)?,
+            Stub::read(&cx.env.path(&self.stub))?.0,
+            receiver.as_ref(),
+            cx.now,
+        )
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{
     error::Result,
     mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, wait},
     plan::{Planned, board::Board},
+    remote::Courier,
     store,
     task::clock,
     time::{Span, Time},
@@ -60,6 +61,7 @@ impl Operation for Wait {
             cx.caller.warn(&unknown.message);
         }
         cx.settle(&agent.project);
+        let _courier = Courier::start(agent.home(), cx.env);
         let (mut deducted, mut seen, mut offered) = (cx.now, None, None);
         let mail = wait::wait(&agent, &filter, self.timeout, TICK, || {
             if Time::now().seconds_since(deducted) >= DEDUCT_SECONDS {

@@ -38,12 +38,15 @@ struct Cancelled {
 }
 
 /// The tasks that were cancelled before they were delivered, and have this in their id.
-pub fn cancelled(project: &Project, part: &str) -> Result<Vec<Planned>> {
+pub fn cancelled(project: &Project, part: &str, since: Time) -> Result<Vec<Planned>> {
     let folder = project.cancelled_dir();
+    let is_recent =
+        |file: &&store::Listed| store::Stamp::of(&file.path(&folder)).is_some_and(|stamp| stamp.modified() >= since);
     let load = |file: &store::Listed| store::load(&file.path(&folder)).transpose();
     store::list(&folder)?
         .iter()
         .filter(|file| file.name.contains(part))
+        .filter(is_recent)
         .filter_map(load)
         .map(|file| file.map(|it: Cancelled| it.task))
         .collect()
@@ -84,7 +87,7 @@ impl Board {
     pub fn undelivered(&self, project: &Project, typed: &str) -> Result<Option<(Planned, bool)>> {
         match self.find(typed)? {
             Some(planned) => Ok((!planned.is_delivered).then(|| (planned.clone(), false))),
-            None => Ok(<[_; 1]>::try_from(cancelled(project, typed)?)
+            None => Ok(<[_; 1]>::try_from(cancelled(project, typed, Time::EPOCH)?)
                 .ok()
                 .filter(|_| !typed.is_empty())
                 .map(|[planned]| (planned, true))),

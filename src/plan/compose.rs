@@ -80,6 +80,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn of(agent: Agent) -> Result<Self> {
+        agent.require_here()?;
         Ok(Self { keys: send::keys_of(&agent, false)?, agent })
     }
 

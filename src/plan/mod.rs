@@ -8,6 +8,7 @@ pub mod file;
 mod planned;
 pub mod prune;
 pub mod sheet;
+mod status;
 
-pub use self::{batch::Written, planned::Planned};
+pub use self::{batch::Written, planned::Planned, status::Status};
 pub mod run_log;

@@ -20,7 +20,7 @@ pub fn prune(project: &Project, older_than: Time, dry_run: bool) -> Result<Vec<P
         return Ok(Vec::new());
     }
     let (board, open) = (Board::edit(project)?, Sheet::open(project)?);
-    let cancelled = board::cancelled(project, "")?;
+    let cancelled = board::cancelled(project, "", Time::EPOCH)?;
     let awaited = board.tasks().flat_map(|planned| planned.after.iter().chain([&planned.id]));
     let needed: HashSet<_> = awaited
         .chain(open.iter().flat_map(|sheet| sheet.after.iter().chain([&sheet.id])))

@@ -1,10 +1,11 @@
 //! A sheet holds what has become of one task's work: its branch, check, reviews, merge and cost. A task that has none
 //! of these has no sheet. One that still needs anything is in a folder of its own, so listing those never reads history.
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::status::Status;
 use crate::{
     error::Result,
     lease::Baseline,
@@ -43,6 +44,47 @@ pub struct Sheet {
     pub usage: Usage,
     /// Only a task that the worker has run has this.
     pub run: Option<RunState>,
+    /// For each of its agents that lives on another machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub abroad: BTreeMap<AgentName, Abroad>,
+}
+
+/// A task that was sent to another machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Abroad {
+    /// The digest of its bytes.
+    pub sha256: String,
+    /// Why its sender has cancelled it, which that machine may not have heard yet.
+    pub cancel: Option<String>,
+    pub progress: Option<Progress>,
+}
+
+/// What a machine says of a task that it was sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub state: Status,
+    pub reason: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+}
+
+impl Abroad {
+    pub fn new(sha256: String) -> Self {
+        Self { sha256, cancel: None, progress: None }
+    }
+
+    pub fn status(&self) -> Status {
+        if self.cancel.is_some() {
+            Status::Cancelled
+        } else {
+            self.progress.as_ref().map_or(Status::Queued, |progress| progress.state)
+        }
+    }
+
+    /// Its machine has not said yet that it has ended.
+    pub fn is_awaited(&self) -> bool {
+        !self.progress.as_ref().is_some_and(|progress| progress.state.has_ended())
+    }
 }
 
 /// A check's result, which holds only for this tree and this command.
@@ -155,7 +197,10 @@ impl Sheet {
     }
 
     pub fn is_open(&self) -> bool {
-        self.snag.is_some() || self.is_unmerged() || (self.run.is_some() && self.worktree.is_some())
+        self.snag.is_some()
+            || self.abroad.values().any(Abroad::is_awaited)
+            || self.is_unmerged()
+            || (self.run.is_some() && self.worktree.is_some())
     }
 
     pub fn is_unmerged(&self) -> bool {

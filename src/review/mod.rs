@@ -2,6 +2,7 @@
 //! approval for one commit.
 
 pub mod check;
+pub mod diff;
 pub mod finish;
 pub mod merge;
 pub mod repository;

@@ -6,7 +6,10 @@ use crate::{
     lease::{Awaited, Lease, Leases},
     mailbox::{Folder, Mailboxes, Select},
     name::AgentName,
-    plan::{board::Board, sheet::Sheet},
+    plan::{
+        board::Board,
+        sheet::{Abroad, Sheet},
+    },
     setup::project::ProjectSettings,
     task::{
         self,
@@ -27,7 +30,8 @@ fn conclude(author: &Agent, lease: &Lease, board: &Board, env: &Env, warnings: &
     let is_asked = is_planned(board)
         || round.reviewers.iter().any(has_it)
         || is_planned(&Board::read(project)?)
-        || round.reviewers.iter().any(has_it);
+        || round.reviewers.iter().any(has_it)
+        || Sheet::read(project, &round.request.id)?.abroad.values().any(Abroad::is_awaited);
     let (mail, mentions) =
         (Mailboxes::of_agent(author, now), |bytes: &[u8]| memchr::memmem::find(bytes, b"review_").is_some());
     let told =

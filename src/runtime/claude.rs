@@ -287,10 +287,13 @@ impl Headless for Claude {
     fn hear(&self, event: &Value, heard: &mut Heard) -> String {
         heard.note_session(&event["session_id"]);
         if event["type"] == "result" {
-            let tokens = sum_of(
-                &event["usage"],
-                &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"],
-            );
+            // `usage` is of the last turn only. These go with the cost, and take in subagents.
+            let of_model = |usage| {
+                sum_of(usage, &["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"])
+            };
+            let tokens = event["modelUsage"]
+                .as_object()
+                .and_then(|models| models.values().filter_map(of_model).reduce(u64::saturating_add));
             (heard.reply, heard.usage, heard.has_ended) =
                 (words_of(&event["result"]), Usage { cost_usd: event["total_cost_usd"].as_f64(), tokens }, true);
             // A refused request ends with the subtype `success`.

@@ -227,12 +227,7 @@ impl Headless for Gemini {
         let mut json = user.as_deref().map_or(Ok(json!({})), jsonc::read)?;
         let handler = json!({ "type": "command", "command": launch.hook, "timeout": 15_000 });
         settings::register(&mut json, EVENT, GUARDED, handler, settings::runs(TOOL_HOOK))?;
-        settings::set_listed(
-            &mut json,
-            &["tools", "allowed"],
-            &["run_shell_command".into()],
-            false,
-        )?;
+        settings::set_listed(&mut json, &["tools", "allowed"], &["run_shell_command".into()], false)?;
         settings::set_listed(
             &mut json,
             &INCLUDED,
@@ -252,10 +247,12 @@ impl Headless for Gemini {
                 store::create_link(&file.path(folder), &own.with_file_name(&file.name))?;
             }
         }
-        command
-            .env("GEMINI_CLI_HOME", launch.scratch)
-            .env("GEMINI_CLI_TRUST_WORKSPACE", "true")
-            .args(["--output-format", "stream-json", "--approval-mode", "auto_edit"]);
+        command.env("GEMINI_CLI_HOME", launch.scratch).env("GEMINI_CLI_TRUST_WORKSPACE", "true").args([
+            "--output-format",
+            "stream-json",
+            "--approval-mode",
+            "auto_edit",
+        ]);
         command.args(launch.session.iter().flat_map(|id| ["--resume", id]));
         Ok(())
     }

@@ -36,12 +36,15 @@ pub struct PolicyContext {
 pub enum Purpose<'a> {
     Message,
     Policy(&'a PolicyContext),
+    /// A machine's manifest, on its branch of the remote.
+    Manifest,
 }
 
 impl<'a> Purpose<'a> {
     fn claims(self) -> (&'static str, &'static str, Option<&'a PolicyContext>) {
         match self {
             Self::Message => ("oacp-message+yaml", "urn:oacp:message:v1", None),
+            Self::Manifest => ("oacp-machine+json", "urn:oacp:machine:v1", None),
             Self::Policy(context) => ("oacp-policy+yaml", "urn:oacp:policy:v1", Some(context)),
         }
     }

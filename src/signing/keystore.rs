@@ -37,7 +37,7 @@ struct KeyFile<'a> {
 }
 
 /// A public key with the identity that it signs as.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stub {
     pub kid: Kid,
     pub jwk: Jwk,
@@ -50,13 +50,15 @@ pub struct Stub {
 impl Stub {
     pub fn read(path: &Path) -> Result<(Self, Identity)> {
         let stub: Self = store::read_json(path)?.ok_or_else(|| fail!("{} does not exist", path.display()))?;
-        stub.jwk.require_kid(&stub.kid).map_err(|error| error.in_file(path))?;
+        stub.identity().map(|identity| (stub, identity)).map_err(|error| error.in_file(path))
+    }
+
+    /// Fails if its parts do not agree.
+    pub fn identity(&self) -> Result<Identity> {
+        self.jwk.require_kid(&self.kid)?;
         let identity =
-            Identity::from_urns(&stub.agent_urn, &stub.instance_urn).filter(|identity| identity.agent == stub.agent);
-        let identity = identity.ok_or_else(|| {
-            fail!("agent_urn and instance_urn must be URNs of the agent '{}'", stub.agent).in_file(path)
-        })?;
-        Ok((stub, identity))
+            Identity::from_urns(&self.agent_urn, &self.instance_urn).filter(|identity| identity.agent == self.agent);
+        identity.ok_or_else(|| fail!("agent_urn and instance_urn must be URNs of the agent '{}'", self.agent))
     }
 }
 

@@ -32,7 +32,7 @@ use crate::error::Result;
 
 const STORE_NAME: &str = ".oacp-index";
 /// Raise it when the keys or the summary of any kind of file change.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Reading this many files costs about as much as opening the store.
 const INDEX_FROM: usize = 48;
 /// The store is brought up to date once the log has this many lines.

@@ -73,21 +73,34 @@ impl Answered {
     }
 }
 
-/// `settings` are changes to the task's scope, as `send --profile` takes them.
+#[derive(Default)]
+pub struct Approval {
+    pub actor: String,
+    /// Changes to the task's scope, as `send --profile` takes them.
+    pub settings: Option<String>,
+    pub note: Option<String>,
+    /// What the person has seen, as `Task::digest` gives it.
+    pub digest: Option<String>,
+}
+
 pub fn approve(
     agent: &Agent,
     typed: &str,
-    actor: String,
-    settings: Option<&str>,
-    note: Option<String>,
+    Approval { actor, settings, note, digest }: Approval,
     env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<Answered> {
+    let settings = settings.as_deref();
     let (_lock, tasks) = write::lock(agent)?;
     let (tasks, task) = match tasks.find(typed) {
         Ok(task) => (tasks, task),
         Err(missing) => judged_ahead(tasks, typed, env)?.ok_or(missing)?,
     };
+    // One that is not delivered yet was shown before it met the gate.
+    if digest.is_some_and(|seen| seen != task.digest() && (task.mail.path.exists() || seen != task.mail.file.sha256()))
+    {
+        return Err(fail!("{} has changed since it was shown", task.id).hint("look at it again").refused());
+    }
     let (writes, message) = (task.writes(Event::Approve { sets_scope: settings.is_some() })?, &task.mail.message);
     let mut change = Change::new(&tasks, &task, env);
     if let Some(lease) = change.lease.as_mut().filter(|_| task.state == State::Paused(Pause::Asked)) {

@@ -22,7 +22,12 @@ use crate::{
     env::Env,
     error::{Result, fail},
     message::Draft,
-    plan::{board::Board, sheet::Sheet},
+    plan::{
+        Status,
+        board::Board,
+        sheet::{Abroad, Sheet},
+    },
+    text,
     time::Time,
     workspace::{Agent, Project, actor::Actor},
 };
@@ -126,6 +131,15 @@ pub fn cancel(
             if matches!(task.state, State::Ended(Ending::Done | Ending::Failed)) && sheet.snag.is_some() =>
         {
             cancelled = false
+        }
+        Found::Received(task)
+            if matches!(task.state, State::Abroad(_))
+                || (task.state.status() == Status::Cancelled && !sheet.abroad.is_empty()) =>
+        {
+            let (agent, sha256) = (task.mail.owner.name.clone(), task.mail.file.sha256());
+            Sheet::change(project, &task.id, |sheet| {
+                sheet.abroad.entry(agent).or_insert(Abroad::new(sha256)).cancel = Some(text::head(reason, 1000))
+            })?;
         }
         Found::Received(task) => received(task, actor, reason, env, warnings)?,
     }

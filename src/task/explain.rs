@@ -1,6 +1,7 @@
 //! A task's state in plain words: why it waits, what to run next, and why an event was refused.
 
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{
     load::Task,
@@ -18,6 +19,7 @@ use crate::{
     },
     error::{Error, fail},
     lease::Awaited,
+    store,
     text::{self, shell_word},
     word::Word,
 };
@@ -61,6 +63,14 @@ impl Task {
     pub fn word(&self) -> String {
         let needs_path = self.id.starts_with('-') || matches!(self.state, State::Paused(Pause::Replay | Pause::Held));
         shell_word(&if needs_path { self.mail.path.to_string_lossy() } else { self.id.as_str().into() }).into_owned()
+    }
+
+    /// Stands for all that a person would be approving.
+    pub fn digest(&self) -> String {
+        let (bytes, awaited) = (self.mail.file.sha256(), self.lease.as_ref().map(|lease| &lease.waits_for));
+        self.cause().map_or(bytes.clone(), |cause| {
+            store::sha256(json!([bytes, cause.reason, cause.scope, awaited]).to_string().as_bytes())
+        })
     }
 
     fn gate_cause(&self) -> (Vec<String>, String) {
@@ -219,6 +229,9 @@ impl Task {
                 "is with its reviewer".into(),
                 "`oacp task show` tells who has it, and `oacp task cancel` ends it".into(),
             ),
+            Refusal::Abroad => {
+                ("is on another machine".into(), "run this there; `oacp task cancel` works from here".into())
+            }
             Refusal::NotInReview => ("is not in review".into(), "`oacp task show` tells where it stands".into()),
             Refusal::HasOpenRecord => (
                 "is an open task, and its sender has had no answer".into(),

@@ -9,15 +9,15 @@ use super::{
     changes, clock,
     load::{Task, Tasks},
     scope,
-    state::{State, Status},
+    state::State,
 };
 use crate::{
     autonomy::{profile::Profile, scope::Scope},
     error::{Result, fail},
     mailbox::{Folder, Mailboxes, summary::Summary},
-    name::AgentName,
+    name::{AgentName, MachineName},
     plan::{
-        Planned,
+        Planned, Status,
         board::{self, Board},
         sheet::Sheet,
     },
@@ -34,6 +34,8 @@ pub struct Row {
     /// Null until an agent of its pool takes it.
     pub agent: Option<AgentName>,
     pub pool: Option<String>,
+    /// Null unless its agent lives on another machine.
+    pub machine: Option<MachineName>,
     #[serde(rename = "type")]
     pub kind: String,
     /// Its prerequisites, and those of them that are not done.
@@ -41,6 +43,7 @@ pub struct Row {
     pub waiting_for: Vec<String>,
     pub state: Status,
     pub created_at_utc: Time,
+    pub estimated_minutes: Option<u64>,
     /// The minutes of work so far. Null if it has not started.
     pub minutes: Option<u64>,
     /// The files that it is known to have changed. Null if none were seen.
@@ -80,6 +83,8 @@ pub struct Details {
     pub findings: Vec<String>,
     pub reviewer: Option<String>,
     pub audit_path: Option<PathBuf>,
+    /// Of its bytes and of why it waits. `approve --digest` refuses once either has changed.
+    pub digest: Option<String>,
     /// Null while its receiver holds it as unverified.
     pub body: Option<String>,
 }
@@ -143,6 +148,8 @@ impl Row {
             cost_usd: sheet.usage.cost_usd,
             tokens: sheet.usage.tokens,
             retried_as: sheet.retried_as,
+            machine: None,
+            estimated_minutes: None,
             minutes: None,
             files: None,
             reason: None,
@@ -151,7 +158,7 @@ impl Row {
         }
     }
 
-    fn of_planned(project: &Project, planned: &Planned, is_cancelled: bool) -> Self {
+    pub fn of_planned(project: &Project, planned: &Planned, is_cancelled: bool) -> Self {
         let state = match () {
             () if is_cancelled => Status::Cancelled,
             () if planned.waiting_for.is_empty() => Status::Queued,
@@ -170,13 +177,27 @@ impl Row {
         let created = Some(task.mail.written())
             .filter(|written| written.whole_seconds() == task.mail.created())
             .unwrap_or(task.mail.created());
+        let mut row =
+            Self::new(&tasks.agent.project, &task.id, board.get(&task.id), summary, created, task.state.status());
+        let sheet = tasks.machine.as_ref().and_then(|_| Sheet::read(&tasks.agent.project, &task.id).ok());
+        if let Some(progress) = sheet.and_then(|mut sheet| sheet.abroad.remove(&tasks.agent.name)?.progress) {
+            (row.reason, row.branch, row.commit) = (progress.reason, progress.branch, progress.commit);
+        }
         Self {
+            machine: tasks.machine.clone(),
             agent: Some(tasks.agent.name.clone()),
+            estimated_minutes: task.record().and_then(|record| {
+                record
+                    .scope_envelope
+                    .as_ref()
+                    .map(|scope| scope.estimated_minutes)
+                    .or(record.task_profile["estimated_minutes"].as_u64())
+            }),
             minutes: clock::minutes(tasks, task),
             files: files(tasks, task),
-            reason,
+            reason: reason.or(row.reason),
             next: next.or_else(|| is_agents.then(|| format!("oacp done {} {flags}", task.word()))),
-            ..Self::new(&tasks.agent.project, &task.id, board.get(&task.id), summary, created, task.state.status())
+            ..row
         }
     }
 }
@@ -204,6 +225,16 @@ pub fn list(
             return Ok(());
         }
         let tasks = Tasks::read(agent, now)?;
+        // What another machine has received is archived here, though it is open there.
+        let sent = if tasks.machine.is_some() && !with_ended { Sheet::open(project)? } else { Vec::new() };
+        let sent = sent
+            .iter()
+            .filter(|sheet| sheet.abroad.contains_key(&agent.name))
+            .filter_map(|sheet| tasks.with_id(&sheet.id));
+        rows.extend(
+            sent.filter(|task| task.mail.folder == Folder::Archive && !task.state.status().has_ended())
+                .map(|task| Row::of(&tasks, &task, &board)),
+        );
         for folder in if with_ended { Folder::RECEIVED } else { &[Folder::Inbox] } {
             rows.extend(tasks.each(*folder, |task| {
                 let is_listed =
@@ -214,7 +245,7 @@ pub fn list(
         }
         Ok(())
     })?;
-    let cancelled = if with_ended { board::cancelled(project, "")? } else { Vec::new() };
+    let cancelled = if with_ended { board::cancelled(project, "", Time::EPOCH)? } else { Vec::new() };
     let received: HashSet<_> = rows.iter().map(|row| row.id.clone()).collect();
     let planned = board
         .tasks()
@@ -237,11 +268,8 @@ pub fn show(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time
     let owner = match Mailboxes::find_for(project, viewer, typed, Folder::RECEIVED, now) {
         Ok(mail) => mail.owner,
         Err(_) if let Some((planned, is_cancelled)) = board.undelivered(project, typed)? => {
-            let body = planned
-                .agents
-                .first()
-                .and_then(|name| planned.mail(&project.agent(name.clone()), now).ok())
-                .map(|mail| mail.message.body().to_owned());
+            let mail = planned.agents.first().and_then(|name| planned.mail(&project.agent(name.clone()), now).ok());
+            let (body, digest) = mail.map(|mail| (mail.message.body().to_owned(), mail.file.sha256())).unzip();
             let scope = body.as_ref().and_then(|body| Profile::find(body).ok()??.scope().ok());
             let row = Row::of_planned(project, &planned, is_cancelled);
             return Ok(Details {
@@ -252,6 +280,7 @@ pub fn show(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time
                 findings: Vec::new(),
                 reviewer: None,
                 audit_path: None,
+                digest,
                 body,
             });
         }
@@ -279,6 +308,7 @@ pub fn show(project: &Project, viewer: Option<AgentName>, typed: &str, now: Time
             .last()
             .map(|round| round.ruling.as_ref().map_or(&round.asked, |ruling| &ruling.by).clone()),
         audit_path: task.stored().map(|stored| stored.path.clone()),
+        digest: Some(task.digest()),
         body: (!task.mail.is_held).then(|| task.mail.message.body().into()),
     })
 }

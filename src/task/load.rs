@@ -14,10 +14,15 @@ use crate::{
         policy,
     },
     envelope::state::Envelope,
-    error::{Error, Result},
+    error::{Error, Result, fail},
     lease::{Lease, Leases},
     mailbox::{Folder, Mailboxes, MessageFile, Select, no_such_id},
     message::Kind,
+    name::MachineName,
+    plan::{
+        Status,
+        sheet::{Abroad, Sheet},
+    },
     signing::jws::PolicyKind,
     store::Stamp,
     time::{Span, Time},
@@ -32,6 +37,8 @@ pub struct Tasks {
     pub mail: Mailboxes,
     pub leases: Leases,
     pub envelope: Result<Option<Envelope>>,
+    /// The other machine on which the agent lives, if it does.
+    pub machine: Option<MachineName>,
     config: OnceLock<(Loaded, Option<String>)>,
     records: OnceLock<Result<AuditFolder>>,
 }
@@ -98,6 +105,7 @@ impl Tasks {
             mail,
             leases,
             envelope,
+            machine: agent.machine()?,
             config: OnceLock::new(),
             records: OnceLock::new(),
         })
@@ -155,6 +163,7 @@ impl Tasks {
                 && self.is_copy(&mail, &id, fact),
             record: fact,
             lease: lease.as_ref(),
+            abroad: needs_gate.then(|| self.abroad(&id, !is_archived)).flatten(),
             replied: is_unrecorded.then(|| self.replied(&id)).flatten(),
             now: self.now,
         });
@@ -206,6 +215,15 @@ impl Tasks {
         }
     }
 
+    /// Its sheet is made when it is first sent, and pruned once it is old.
+    fn abroad(&self, id: &str, is_unsent: bool) -> Option<Status> {
+        self.machine.as_ref()?;
+        let sheet = Sheet::read(&self.agent.project, id).ok();
+        sheet
+            .and_then(|sheet| sheet.abroad.get(&self.agent.name).map(Abroad::status))
+            .or(is_unsent.then_some(Status::Queued))
+    }
+
     /// How the receiver's last reply to a message says that it ended.
     fn replied(&self, id: &str) -> Option<Ending> {
         let ending = |reply: MessageFile| {
@@ -224,6 +242,9 @@ impl Tasks {
 
     /// How a task ended whose file has left the inbox, be it archived or removed. With no sign of how, it was cancelled.
     pub fn ending(&self, id: &str) -> Result<Ending> {
+        if let Some(status) = self.abroad(id, false) {
+            return Ending::named(status).ok_or_else(|| fail!("{id} is {status} on another machine"));
+        }
         let recorded = self.records()?.current(id)?.and_then(|Stored { record, .. }| {
             Ending::of(&record).or(record.result.is(record::State::Done).then_some(Ending::Done))
         });

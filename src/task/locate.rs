@@ -1,12 +1,12 @@
 //! Whose task an id names.
 use super::{
     Task, Tasks,
-    state::{Pause, State, Status},
+    state::{Pause, State},
 };
 use crate::{
     error::{Error, Result, fail},
     mailbox::{self, Folder},
-    plan::{Planned, board::Board},
+    plan::{Planned, Status, board::Board},
     text,
     time::Time,
     workspace::{Agent, Project, actor::Actor},

@@ -30,4 +30,6 @@ mod transition;
 mod write;
 
 pub use load::{Task, Tasks};
-pub use state::{Pause, State, Status};
+pub use state::{Pause, State};
+
+pub use crate::plan::Status;

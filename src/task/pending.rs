@@ -54,7 +54,7 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(kind: Kind, project: &Project, reason_codes: Vec<String>, reason: String, next: String) -> Self {
+    pub fn new(kind: Kind, project: &Project, reason_codes: Vec<String>, reason: String, next: String) -> Self {
         let (project, [id, from, subject, path, scope, note]) = (project.name.clone(), Default::default());
         Self { kind, project, agent: None, id, from, subject, path, reason_codes, reason, scope, note, next }
     }
@@ -64,7 +64,9 @@ impl Item {
         let envelope = tasks.envelope.as_ref().ok()?.as_ref().filter(|envelope| !envelope.denials.is_empty())?;
         let task = tasks.with_id(&envelope.message_id).filter(|task| matches!(task.state, State::Running { .. }))?;
         // A run does not wait: it does without, or pauses its task.
-        if task.lease.as_ref().is_some_and(|lease| lease.is_workers) { return None; }
+        if task.lease.as_ref().is_some_and(|lease| lease.is_workers) {
+            return None;
+        }
         let calls = envelope.denials.iter().map(|denial| format!("{:?} was denied: {}", denial.call, denial.reason));
         let mut settings: Vec<_> = envelope.denials.iter().flat_map(|denial| denial.settings.clone()).collect();
         settings.sort_by_key(|setting| (setting.len(), setting.clone()));

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    state::{State, Status},
+    state::State,
     transition::Event,
     write::{self, Change},
 };
@@ -14,6 +14,7 @@ use crate::{
     env::Env,
     error::{Result, fail},
     lease::{Awaited, Lease},
+    plan::Status,
     time::Time,
     workspace::Agent,
 };

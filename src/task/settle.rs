@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use super::{
     cancel,
     load::{Task, Tasks},
-    state::{Ending, State, Status},
+    state::{Ending, State},
     transition::Event,
     write::{self, Change},
 };
@@ -19,7 +19,7 @@ use crate::{
     mailbox::{Folder, Mailboxes, MessageFile, Select},
     message::Kind,
     name::AgentName,
-    plan::{Planned, board::Board, sheet::Sheet},
+    plan::{Planned, Status, board::Board, sheet::Sheet},
     time::Time,
     workspace::{Agent, Project},
 };

@@ -6,8 +6,9 @@ use crate::{
         reason::Reason,
     },
     lease::{Awaited, Lease},
+    plan::Status,
     time::Time,
-    word::{Word, words},
+    word::Word,
 };
 
 /// All that a state depends on.
@@ -27,6 +28,8 @@ pub struct Facts<'a> {
     pub lease: Option<&'a Lease>,
     /// For an archived task with no record, what the receiver's reply says of it.
     pub replied: Option<Ending>,
+    /// For a task whose agent lives on another machine, where it was last said to stand.
+    pub abroad: Option<Status>,
     pub now: Time,
 }
 
@@ -64,6 +67,8 @@ pub enum State {
     },
     /// Something else archived it while its record was open.
     LeftOpen,
+    /// Its agent lives on another machine, where it stands like this.
+    Abroad(Status),
     Ended(Ending),
 }
 
@@ -100,21 +105,13 @@ pub enum Ending {
     Cancelled,
 }
 
-words! {
-    /// A state as the manual names it.
-    pub enum Status {
-        Waiting = "waiting", Queued = "queued", Paused = "paused", Running = "running", Stalled = "stalled", InReview = "in_review",
-        Done = "done", Failed = "failed", Declined = "declined", Cancelled = "cancelled",
-    }
-}
-
-impl Status {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Declined | Self::Cancelled)
-    }
-}
-
 impl Ending {
+    pub fn named(status: Status) -> Option<Self> {
+        [Self::Done, Self::Failed, Self::Declined, Self::Cancelled]
+            .into_iter()
+            .find(|ending| State::Ended(*ending).status() == status)
+    }
+
     pub fn of(record: &Record) -> Option<Self> {
         let run = &record.result;
         match run.final_state.get() {
@@ -140,6 +137,7 @@ impl State {
                 () if facts.is_expired => Self::ExpiredNews,
                 () => Self::News,
             },
+            _ if let Some(status) = facts.abroad => Ending::named(status).map_or(Self::Abroad(status), Self::Ended),
             _ if facts.is_archived => Self::archived(facts),
             RecordFact::Found { record, same_bytes: false, .. }
                 if lease.is_some_and(|lease| lease.set_aside.is_some())
@@ -220,6 +218,7 @@ impl State {
             Self::InReview => Status::InReview,
             Self::Paused(_) => Status::Paused,
             Self::LeftOpen => Status::Cancelled,
+            Self::Abroad(status) => status,
             Self::Closing { ending, .. } | Self::Ended(ending) => match ending {
                 Ending::Done => Status::Done,
                 Ending::Failed => Status::Failed,

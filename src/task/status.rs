@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{limits, load::Tasks, state::Status};
+use super::{limits, load::Tasks};
 use crate::{
     claim::{
         chief,
@@ -18,7 +18,7 @@ use crate::{
         thread::{self, Copies},
     },
     name::{AgentName, ProjectName},
-    plan::{Planned, board::Board},
+    plan::{Planned, Status, board::Board},
     runtime::Runtime,
     store::{self, FolderWatcher},
     time::Time,

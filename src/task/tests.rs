@@ -102,9 +102,18 @@ impl Office {
             .map(drop),
             Step::Release => release::release(agent, id, env).map(drop),
             Step::Archive => release::archive(agent, &[id.into()], env).map(drop),
-            Step::Approve { widens } => {
-                answer::approve(agent, id, "dana".into(), widens.then_some("files=3"), None, env, warnings).map(drop)
-            }
+            Step::Approve { widens } => answer::approve(
+                agent,
+                id,
+                answer::Approval {
+                    actor: "dana".into(),
+                    settings: widens.then(|| "files=3".into()),
+                    ..Default::default()
+                },
+                env,
+                warnings,
+            )
+            .map(drop),
             Step::Decline => answer::decline(agent, id, "dana", "No", env, warnings).map(drop),
             Step::Cancel => super::cancel::cancel(
                 &agent.project,

@@ -5,16 +5,14 @@ use std::collections::{BTreeMap, btree_map::Entry};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    load::Tasks,
-    state::{State, Status},
-};
+use super::{load::Tasks, state::State};
 use crate::{
     error::Result,
     mailbox::{
         Folder, FullMessage, Mailboxes,
         thread::{self, Review},
     },
+    plan::Status,
     time::Time,
     word::words,
 };

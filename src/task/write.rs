@@ -34,6 +34,7 @@ use crate::{
 
 /// Takes the agent's lock, undoes any `take` that died part of the way, and reads its tasks.
 pub fn lock(agent: &Agent) -> Result<(Lock, Tasks)> {
+    agent.require_here()?;
     let lock = Lock::folder(&agent.leases_dir())?;
     let tasks = Tasks::read(agent, Time::now())?;
     if !tasks.leases.readable.iter().any(|lease| lease.is_starting) {

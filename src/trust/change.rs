@@ -1,10 +1,7 @@
 //! Changes to whom a project trusts. Each checks and stages everything before it writes
 //! anything, under the catalog's lock and then each policy file's own.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
@@ -51,9 +48,8 @@ pub(super) fn edit_pins(receiver: &Agent) -> Result<(Editing, Pins)> {
 }
 
 /// Records a stub in the catalog and, given a receiver, pins it there.
-pub fn import(project: &Project, stub: &Path, receiver: Option<&Agent>, now: Time) -> Result<Imported> {
-    let (stub, identity) = Stub::read(stub)?;
-    let signer = Signer::new(&stub, &identity);
+pub fn import(project: &Project, stub: Stub, receiver: Option<&Agent>, now: Time) -> Result<Imported> {
+    let signer = Signer::new(&stub, &stub.identity()?);
     let _lock = Lock::beside(&project.catalog_file())?;
     let mut catalog = Catalog::read(project)?;
     let is_new = catalog.add(&signer, stub.created_at_utc)?;

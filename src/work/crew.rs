@@ -145,7 +145,7 @@ impl Crew {
     }
 
     pub fn agents(&self) -> Result<Vec<Agent>> {
-        let mut all = self.project.agents()?;
+        let mut all = self.project.local_agents()?;
         all.retain(|agent| Identity::guess(agent).runtime() != Some(Runtime::Human));
         if self.options.all {
             Ok(all)
@@ -155,6 +155,7 @@ impl Crew {
     }
 
     pub fn runner(&self, agent: &Agent) -> Result<Runner> {
+        agent.require_here()?;
         let runtime = Identity::guess(agent).runtime().unwrap_or(Runtime::Unknown);
         let command = settings::get(agent, settings::WORK_COMMAND)?.as_str().map(String::from);
         match (self.options.exec.clone().or(command), runtime.adapter().and_then(|adapter| adapter.headless())) {
@@ -182,6 +183,13 @@ impl Crew {
             detail: text::head(&detail.to_string(), 500),
         };
         let _ = self.wake.send(Wake::Told(event));
+    }
+
+    /// A worker that stops when idle may be gone before the courier's next round, so it syncs first and last.
+    pub fn sync_if_brief(&self) {
+        if self.options.until_idle && self.project.home.remote_file().exists() && !Shield::is_struck() {
+            self.run(ops::remote::Sync {}).map(drop).unwrap_or_else(|error| self.warn(&error.message));
+        }
     }
 
     /// Whether a run may go on, or a new one start.

@@ -39,7 +39,13 @@ pub fn write(task: &Task, taken: &Taken, sheet: &Sheet, check: Option<&str>, oac
             quoted(&format!("{}\n\n{}", mail.summary().subject, mail.message.body()))
         ),
     ];
-    parts.extend(taken.scope.iter().filter(|_| task.is_work()).map(|scope| format!("Its scope, which is enforced: {}.", scope_in_words(scope))));
+    parts.extend(
+        taken
+            .scope
+            .iter()
+            .filter(|_| task.is_work())
+            .map(|scope| format!("Its scope, which is enforced: {}.", scope_in_words(scope))),
+    );
     parts.push(taken.briefing.lines().join("\n"));
     parts.extend(sheet.mends.iter().map(|(_, why)| {
         format!("That work and the base branch are both here. It could not be merged, because:\n{}", quoted(why))

@@ -16,6 +16,7 @@ use crate::{
     env::Env,
     error::Result,
     process::Shield,
+    remote::Courier,
     store,
     task::status,
     workspace::{Agent, Project},
@@ -89,6 +90,8 @@ pub fn work(options: Options, env: &Env, mut show: impl FnMut(Event)) -> Result<
     };
     let outcome = Crew::gather(options, env, wake.clone()).and_then(|crew| {
         watch(crew.project.clone(), wake)?;
+        let _courier = Courier::start(&crew.project.home, &crew.env);
+        crew.sync_if_brief();
         let (crew, told) = (&crew, &chores::Told::default());
         let (mut duties, mut changes, mut counted, mut posts) = (HashMap::<Post, Duty>::new(), 1, 0, Vec::new());
         let mut next_look = Instant::now() + UNPROMPTED;
@@ -122,6 +125,7 @@ pub fn work(options: Options, env: &Env, mut show: impl FnMut(Event)) -> Result<
                     }
                 }
                 if (crew.options.until_idle || Shield::is_struck()) && !duties.values().any(|duty| duty.is_busy) {
+                    crew.sync_if_brief();
                     return Ok(());
                 }
                 for wake in woken.recv_timeout(TICK).into_iter().chain(woken.try_iter()) {

@@ -84,7 +84,7 @@ fn filled(field: Option<String>) -> Option<String> {
 /// The agents of a project whose cards name a runtime.
 pub fn agents_on(project: &Project, runtime: Runtime) -> Result<Vec<Agent>> {
     Ok(project
-        .agents()?
+        .local_agents()?
         .into_iter()
         .filter(|agent| Identity::of_card(agent).is_ok_and(|card| card.runtime() == Some(runtime)))
         .collect())

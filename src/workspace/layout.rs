@@ -61,6 +61,14 @@ impl Home {
         instance_id_file: "keys/instance_id",
         /// The working trees that the worker makes. They are git's to keep, so no backup holds them.
         worktrees_dir: "worktrees",
+        remote_dir: "remote",
+        remote_file: "remote/remote.json",
+        remote_state_file: "remote/state.json",
+        /// One empty file for each message that has come from another machine.
+        remote_ledger_dir: "remote/ledger",
+        remote_staged_dir: "remote/staged",
+        /// A bare copy of the remote's branches.
+        remote_cache: "remote/.cache",
         enrollment_file: "keys/policy_enrollment.json",
     }
 
@@ -100,36 +108,37 @@ impl Home {
 
 impl Project {
     paths! {
-        manifest: "workspace.json",
-        settings_file: "settings.yaml",
-        agents_dir: "agents",
-        memory_dir: "memory",
-        memory_archive: "memory/archive",
-        proposals_dir: "proposals",
-        packets_dir: "packets",
-        artifacts_dir: "artifacts",
-        catalog_file: "trust/catalog.yaml",
-        state_dir: "state",
-        watch_dir: "state/watch",
-        claims_file: "state/claims.json",
-        chief_file: "state/chief.json",
-        claim_waits_dir: "state/claim_waits",
-        halt_file: "state/halt.json",
-        notified_file: "state/notified.json",
-        /// One file for each day, with the worker's runs.
-        runs_dir: "state/runs",
-        tasks_dir: "tasks",
-        board_file: "tasks/board.json",
-        batches_dir: "tasks/batches",
-        cancelled_dir: "tasks/cancelled",
-        open_sheets_dir: "tasks/open",
-        closed_sheets_dir: "tasks/closed",
-        checks_dir: "tasks/checks",
-        run_logs_dir: "tasks/logs",
-        merging_file: "tasks/merging.json",
-        findings_dir: "packets/findings",
-        forced_releases_dir: "logs/forced_releases",
-    }
+            manifest: "workspace.json",
+            settings_file: "settings.yaml",
+            agents_dir: "agents",
+            memory_dir: "memory",
+            memory_archive: "memory/archive",
+            proposals_dir: "proposals",
+            packets_dir: "packets",
+            artifacts_dir: "artifacts",
+            catalog_file: "trust/catalog.yaml",
+            state_dir: "state",
+            watch_dir: "state/watch",
+            claims_file: "state/claims.json",
+            chief_file: "state/chief.json",
+            claim_waits_dir: "state/claim_waits",
+            halt_file: "state/halt.json",
+            elsewhere_file: "state/elsewhere.json",
+    notified_file: "state/notified.json",
+            /// One file for each day, with the worker's runs.
+            runs_dir: "state/runs",
+            tasks_dir: "tasks",
+            board_file: "tasks/board.json",
+            batches_dir: "tasks/batches",
+            cancelled_dir: "tasks/cancelled",
+            open_sheets_dir: "tasks/open",
+            closed_sheets_dir: "tasks/closed",
+            checks_dir: "tasks/checks",
+            run_logs_dir: "tasks/logs",
+            merging_file: "tasks/merging.json",
+            findings_dir: "packets/findings",
+            forced_releases_dir: "logs/forced_releases",
+        }
 
     pub fn run_log(&self, id: &str) -> PathBuf {
         self.run_logs_dir().join(format!("{}.log", file_stem(id)))

@@ -4,6 +4,7 @@
 pub mod actor;
 pub mod card;
 pub mod config;
+pub mod elsewhere;
 mod layout;
 mod locate;
 pub mod registry;

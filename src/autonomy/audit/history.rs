@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::{
     file,
     record::{Record, State, Stored},
@@ -12,9 +14,15 @@ use crate::{
         self, Prefilter,
         index::{Entry, Index},
     },
+    time::{Span, Time},
     workspace::Agent,
     yaml::{self, YamlError},
 };
+
+/// A day as a key, which is also how it stands in a record's times.
+const DAY: &str = "%Y-%m-%d";
+/// Beyond this, all records are read.
+const MOST_DAYS: usize = 400;
 
 /// One receiver's records in one folder, as they were when it was opened.
 pub struct AuditFolder {
@@ -75,7 +83,7 @@ fn describe(bytes: &[u8]) -> Option<Entry> {
     let under_way = record.result.is_under_way().then(String::new);
     let keys = [&record.message_id, &record.conversation_id, &under_way, &record.message_sha256];
     Some(Entry {
-        keys: keys.into_iter().flatten().cloned().collect(),
+        keys: keys.into_iter().flatten().cloned().chain(record.times().map(|time| time.format(DAY))).collect(),
         summary: is_open.then(|| serde_json::to_vec(&record).ok()).flatten(),
     })
 }
@@ -127,6 +135,19 @@ impl AuditFolder {
     /// The records of work that has started and is not over.
     pub fn under_way(&self) -> Result<Vec<Stored>> {
         self.those("", |record| record.result.is_under_way())
+    }
+
+    /// The records in which something has happened from `since` on.
+    pub fn since(&self, since: Time, now: Time) -> Result<Vec<Stored>> {
+        let days = std::iter::successors(Some(since), |day| Some(*day + Span::of_seconds(86_400)))
+            .take_while(|day| day.seconds_since(now) < 86_400);
+        let days: Vec<_> = days.map(|day| day.format(DAY)).take(MOST_DAYS).collect();
+        let paths = match days.len() {
+            MOST_DAYS => self.index.with_part_of_key("")?,
+            _ => self.index.with_keys(&days.iter().map(String::as_str).collect::<Vec<_>>())?,
+        };
+        let records = paths.into_par_iter().filter_map(|path| self.read(path).ok()?);
+        Ok(records.filter(|stored| stored.record.times().any(|time| time >= since.whole_seconds())).collect())
     }
 
     /// The open records of these bytes, which is all that is known of a held message.

@@ -246,6 +246,18 @@ impl Record {
         self.receiver.as_deref() == Some(receiver) && self.message_id.as_deref() == Some(message_id)
     }
 
+    /// When it was judged, answered, widened and ended.
+    pub fn times(&self) -> impl Iterator<Item = Time> {
+        let (run, changes) = (&self.result, self.scope_changes.as_ref().into_iter().flatten());
+        let ended = [
+            run.completed_at_utc.get(),
+            run.later.cancelled_at_utc.get(),
+            run.later.withdrawn.as_ref().map(|it| it.at_utc),
+        ];
+        let begun = [self.created_at_utc.get(), run.human_outcome.decided_at_utc.get()];
+        begun.into_iter().chain(ended).flatten().chain(changes.map(|change| change.decided_at_utc))
+    }
+
     pub fn was_auto_accepted(&self) -> bool {
         self.decision.get() == Some(Verdict::Accepted)
     }

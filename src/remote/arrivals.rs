@@ -1,0 +1,262 @@
+//! Mail that comes from another machine. Each message is staged, then marked in the ledger, then moved to its inbox: so
+//! one that is marked and still staged has yet to be moved, and one that is marked and not staged has arrived for good.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+};
+
+use super::{
+    cache::{Blob, Cache},
+    manifest::{Arrived, Ask, Manifest, Parcel},
+    settings::{Remote, SyncState},
+};
+use crate::{
+    env::Env,
+    error::{Result, fail},
+    message::Message,
+    name::{AgentName, MachineName, ProjectName},
+    plan::{
+        Status,
+        sheet::{Progress, Sheet},
+    },
+    store,
+    task::{State, Tasks, cancel},
+    text,
+    time::Time,
+    workspace::{Agent, Home, actor::Actor, elsewhere::Elsewhere},
+};
+
+/// How many messages are read and written at a time.
+const AT_ONCE: usize = 256;
+/// How many that still stand in an inbox are kept track of.
+const MOST_UNHANDLED: usize = 500;
+
+pub struct Arrivals<'a> {
+    pub home: &'a Home,
+    pub remote: &'a Remote,
+    pub cache: &'a Cache,
+    pub state: &'a mut SyncState,
+    pub warnings: &'a mut Vec<String>,
+    pub delivered: usize,
+}
+
+impl Arrivals<'_> {
+    fn mark(&self, key: &str) -> PathBuf {
+        self.home.remote_ledger_dir().join(&key[..2]).join(key)
+    }
+
+    fn staged(&self, key: &str) -> PathBuf {
+        self.home.remote_staged_dir().join(key)
+    }
+
+    fn has_arrived(&self, key: &str) -> bool {
+        self.mark(key).exists() && !self.staged(key).exists()
+    }
+
+    fn agent(&self, project: &ProjectName, name: &AgentName) -> Result<Agent> {
+        let project =
+            Some(self.home.project(project.clone())).filter(|project| self.remote.projects.contains(&project.name));
+        let agent = project.ok_or_else(|| fail!("its project has not joined the remote here"))?.agent(name.clone());
+        agent.require_here().and_then(|()| agent.existing())
+    }
+
+    /// Its text and its sender, if it is what its parcel says and, given a machine, is from an agent who lives there.
+    fn inspect(&self, parcel: &Parcel, bytes: Vec<u8>, machine: Option<&MachineName>) -> Result<(String, Agent)> {
+        let project = self.agent(&parcel.project, &parcel.to)?.project;
+        if store::sha256(&bytes) != parcel.sha256 {
+            return Err(fail!("its bytes are not those that were signed for"));
+        }
+        let message = Message::parse(&bytes).map_err(|_| fail!("it is not a message"))?;
+        let sender =
+            project.agent(message.sender().unwrap_or_default().parse().map_err(|_| fail!("it names no sender"))?);
+        match (sender.machine()?, String::from_utf8(bytes)) {
+            (Some(place), Ok(text)) if machine.is_none_or(|machine| *machine == place) => Ok((text, sender)),
+            _ => Err(fail!("its sender, {}, does not live there", sender.name)),
+        }
+    }
+
+    fn deliver(&mut self, parcels: &[(&Parcel, Blob)], machine: Option<&MachineName>) -> Result<()> {
+        for some in parcels.chunks(AT_ONCE) {
+            let mut sound = Vec::new();
+            for ((parcel, blob), bytes) in
+                some.iter().zip(self.cache.read(&some.iter().map(|(_, blob)| blob).collect::<Vec<_>>())?)
+            {
+                match self.inspect(parcel, bytes, machine) {
+                    Ok((text, sender)) => sound.push((self.named(parcel)?, blob, text, sender)),
+                    Err(error) => self.warnings.push(format!(
+                        "a message from {} for {} is not delivered: {error}",
+                        machine.map_or("the remote", |it| it),
+                        parcel.to
+                    )),
+                }
+            }
+            // The sender's copy is how the tasks that wait for a reply find it.
+            let copies = sound.iter().flat_map(|(parcel, _, text, sender)| {
+                [self.staged(&parcel.key()), sender.outbox().join(&parcel.file)].map(|path| (path, &**text))
+            });
+            store::create_all(&copies.collect::<Vec<_>>())?;
+            store::create_all(&sound.iter().map(|(parcel, ..)| (self.mark(&parcel.key()), "")).collect::<Vec<_>>())?;
+            for (parcel, blob, ..) in &sound {
+                let unhandled = &mut self.state.unhandled.mail;
+                unhandled.retain(|arrived| arrived.parcel != *parcel);
+                unhandled.push(Arrived { parcel: parcel.clone(), blob: blob.name.clone(), serial: self.state.serial });
+            }
+            self.forget_handled();
+            self.state.save(self.home)?;
+            for (parcel, ..) in &sound {
+                let (agent, staged) = (self.agent(&parcel.project, &parcel.to)?, self.staged(&parcel.key()));
+                if !agent.archive().join(&parcel.file).exists()
+                    && store::move_new(&staged, &agent.inbox().join(&parcel.file))?
+                {
+                    self.delivered += 1;
+                } else {
+                    store::remove(&staged)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// With a name that no other message of its agent has.
+    fn named(&self, parcel: &Parcel) -> Result<Parcel> {
+        let (agent, name) = (self.agent(&parcel.project, &parcel.to)?, parcel.name());
+        let is_anothers = |folder: PathBuf| {
+            store::read(&folder.join(&name))
+                .map_or(true, |file| file.is_some_and(|file| file.sha256() != parcel.sha256))
+        };
+        let is_listed = |other: &Arrived| {
+            other.parcel.file == name && other.parcel.to == parcel.to && other.parcel.sha256 != parcel.sha256
+        };
+        let is_taken = is_anothers(agent.inbox())
+            || is_anothers(agent.archive())
+            || self.state.unhandled.mail.iter().any(is_listed);
+        Ok(Parcel { file: if is_taken { format!("{}.yaml", parcel.key()) } else { name }, ..parcel.clone() })
+    }
+
+    pub fn forget_handled(&mut self) {
+        let mut mail = std::mem::take(&mut self.state.unhandled.mail);
+        mail.retain(|Arrived { parcel, .. }| {
+            self.home.project(parcel.project.clone()).agent(parcel.to.clone()).inbox().join(parcel.name()).exists()
+                || self.staged(&parcel.key()).exists()
+        });
+        let dropped = mail.drain(..mail.len().saturating_sub(MOST_UNHANDLED)).map(|arrived| arrived.serial).max();
+        self.state.unhandled.forgotten = self.state.unhandled.forgotten.max(dropped.unwrap_or_default());
+        self.state.unhandled.mail = mail;
+    }
+
+    /// Delivers what a trusted machine has for this one. Returns the receipts.
+    pub fn receive(&mut self, manifest: &Manifest, commit: &str) -> Result<BTreeSet<String>> {
+        let offered = manifest.to.get(&self.remote.machine).map_or(&[][..], |bag| &bag.mail);
+        let mut names = HashSet::new();
+        // Of two with one name, the second waits for the next sync, when the name is seen to be taken.
+        let new: Vec<_> = offered
+            .iter()
+            .filter(|parcel| {
+                !self.has_arrived(&parcel.key()) && names.insert((&parcel.project, &parcel.to, parcel.name()))
+            })
+            .collect();
+        if !new.is_empty() {
+            let blobs = self.cache.mail(commit)?;
+            let found: Vec<_> = new
+                .iter()
+                .filter_map(|parcel| {
+                    Some((
+                        *parcel,
+                        blobs.get(&parcel.sha256).filter(|blob| blob.size <= store::MAX_FILE_BYTES)?.clone(),
+                    ))
+                })
+                .collect();
+            self.warnings.extend((found.len() < new.len()).then(|| {
+                format!("{} lists mail that its branch lacks, or that is over the limit of 1 MiB", manifest.machine)
+            }));
+            self.deliver(&found, Some(&manifest.machine))?;
+        }
+        Ok(offered.iter().map(Parcel::key).filter(|key| self.has_arrived(key)).collect())
+    }
+
+    /// Brings a home that was restored from an old copy up to what its own branch says: the mail that it has handled
+    /// since is put away, and that which it had not handled is delivered again.
+    pub fn catch_up(&mut self, own: &Manifest) -> Result<()> {
+        let unhandled: HashSet<_> = own.unhandled.mail.iter().map(|arrived| arrived.parcel.key()).collect();
+        for Arrived { parcel, serial, .. } in &self.state.unhandled.mail {
+            if *serial > own.unhandled.forgotten
+                && !unhandled.contains(&parcel.key())
+                && let Ok(agent) = self.agent(&parcel.project, &parcel.to)
+            {
+                let (waiting, archived) = (agent.inbox().join(parcel.name()), agent.archive().join(parcel.name()));
+                if waiting.exists() && !store::move_new(&waiting, &archived)? {
+                    store::remove(&waiting)?;
+                }
+            }
+        }
+        let lost: Vec<_> =
+            own.unhandled.mail.iter().filter(|arrived| !self.has_arrived(&arrived.parcel.key())).collect();
+        let blobs = self.cache.find(&lost.iter().map(|arrived| arrived.blob.clone()).collect::<Vec<_>>())?;
+        let found: Vec<_> =
+            lost.iter().zip(blobs).filter_map(|(arrived, blob)| Some((&arrived.parcel, blob?))).collect();
+        self.warnings.extend((found.len() < lost.len()).then(|| {
+            format!(
+                "{} that came after this home was copied must be sent again",
+                text::count(lost.len() - found.len(), "message")
+            )
+        }));
+        self.deliver(&found, None)?;
+        let handled = own.to.values().flat_map(|bag| &bag.receipts).filter(|key| !unhandled.contains(*key));
+        store::create_all(&handled.map(|key| (self.mark(key), "")).collect::<Vec<_>>())?;
+        let missing = |arrived: &&Arrived| {
+            !self.state.unhandled.mail.iter().any(|known| known.parcel.key() == arrived.parcel.key())
+        };
+        let missing: Vec<_> = own.unhandled.mail.iter().filter(missing).cloned().collect();
+        self.state.unhandled.mail.extend(missing);
+        (self.state.serial, self.state.unhandled.forgotten) =
+            (own.serial, own.unhandled.forgotten.max(self.state.unhandled.forgotten));
+        self.state.save(self.home)
+    }
+
+    /// Where a task that came from this machine stands, once it is cancelled if its sender asks that.
+    pub fn answer(&mut self, ask: &Ask, machine: &MachineName, env: &Env) -> Result<Option<Progress>> {
+        if !self.has_arrived(&ask.key()) {
+            return Ok(None);
+        }
+        let agent = self.agent(&ask.project, &ask.to)?;
+        let tasks = Tasks::read(&agent, Time::now())?;
+        let only = |state, reason: Option<&str>| {
+            Ok(Some(Progress { state, reason: reason.map(Into::into), branch: None, commit: None }))
+        };
+        let Some(task) = tasks.with_id(&ask.id) else {
+            let is_held = || {
+                store::list_yaml(&agent.inbox()).map(|files| {
+                    files.iter().any(|file| {
+                        store::read(&file.path(&agent.inbox()))
+                            .is_ok_and(|it| it.is_some_and(|it| it.sha256() == ask.sha256))
+                    })
+                })
+            };
+            return if is_held()? {
+                only(Status::Paused, Some("it is held as unverified"))
+            } else {
+                only(State::Ended(tasks.ending(&ask.id)?).status(), None)
+            };
+        };
+        let sender: AgentName = task.mail.message.sender().unwrap_or_default().parse()?;
+        if Elsewhere::read(&agent.project)?.agents.get(&sender) != Some(machine)
+            || task.mail.file.sha256() != ask.sha256
+        {
+            return only(Status::Paused, Some("another message has its id"));
+        } else if let Some(reason) = ask.cancel.as_ref().filter(|_| !task.state.status().has_ended()) {
+            cancel::cancel(
+                &agent.project,
+                &task.path(),
+                &Actor::Agent(sender),
+                &text::head(&text::lines(reason), 1000),
+                env,
+                self.warnings,
+            )?;
+            return only(Status::Cancelled, None);
+        }
+        let (sheet, reason) =
+            (Sheet::read(&agent.project, &task.id)?, task.cause().map(|cause| text::head(&cause.reason, 500)));
+        Ok(Some(Progress { state: task.state.status(), reason, branch: sheet.branch, commit: sheet.commit }))
+    }
+}

@@ -1,0 +1,155 @@
+//! Mail for agents that live elsewhere. It waits in their inboxes here, and is archived on their machine's receipt.
+
+use std::collections::BTreeMap;
+
+use super::manifest::{Ask, Bag, Parcel};
+use crate::{
+    error::Result,
+    message::Message,
+    name::{AgentName, MachineName},
+    plan::sheet::{Abroad, Sheet},
+    store,
+    workspace::{Project, elsewhere::Elsewhere},
+};
+
+/// The most that one machine is offered at a time. The rest follows as receipts come.
+const MOST_MESSAGES: usize = 20_000;
+const MOST_BYTES: usize = 128 << 20;
+
+#[derive(Default)]
+pub struct Departures {
+    pub bags: BTreeMap<MachineName, Bag>,
+    /// By digest.
+    pub texts: BTreeMap<String, String>,
+    pub confirmed: usize,
+    bytes: BTreeMap<MachineName, usize>,
+}
+
+/// How many messages wait for each machine's receipt.
+pub fn unsent(projects: &[Project]) -> Result<BTreeMap<MachineName, usize>> {
+    let mut counts = BTreeMap::new();
+    for project in projects {
+        for (name, machine) in Elsewhere::read(project)?.agents {
+            *counts.entry(machine).or_default() += store::list_yaml(&project.agent(name).inbox())?.len();
+        }
+    }
+    Ok(counts)
+}
+
+/// What each trusted machine has for this one.
+type Heard<'a> = &'a BTreeMap<MachineName, Bag>;
+
+fn ask(project: &Project, id: &str, to: &AgentName, abroad: &Abroad) -> Ask {
+    Ask {
+        project: project.name.clone(),
+        to: to.clone(),
+        sha256: abroad.sha256.clone(),
+        id: id.into(),
+        cancel: abroad.cancel.clone(),
+    }
+}
+
+/// Notes what the other machines say of the tasks that were sent to them.
+pub fn follow(project: &Project, heard: Heard) -> Result<()> {
+    let elsewhere = Elsewhere::read(project)?;
+    for sheet in Sheet::open(project)? {
+        for (name, abroad) in sheet.abroad.iter().filter(|(_, abroad)| abroad.is_awaited()) {
+            let progress = elsewhere
+                .agents
+                .get(name)
+                .and_then(|machine| heard.get(machine)?.progress.get(&ask(project, &sheet.id, name, abroad).key()));
+            if progress.is_some() && progress != abroad.progress.as_ref() {
+                Sheet::change(project, &sheet.id, |sheet| {
+                    sheet.abroad.get_mut(name).into_iter().for_each(|abroad| abroad.progress = progress.cloned())
+                })?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Departures {
+    /// Archives what has a receipt, and packs the rest.
+    pub fn pack(
+        &mut self,
+        project: &Project,
+        heard: Heard,
+        is_trusted: impl Fn(&MachineName) -> bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut elsewhere = Elsewhere::read(project)?;
+        let all = elsewhere.agents.clone();
+        elsewhere.agents.retain(|_, machine| is_trusted(machine));
+        for (name, machine) in &elsewhere.agents {
+            let (agent, bag, bytes) = (
+                project.agent(name.clone()),
+                self.bags.entry(machine.clone()).or_default(),
+                self.bytes.entry(machine.clone()).or_default(),
+            );
+            let inbox = agent.inbox();
+            for (path, file) in store::list_yaml(&inbox)?.iter().map(|file| (file.path(&inbox), file.name.clone())) {
+                if bag.mail.len() >= MOST_MESSAGES || *bytes >= MOST_BYTES {
+                    break;
+                }
+                // Only mail leaves, and never what a link leads to.
+                let text = store::read(&path)
+                    .ok()
+                    .flatten()
+                    .filter(|_| !path.is_symlink())
+                    .and_then(|file| String::from_utf8(file.bytes).ok());
+                let message =
+                    text.as_ref().and_then(|text| Message::parse(text.as_bytes()).ok()).filter(Message::is_whole);
+                let is_ours = |message: &Message| {
+                    message.sender().and_then(|name| name.parse().ok()).is_some_and(|name| !all.contains_key(&name))
+                };
+                let Some((text, message)) = text.zip(message.filter(is_ours)) else {
+                    warnings.push(format!(
+                        "{} is not sent, since it is no message from an agent of this machine",
+                        path.display()
+                    ));
+                    continue;
+                };
+                let parcel = Parcel {
+                    project: project.name.clone(),
+                    to: name.clone(),
+                    file,
+                    sha256: store::sha256(text.as_bytes()),
+                };
+                if let Some(id) = message.id().filter(|_| message.kind().is_some_and(|kind| kind.starts_work()))
+                    && !Sheet::read(project, id)?.abroad.contains_key(name)
+                {
+                    Sheet::change(project, id, |sheet| {
+                        sheet.abroad.entry(name.clone()).or_insert(Abroad::new(parcel.sha256.clone()));
+                    })?;
+                }
+                if heard.get(machine).is_some_and(|bag| bag.receipts.contains(&parcel.key())) {
+                    let (same_name, unique) =
+                        (agent.archive().join(&parcel.file), agent.archive().join(format!("{}.yaml", parcel.key())));
+                    let has_it = || {
+                        store::read(&same_name)
+                            .is_ok_and(|file| file.is_some_and(|file| file.sha256() == parcel.sha256))
+                    };
+                    if !store::move_new(&path, &same_name)? && (has_it() || !store::move_new(&path, &unique)?) {
+                        store::remove(&path)?;
+                    }
+                    self.confirmed += 1;
+                } else {
+                    *bytes += text.len();
+                    self.texts.insert(parcel.sha256.clone(), text);
+                    bag.mail.push(parcel);
+                }
+            }
+        }
+        for sheet in Sheet::open(project)? {
+            for (name, abroad) in sheet.abroad.iter().filter(|(_, abroad)| abroad.is_awaited()) {
+                elsewhere
+                    .agents
+                    .get(name)
+                    .and_then(|machine| self.bags.get_mut(machine))
+                    .into_iter()
+                    .for_each(|bag| bag.asks.push(ask(project, &sheet.id, name, abroad)));
+            }
+        }
+        Ok(())
+    }
+}

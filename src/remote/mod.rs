@@ -1,0 +1,15 @@
+//! Mail between machines, through a git repository. Each machine writes only its own branch: a signed manifest, and the
+//! mail that nobody has given a receipt for yet. A sync makes that branch say what is true now, so it can be repeated,
+//! killed, or run against a remote that has lost everything.
+
+mod arrivals;
+mod cache;
+mod courier;
+mod departures;
+pub mod manifest;
+pub mod membership;
+mod roster;
+mod settings;
+pub mod sync;
+
+pub use courier::Courier;

@@ -1,0 +1,85 @@
+//! Who lives where: publishing this machine's agents, and giving the others' a folder and pins here.
+
+use std::collections::BTreeMap;
+
+use super::manifest::{Manifest, Member};
+use crate::{
+    error::Result,
+    name::AgentName,
+    runtime::Runtime,
+    setup::settings,
+    signing::keystore::{self, Stub},
+    store, text,
+    time::Time,
+    trust::change,
+    workspace::{Agent, Project, card::Identity, elsewhere::Elsewhere, scaffold},
+    yaml,
+};
+
+/// The most agents that another machine may have in one project, and keys for each.
+const MOST_AGENTS: usize = 200;
+const MOST_KEYS: usize = 8;
+
+/// An agent that has no key gets one, and signs from then on. With `is_joining`, all do.
+pub fn members(project: &Project, is_joining: bool, now: Time) -> Result<BTreeMap<AgentName, Member>> {
+    let member = |agent: Agent| {
+        let (home, is_keyless) = (agent.home(), keystore::list(agent.home(), Some(&agent.name))?.is_empty());
+        if is_keyless {
+            keystore::generate(home, &agent.name, now)?;
+        }
+        if (is_keyless || is_joining) && settings::get(&agent, "signing.sign_messages")? != true {
+            settings::set(&agent, "signing.sign_messages", "true", now)?;
+        }
+        let keys = keystore::list(home, Some(&agent.name))?
+            .iter()
+            .filter_map(|key| Some(Stub::read(&key.stub_path()).ok()?.0))
+            .collect();
+        let identity = Identity::guess(&agent);
+        Ok((agent.name, Member { runtime: identity.runtime(), description: identity.description, keys }))
+    };
+    project.local_agents()?.into_iter().map(member).collect()
+}
+
+/// Gives a trusted machine's agents their folders, and pins their keys. One that already lives here or elsewhere stays
+/// there. Returns what a person should know.
+pub fn adopt(project: &Project, manifest: &Manifest, now: Time) -> Result<Vec<String>> {
+    let (machine, mut warnings) = (&manifest.machine, Vec::new());
+    let (mut elsewhere, existing) = (Elsewhere::read(project)?, project.agents()?);
+    for (name, member) in manifest.projects.get(&project.name).into_iter().flatten().take(MOST_AGENTS) {
+        let agent = project.agent(name.clone());
+        let place = match elsewhere.agents.get(name) {
+            Some(place) if place == machine => None,
+            Some(place) => Some(format!("on {place}")),
+            None if existing.iter().any(|other| other.name.eq_ignore_ascii_case(name)) => Some("here".into()),
+            None => {
+                elsewhere.agents.insert(name.clone(), machine.clone());
+                elsewhere.save(project).map(|()| None)?
+            }
+        };
+        if let Some(place) = place {
+            warnings.push(format!("{machine} has an agent {name} in {}, but that one lives {place}; `oacp remote trust {machine} --takes {name}` would move it", project.name));
+            continue;
+        }
+        scaffold::add_agent(&agent, member.runtime.filter(|runtime| *runtime != Runtime::Unknown), now)?;
+        if let Some(description) = member.description.as_ref().filter(|_| agent.card_file().exists()) {
+            let card = String::from_utf8_lossy(&store::require(&agent.card_file())?.bytes).into_owned();
+            store::replace(
+                &agent.card_file(),
+                yaml::set(&card, &["description"], text::head(&text::one_line(description), 500).into())?.as_bytes(),
+            )?;
+        }
+        for receiver in project.local_agents()? {
+            let pins = member
+                .keys
+                .iter()
+                .filter(|stub| stub.agent == *name)
+                .take(MOST_KEYS)
+                .map(|stub| change::import(project, stub.clone(), Some(&receiver), now));
+            warnings.extend(
+                pins.filter_map(Result::err)
+                    .map(|error| format!("a key of {name} is not pinned for {}: {error}", receiver.name)),
+            );
+        }
+    }
+    Ok(warnings)
+}

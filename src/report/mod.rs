@@ -1,0 +1,9 @@
+//! What a person wants to know on coming back: what waits, what happened, and what it cost. Nothing here decides a
+//! task's state.
+
+mod gather;
+pub mod graph;
+mod guard;
+pub mod sections;
+
+pub use gather::{Entry, Summary, gather};
