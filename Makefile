@@ -8,12 +8,13 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH")
 HOST = $(shell rustc --print host-tuple)
 # With a named target, the flag reaches the binary and not the build scripts.
 STATIC = $(if $(findstring linux,$(HOST)),RUSTFLAGS="-C target-feature=+crt-static")
-FUZZ := yaml trailer profile shell event
+FUZZ := yaml trailer profile shell event plan patch output manifest
 FUZZ_SECONDS := 180
+SOAKS := mail fleet remote
 
 .PHONY: demo test lint interop runtimes crash soak fuzz bench docs dist wheel
 
-demo: ## Build, then show two agents at work in a temporary home
+demo: ## Build, then show a plan being worked, reviewed and merged in a temporary home
 	cargo build --locked
 	PATH="$(CURDIR)/target/debug:$$PATH" sh docs/demo.sh
 
@@ -36,9 +37,9 @@ crash: $(PEER)/installed ## Kill commands, and fill the disk, at each write; nee
 	cargo build --locked
 	OACP_BIN=target/debug/oacp $(PYTHON) tests/stress/crash.py $(ONLY)
 
-soak: $(PEER)/installed ## 20,000 messages through random kills; COUNT=n for another number
+soak: $(PEER)/installed ## Mail, a fleet and three machines, through random kills; SOAKS=mail picks one, COUNT=n its size
 	cargo build --locked --release
-	OACP_BIN=target/release/oacp $(PYTHON) tests/stress/soak.py $(COUNT)
+	for each in $(SOAKS); do OACP_BIN=target/release/oacp $(PYTHON) tests/stress/soak_$$each.py $(COUNT) || exit; done
 
 fuzz: ## Needs cargo-fuzz. A finding lands in fuzz/artifacts; keep it in tests/fuzz
 	cp Cargo.lock fuzz/

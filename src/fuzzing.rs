@@ -1,6 +1,9 @@
 //! What must hold of each parser for any bytes. `make fuzz` searches for bytes where it does not,
 //! and `make test` runs the inputs in `tests/fuzz`: seeds, and all that a search has found.
 
+use crate::env::Env;
+use crate::remote::manifest::Manifest;
+use crate::runtime::{Heard, Runtime, Tool};
 use std::{panic, path::Path, sync::Once};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -107,10 +110,53 @@ pub fn event(bytes: &[u8]) {
     }
 }
 
+/// A plan that is accepted has each key once, and each task after its prerequisites.
+pub fn plan(bytes: &[u8]) {
+    let Ok(steps) = crate::plan::file::parse(&String::from_utf8_lossy(bytes)) else { return };
+    let mut keys = std::collections::HashSet::new();
+    for step in &steps {
+        assert!(step.after.iter().all(|key| keys.contains(key) || key.starts_with("msg-")));
+        assert!(keys.insert(&step.key));
+    }
+}
+
+/// Nothing that a patch holds can hide a file that it changes before that.
+pub fn patch(bytes: &[u8]) {
+    let command = format!("*** Begin Patch\n*** Delete File: first\n{}", String::from_utf8_lossy(bytes));
+    let payload = json!({ "tool_name": "apply_patch", "tool_input": { "command": command } });
+    let call = Runtime::Codex.tool_hook().expect("Codex has a hook").decode(payload, &Env::default());
+    match call.and_then(|call| call.tool) {
+        Ok(Tool::Edit(edits)) => assert_eq!(edits[0].path, Path::new("first")),
+        other => assert!(other.is_err()),
+    }
+}
+
+/// Whatever a runtime prints, the session that is resumed cannot pass for a flag.
+pub fn output(bytes: &[u8]) {
+    for headless in Runtime::PROGRAMS.iter().filter_map(|runtime| runtime.adapter()?.headless()) {
+        let mut heard = Heard::default();
+        for event in bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
+            headless.hear(&event, &mut heard);
+        }
+        assert!(!heard.session.is_some_and(|id| id.starts_with('-') || id.contains(' ')));
+        heard.usage.plus(heard.usage).since(heard.usage);
+    }
+}
+
+/// A manifest with no good signature is refused, and one that has it names no path.
+pub fn manifest(bytes: &[u8]) {
+    let Ok(manifest) = serde_json::from_slice::<Manifest>(bytes) else { return };
+    assert!(Manifest::open(bytes, &manifest.machine).is_err());
+    manifest.written();
+    for parcel in manifest.to.values().flat_map(|bag| &bag.mail) {
+        assert!([&*parcel.project, &parcel.to, &parcel.name()].iter().all(|part| !part.contains('/') && !part.starts_with('.')));
+    }
+}
+
 #[test]
 fn every_kept_input_passes() {
     let targets =
-        [("yaml", yaml as fn(&[u8])), ("trailer", trailer), ("profile", profile), ("shell", shell), ("event", event)];
+        [("yaml", yaml as fn(&[u8])), ("trailer", trailer), ("profile", profile), ("shell", shell), ("event", event), ("plan", plan), ("patch", patch), ("output", output), ("manifest", manifest)];
     for (name, target) in targets {
         for input in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz").join(name).read_dir().unwrap() {
             let path = input.unwrap().path();

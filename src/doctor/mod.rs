@@ -52,6 +52,8 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
     }
     if let Some(project) = options.project.as_ref().filter(|project| project.root.is_dir()) {
         let agents = project.agents().unwrap_or_default();
+        // The policy and the keys of one that lives elsewhere are its own machine's.
+        let local = project.local_agents().unwrap_or(agents.clone());
         checkup.category("Inbox Health", |checkup| {
             checkup
                 .each(&agents, |checkup, agent| mail::boxes(checkup, agent))
@@ -62,19 +64,19 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
             if let Err(error) = ProjectSettings::of(project) {
                 checkup.failed("settings.yaml", error, "mend that file");
             }
-            checkup.each(&agents, |checkup, agent| policy::receiver(checkup, agent))
+            checkup.each(&local, |checkup, agent| policy::receiver(checkup, agent))
         });
         checkup.category("Enforcement", |checkup| {
-            enforcement::shell(checkup, project, &agents, env);
-            checkup.each(&agents, |checkup, agent| enforcement::chain(checkup, agent, env))
+            enforcement::shell(checkup, project, &local, env);
+            checkup.each(&local, |checkup, agent| enforcement::chain(checkup, agent, env))
         });
         checkup.category("Tasks", |checkup| checkup.each(&agents, |checkup, agent| tasks::states(checkup, agent)));
         checkup.category("Stored State", |checkup| state::of_project(checkup, project, &agents));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));
         checkup.category("Agent Status", |checkup| {
-            checkup.each(&agents, |checkup, agent| project::status(checkup, agent))
+            checkup.each(&local, |checkup, agent| project::status(checkup, agent))
         });
-        checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &agents));
+        checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &local));
     }
     if options.memory {
         checkup.category("Memory Sync", |checkup| memory::sync(checkup, home));

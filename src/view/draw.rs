@@ -115,7 +115,7 @@ pub fn draw(frame: &mut Frame, model: &mut Model, has_colour: bool) {
     let (waiting, tasks) = choices.split_at(choices.partition_point(|choice| choice.state.is_none()));
     let tall = |count: usize| Constraint::Length(2 + count.clamp(1, (left.height / 4).max(1).into()) as u16);
     let [first, second, third] =
-        Layout::vertical([tall(waiting.len()), tall(model.agents.len()), Constraint::Fill(1)]).areas(left);
+        Layout::vertical([tall(waiting.len()), tall(model.agents.len()), Constraint::Min(4)]).areas(left);
     list(frame, first, "Waits on you", waiting, Some(model.selected).filter(|at| *at < waiting.len()));
     list(frame, third, "Tasks", tasks, model.selected.checked_sub(waiting.len()));
     let member = |Member { agent, state, current_task, .. }: &Member| {

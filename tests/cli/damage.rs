@@ -23,6 +23,9 @@ oacp claim add a --intent A; oacp claim release --force --reason Test $(oacp cla
 oacp chief acquire --session-id s; oacp chief release --session-id s
 echo '{"kind":"moment","title":"t","summary":"s","actor":{"type":"agent","name":"claude"}}' | oacp event propose -
 printf 'version: 1\npatterns: ["*.private"]\n' > $OACP_HOME/local-only.yaml
+git commit -qm First --allow-empty; oacp config set project.check true; oacp check
+first=$(oacp task add One --to lead --after $(cat ../id) --json | grep -om1 'msg-[^"]*'); oacp task add Two --to lead --after $first; oacp task cancel $first
+oacp config set project.check ''; oacp config set project.notify true; oacp task add Three --to lead; oacp work --agent lead --exec 'touch new' --until-idle
 cp -a $OACP_HOME ../sound"#;
 
 const GOES_ON: &str = "oacp send --from bo --to cy --type task_request --subject Other --body Text --profile minutes=9,files=2 --json | grep -om1 'msg-[^\"]*' > ../other &&
@@ -31,7 +34,13 @@ const STAYS_HELD: &str = "! oacp take --agent claude --from bo";
 const STILL_GUARDED: &str = r#"echo '{"session_id":"s","tool_name":"Bash","tool_input":{"command":"git push"}}' | OACP_AGENT=claude oacp envelope hook | grep -q oacp-envelope"#;
 
 /// Each file, from the home, and what must be refused while it is damaged, besides held mail and a push.
-const FILES: [(&str, &str); 23] = [
+const FILES: [(&str, &str); 29] = [
+    ("projects/demo/tasks/board.json", "oacp task add Later --from bo --to cy --after $(cat ../id)"),
+    ("projects/demo/tasks/open/*.json", ""),
+    ("projects/demo/tasks/cancelled/*.json", ""),
+    ("projects/demo/tasks/checks/*.json", ""),
+    ("projects/demo/state/notified.json", ""),
+    ("projects/demo/tasks/batches/$(grep -o '\"batch\":\"msg-[^\"]*' $A/../tasks/board.json | cut -c10-).jsonl", ""),
     ("@/config.yaml", ""),
     ("@/trust/allowed_signers.yaml", ""),
     ("@/agent_card.yaml", ""),
@@ -69,7 +78,7 @@ fn damage(path: &Path, how: &str) -> bool {
     match how {
         "emptied" => fs::write(path, ""),
         // In the middle of its first key, since YAML that ends at a line's end is only a shorter file.
-        "cut short" => fs::write(path, &text[..text.find(": ").unwrap() - 2]),
+        "cut short" => fs::write(path, &text[..text.find(':').unwrap() - 2]),
         "garbage" => fs::write(path, b"\x00\xff{[\x01"),
         // Root can read any mode, but not a link to itself.
         "unreadable" => fs::remove_file(path).and_then(|()| symlink(path, path)),

@@ -3,7 +3,6 @@
 Usage: crash.py [WORD]    runs the commands whose name holds WORD, or all of them
 """
 
-import json
 import os
 import re
 import shutil
@@ -16,132 +15,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import yaml
 from home import OURS, Home, Loader, expect
+from scenarios import SCENARIOS
 
 CALLS = "openat,write,pwrite64,writev,fsync,fdatasync,ftruncate,fchmod,fchmodat,chmod,mkdir,mkdirat,rmdir," \
         "rename,renameat,renameat2,link,linkat,symlink,symlinkat,unlink,unlinkat"
 FAULTS = {"kill": "signal=KILL", "ENOSPC": "error=ENOSPC"}
-CODEX = ["--agent=codex"]
-EVENT = {"kind": "moment", "title": "Freeze", "summary": "At noon", "actor": {"type": "agent", "name": "codex"}}
-
-
-# A scenario prepares a home. It returns the command, and a check of what the command promises.
-
-def broadcast(home):
-    def check():
-        copies = [home.mail(place, subject="Freeze") for place in ("codex/inbox", "cursor/inbox", "claude/outbox")]
-        expect([len(each) for each in copies] == [1, 1, 1] and copies[0] == copies[1] == copies[2], copies)
-
-    return "send --from=claude --to=codex,cursor --type=notification --subject=Freeze --body=Text --idempotency-key=k".split(), check
-
-
-def new_task(home, body):
-    home.run("config", "set", "autonomy.default_mode", "auto_review", *CODEX)
-    return home.send("--type=task_request", "--priority=P0", "--profile=minutes=20,files=3", f"--body={body}")
-
-
-def take(home):
-    task = new_task(home, "Fix the parser.")
-
-    def check():
-        [record] = home.records("codex")
-        expect(record["decision"] == "auto_accepted" and record["result"]["work_started_at_utc"], record)
-        expect(json.loads((home.agents / "codex/state/active_envelope.json").read_text())["message_id"] == task, "no envelope")
-        expect(home.run("take", task, *CODEX, status=None).returncode == 4, "it can be taken twice")
-
-    return ["take", "--type=task_request", *CODEX], check
-
-
-def done(home):
-    task = new_task(home, "Fix the parser.")
-    home.run("take", *CODEX)
-    home.run("claim", "add", "contract:parser", "--intent=Fix", f"--task={task}", *CODEX)
-
-    def check():
-        [record], [reply] = home.records("codex"), home.mail("claude/inbox", parent_message_id=task)
-        expect((record["result"]["final_state"], record["result"]["reply_message_id"]) == ("done", reply["id"]), record)
-        expect(home.mail("codex/inbox/archive", id=task) and not home.mail("codex/inbox", id=task), "not archived")
-        expect(not home.json("claim", "list")["claims"], "its claim stands")
-
-    return ["done", task, "--body=Fixed", "--files-touched=1", *CODEX], check
-
-
-def approve(home):
-    task = new_task(home, "Run rm -rf dist.")
-    home.run("take", *CODEX, status=3)
-
-    def check():
-        [record] = home.records("codex")
-        expect(record["result"]["human_outcome"]["recorded"] and record["scope_envelope"]["destructive_ops"], record)
-
-    return ["approve", task, "--actor=tester", "--set=destructive_ops=true"], check
-
-
-def is_verified(home):
-    sent = home.send("--type=notification", "--body=Text")
-    path = next(path for path in home.agents.glob("codex/inbox/*.yaml") if sent in path.read_text())
-    expect(home.json("verify", path)["status"] == "verified", "mail is not verified")
-    for copy in home.agents.glob(f"*/*box/{path.name}"):
-        copy.unlink()
-
-
-def trust_import(home):
-    home.run("trust", "bootstrap", "--mode=warn")
-    key = home.json("key", "gen", "--agent=claude")
-    home.run("config", "set", "signing.kid", "--agent=claude", "--", key["kid"])
-    return ["trust", "import", key["public_stub_path"], *CODEX], lambda: is_verified(home)
-
-
-def trust_bootstrap(home):
-    def check():
-        expect(len(json.loads((home.root / "keys/policy_enrollment.json").read_text())["enrolled"]) == 6, "not enrolled")
-        for config in home.agents.glob("*/config.yaml"):
-            expect(yaml.load(config.read_text(), Loader)["signing"]["verify_mode"] == "enforce", config)
-        is_verified(home)
-
-    return ["trust", "bootstrap", "--mode=enforce"], check
-
-
-def claim_add(home):
-    home.run("claim", "add", "contract:old", "--intent=Earlier", "--agent=claude")
-
-    def check():
-        held = [claim["scopes"] for claim in home.json("claim", "list")["claims"]]
-        expect(held == [["contract:old"], ["contract:a", "contract:b"]], held)
-
-    return ["claim", "add", "contract:a", "contract:b", "--intent=Later", *CODEX], check
-
-
-def event_approve(home, **fields):
-    home.run("org-memory", "init")
-    (home.folder / "event.json").write_text(json.dumps(EVENT | fields))
-    event = home.json("event", "propose", "event.json", "--project=demo")["id"]
-
-    def check():
-        shown = home.json("event", "show", event)
-        pages = [path for path in home.root.glob("org-memory/*/*.md") if "At noon" in path.read_text()]
-        expect(shown["status"] == "approved" and list(map(str, pages)) == [shown["published"]], shown, pages)
-        expect(len(home.mail("codex/inbox", subject="Proposal approved: Freeze")) == 1, "not told once")
-
-    return ["event", "approve", event, "--actor=tester"], check
-
-
-WRITE = {"kind": "proposed_write", "content": "At noon\n", "metadata": {"path": "wiki/freeze.md"}}
-SCENARIOS = {
-    "broadcast": broadcast,
-    "take": take,
-    "done": done,
-    "approve": approve,
-    "trust import": trust_import,
-    "trust bootstrap": trust_bootstrap,
-    "claim add": claim_add,
-    "event approve": event_approve,
-    "event approve, a wiki write": lambda home: event_approve(home, kind="wiki_write", artifacts=[WRITE]),
-}
 
 
 def strace(home, *options):
-    """Threads are refused, so that the calls have one order and each can be counted to."""
-    return ["strace", "-qq", "-y", "-o", home.folder / "trace", f"--trace={CALLS},clone,clone3", "--inject=clone,clone3:error=EAGAIN", *options, OURS]
+    """Threads are refused, so that the calls have one order and each can be counted to. A command that runs git needs
+    them, and only its first thread is traced."""
+    one_thread = [] if home.repo.exists() else ["--inject=clone,clone3:error=EAGAIN"]
+    return ["strace", "-qq", "-y", "-o", home.folder / "trace", f"--trace={CALLS},clone,clone3", *one_thread, *options, OURS]
 
 
 def calls(home):
@@ -155,7 +40,7 @@ def calls(home):
 
 
 def files(home):
-    return [path for path in home.root.rglob("*") if path.is_file()]
+    return [path for path in home.root.rglob("*") if path.is_file() and "worktrees" not in path.parts]
 
 
 def leftovers(home):
@@ -204,14 +89,17 @@ def run(name):
         home.send("--type=notification", "--body=Earlier", "--from=cursor")
         argv, check = SCENARIOS[name](home)
         acknowledged = {path.read_bytes() for path in home.agents.glob("*/inbox/*.yaml")}
-        shutil.copytree(home.root, home.folder / "before")
+        copies = {place: place.with_suffix(".before") for place in (home.root, home.repo) if place.exists()}
+        for place, copy in copies.items():
+            shutil.copytree(place, copy)
         home.run(*argv, tool=strace(home))
         points = list(calls(home))
         check()
         clean, failures = shape(home), []
         for (call, nth, line), fault in [(point, fault) for point in points for fault in FAULTS]:
-            shutil.rmtree(home.root)
-            shutil.copytree(home.folder / "before", home.root)
+            for place, copy in copies.items():
+                shutil.rmtree(place)
+                shutil.copytree(copy, place)
             try:
                 first = home.run(*argv, tool=strace(home, f"--inject={call}:{FAULTS[fault]}:when={nth}"), status=None)
                 expect(any(hit[:2] == (call, nth) and hit[2].endswith(("(INJECTED)", "= ?")) for hit in calls(home)), "the fault missed")

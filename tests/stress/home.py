@@ -21,7 +21,7 @@ class Home:
     def __init__(self, agents):
         self.keep = tempfile.TemporaryDirectory(dir="/var/tmp")
         self.folder = Path(self.keep.name).resolve()
-        self.root = self.folder / "home"
+        self.root, self.repo = self.folder / "home", self.folder / "repo"
         self.agents = self.root / "projects/demo/agents"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "OACP_HOME": str(self.root), "OACP_PROJECT": "demo", "LANG": "C.UTF-8"}
         self.run("init", "demo", f"--agents={agents}")
@@ -36,6 +36,21 @@ class Home:
         done = subprocess.run([*tool, *args], env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         expect(status in (None, done.returncode), done)
         return done
+
+    def git(self, *args):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        return self.run("-C", self.repo, *identity, *args, tool=("git",)).stdout.strip()
+
+    def with_repo(self, **settings):
+        """Gives the project a repository with one commit, and these settings, and lets its agents work alone."""
+        self.repo.mkdir()
+        self.git("init", "-qb", "main")
+        self.git("commit", "-qm", "First", "--allow-empty")
+        manifest = self.agents.parent / "workspace.json"
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"repo_path": str(self.repo)}) + "\n")
+        self.run("config", "preset", "unattended")
+        for key, value in settings.items():
+            self.run("config", "set", f"project.{key}", value)
 
     def json(self, *args):
         return json.loads(self.run(*args, "--json").stdout)

@@ -1,7 +1,7 @@
 """Eight senders and four takers work at once and are killed at random, while oacp-cli sends beside them.
 Every acknowledged message must be delivered and completed exactly once.
 
-Usage: soak.py [COUNT]    how many messages our senders send; 20,000 by default
+Usage: soak_mail.py [COUNT]    how many messages our senders send; 20,000 by default
 """
 
 import json

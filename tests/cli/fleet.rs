@@ -1,0 +1,60 @@
+//! A world with a repository and agents that may work alone.
+
+use serde_json::Value;
+
+use crate::world::{Ran, World};
+
+/// Defines `soon CONDITION`, which waits for it, and `gone PID`.
+pub const WAITS: &str = r#"soon() { for _ in $(seq 1200); do eval "$1" 2>/dev/null && return; sleep 0.05; done; echo "never: $1" >&2; return 1; }
+gone() { ! ps -o state= -p "$1" | grep -qv Z; }
+"#;
+
+pub struct Fleet(World);
+
+impl std::ops::Deref for Fleet {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.0
+    }
+}
+
+impl Fleet {
+    /// With the agents lead, al, bo and rev, the pool `both` of al and bo, and these of the project's settings.
+    pub fn with(settings: &[(&str, &str)]) -> Self {
+        let world = World::empty().with("OACP_PROJECT", "demo");
+        world.ok("git init -qb main && echo base > base.txt && git add . && git commit -qm First &&
+            oacp init demo --agents lead,al,bo,rev --repo . --unattended && oacp config set project.pools.both al,bo");
+        settings.iter().for_each(|(key, value)| drop(world.ok(&format!("oacp config set project.{key} '{value}'"))));
+        Self(world)
+    }
+
+    /// From lead. `words` are the subject and the flags.
+    #[track_caller]
+    pub fn add(&self, words: &str) -> String {
+        self.json(&format!("oacp task add {words} --from lead --json"))["id"].as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn show(&self, id: &str) -> Value {
+        self.json(&format!("oacp task show {id} --json"))
+    }
+
+    #[track_caller]
+    pub fn state(&self, id: &str) -> String {
+        self.show(id)["state"].as_str().unwrap().into()
+    }
+
+    /// Al does a task by hand, on a branch from main, and the checkout goes back to main.
+    #[track_caller]
+    pub fn by_hand(&self, id: &str, work: &str) {
+        self.ok(&format!("git switch -qC {id} main && oacp take {id} --agent al && {work} && git add . && git commit -qm Work && oacp done {id} --agent al && git switch -q main"));
+    }
+
+    /// Runs al and bo on a stand-in command until they are idle.
+    #[track_caller]
+    pub fn work(&self, command: &str) -> Ran {
+        self.write(self.repo("../run.sh"), command);
+        self.run("oacp work --agent al,bo --until-idle --exec '. $ROOT/run.sh'").exits(0)
+    }
+}

@@ -1,0 +1,95 @@
+"""Two workers take a plan through four agents and their reviews, while workers and runs are killed at random.
+Each task must be merged once, with all that any run wrote for it, and nothing may be left over.
+
+Usage: soak_fleet.py [COUNT]    how many tasks; 500 by default
+"""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from home import OURS, Home, expect
+
+AGENTS = ["al", "bo", "cy", "di"]
+STALL_SECONDS = 120
+# A stand-in for a runtime. It logs a line only once that is in its worktree. One review in ten asks for changes.
+RUN = """
+if grep -q 'Review the commit'; then
+  [ $(($$ % 10)) = 0 ] && oacp task show $OACP_TASK | grep -q 'round: 1' && exec oacp review changes $OACP_TASK --finding 'P1 Again'
+  exec oacp review approve $OACP_TASK
+fi
+echo $$ >> $OACP_TASK.txt && echo $OACP_TASK $$ >> $HOME/written && sleep 0.1
+"""
+
+
+def processes(home):
+    """Those of this home's runs."""
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            variables = path.read_bytes().split(b"\0")
+        except OSError:
+            continue
+        if f"HOME={home.folder}".encode() in variables and any(each.startswith(b"OACP_RUN=") for each in variables):
+            yield int(path.parent.name), any(each.startswith(b"OACP_TASK=") for each in variables)
+
+
+def soak(home, count):
+    home.with_repo(**{"pools.all": ",".join(AGENTS), "reviewer": "all", "merge": "auto", "check": "ls *.txt", "budget.runs_per_hour": "1000000"})
+    home.env["PATH"] = f"{OURS.parent}:{home.env['PATH']}"
+    earlier = lambda number: random.sample(range(max(0, number - 30), number), min(number, random.choice([0, 0, 1, 2])))
+    tasks = [{"key": number, "to": random.choice([*AGENTS, "all", "all"]), "subject": f"Step {number}", "after": earlier(number)} for number in range(count)]
+    (home.folder / "plan.yaml").write_text(json.dumps({"tasks": tasks}))
+    ids = set(home.json("task", "plan", "plan.yaml", "--from=lead")["ids"].values())
+    log = open(home.folder / "log", "a")
+    argv = [OURS, "work", f"--agent={','.join(AGENTS)}", f"--exec={RUN}"]
+    start = lambda: subprocess.Popen(argv, env=home.env, stdout=log, stderr=log)
+    workers, kills, merged, progressed = [start(), start()], Counter(), 0, time.monotonic()
+    try:
+        while merged < count:
+            time.sleep(random.uniform(0.2, 1.5))
+            if random.random() < 0.4:
+                which = random.randrange(2)
+                expect(workers[which].poll() is None, "a worker ended by itself")
+                workers[which].send_signal(random.choice([signal.SIGKILL] * 3 + [signal.SIGINT]))
+                workers[which].wait()
+                workers[which] = start()
+                kills["workers"] += 1
+            for id in [id for id, is_run in processes(home) if is_run and os.path.exists(f"/proc/{id}")][:1]:
+                try:
+                    os.killpg(os.getpgid(id), signal.SIGKILL)
+                    kills["runs"] += 1
+                except OSError:
+                    pass
+            if (now := len(home.git("ls-tree", "main").splitlines())) > merged:
+                merged, progressed = now, time.monotonic()
+            if time.monotonic() - progressed > STALL_SECONDS:
+                expect(False, "stalled:", home.run("report").stdout, (home.folder / "log").read_text()[-3000:])
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+    home.run(*argv[1:], "--until-idle")
+
+    rows = [row for row in home.json("task", "list", "--all")["tasks"] if row["type"] == "task_request"]
+    expect(sorted((row["id"], row["state"], row["merged"]) for row in rows) == sorted((id, "done", True) for id in ids), "not all merged once")
+    merges = Counter(line for line in home.git("log", "--merges", "--format=%b", "main").splitlines() if line)
+    expect(max(merges.values(), default=0) <= 1, "merged twice:", merges.most_common(1))
+    expect(Counter(reply["parent_message_id"] for reply in home.mail("lead/inbox")) == Counter(ids), "not answered once")
+    for task, line in map(str.split, (home.folder / "written").read_text().splitlines()):
+        expect(line in (home.repo / f"{task}.txt").read_text().split(), task, "lost a line of work")
+    left = [*processes(home), *home.git("worktree", "list").splitlines()[1:], *home.git("for-each-ref").splitlines()[1:], *home.json("pending")["items"]]
+    expect(not left and not home.git("status", "--porcelain") and not home.json("task", "list")["tasks"], "left over:", left)
+    return kills
+
+
+if __name__ == "__main__":
+    with Home(",".join(["lead", *AGENTS])) as home:
+        count, began = int(sys.argv[1]) if sys.argv[1:] else 500, time.monotonic()
+        kills = soak(home, count)
+    print(f"{count} tasks were each reviewed and merged once, in {time.monotonic() - began:.0f} s, through kills of {dict(kills)}")
