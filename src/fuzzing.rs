@@ -27,8 +27,11 @@ use crate::{
     yaml,
 };
 
-/// What is read can be written and read again, and setting a key changes only that key.
+/// Both readers agree. What is read can be written and read again, and setting a key changes only that key.
 pub fn yaml(bytes: &[u8]) {
+    if let Ok(text) = crate::text::decode(bytes) {
+        assert_eq!(yaml::parse(bytes), yaml::parse_any(text));
+    }
     let Ok(value) = yaml::parse(bytes).map(|node| node.to_value()) else { return };
     let read = |text: &str| yaml::parse(text.as_bytes()).map(|node| node.to_value());
     let document = json!({ "key": value });
@@ -149,14 +152,27 @@ pub fn manifest(bytes: &[u8]) {
     assert!(Manifest::open(bytes, &manifest.machine).is_err());
     manifest.written();
     for parcel in manifest.to.values().flat_map(|bag| &bag.mail) {
-        assert!([&*parcel.project, &parcel.to, &parcel.name()].iter().all(|part| !part.contains('/') && !part.starts_with('.')));
+        assert!(
+            [&*parcel.project, &parcel.to, &parcel.name()]
+                .iter()
+                .all(|part| !part.contains('/') && !part.starts_with('.'))
+        );
     }
 }
 
 #[test]
 fn every_kept_input_passes() {
-    let targets =
-        [("yaml", yaml as fn(&[u8])), ("trailer", trailer), ("profile", profile), ("shell", shell), ("event", event), ("plan", plan), ("patch", patch), ("output", output), ("manifest", manifest)];
+    let targets = [
+        ("yaml", yaml as fn(&[u8])),
+        ("trailer", trailer),
+        ("profile", profile),
+        ("shell", shell),
+        ("event", event),
+        ("plan", plan),
+        ("patch", patch),
+        ("output", output),
+        ("manifest", manifest),
+    ];
     for (name, target) in targets {
         for input in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz").join(name).read_dir().unwrap() {
             let path = input.unwrap().path();

@@ -73,9 +73,8 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         checkup.category("Tasks", |checkup| checkup.each(&agents, |checkup, agent| tasks::states(checkup, agent)));
         checkup.category("Stored State", |checkup| state::of_project(checkup, project, &agents));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));
-        checkup.category("Agent Status", |checkup| {
-            checkup.each(&local, |checkup, agent| project::status(checkup, agent))
-        });
+        checkup
+            .category("Agent Status", |checkup| checkup.each(&local, |checkup, agent| project::status(checkup, agent)));
         checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &local));
     }
     if options.memory {

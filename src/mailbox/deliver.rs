@@ -127,19 +127,20 @@ pub fn deliver(
             let joined = own_copy.map(|thread| thread.join().expect("staging does not panic"));
             (copies, joined.unwrap_or_else(|_| stage(sender.outbox())))
         });
-        let (copies, own_copy) = (copies?, own_copy?);
+        let (mut copies, mut own_copy) = (copies?, own_copy?);
         if let Some(journal) = journal.as_mut().filter(|_| !is_retry) {
             journal.save(outgoing, &[], false)?;
         }
-        for (agent, copy) in waiting.iter().zip(copies) {
-            let published = copy.publish();
-            // The rename may have worked though syncing its folder failed.
-            if *published.as_ref().unwrap_or(&agent.inbox().join(name).exists()) {
+        let named = waiting.iter().zip(&mut copies).try_for_each(|(agent, copy)| {
+            let is_named = copy.name();
+            // A link may have given the name though a later step failed.
+            if *is_named.as_ref().unwrap_or(&agent.inbox().join(name).exists()) {
                 delivered.push(agent.name.clone());
             }
-            published?.then_some(()).ok_or_else(|| fail!("{} already exists", agent.inbox().join(name).display()))?;
-        }
-        own_copy.publish().map(drop)
+            is_named?.then_some(()).ok_or_else(|| fail!("{} already exists", agent.inbox().join(name).display()))
+        });
+        let named = named.and_then(|()| own_copy.name().map(drop));
+        named.and(copies.iter().chain([&own_copy]).try_for_each(Staged::sync_name))
     };
     let outcome = attempt();
     let keyed = journal.is_some();

@@ -217,8 +217,8 @@ impl Operation for AddPlan {
             added: false,
         };
         if !self.dry_run {
-            (report.ids, report.added) =
-                composed.add(project, &format!("plan {}", json!([sender.agent.name, steps])))?;
+            let digest = store::sha256(json!([sender.agent.name, steps]).to_string().as_bytes());
+            (report.ids, report.added) = composed.add(project, &format!("plan-{}", &digest[..32]))?;
             cx.settle(project);
         }
         Ok(report)

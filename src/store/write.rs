@@ -95,10 +95,19 @@ impl Staged {
 
     /// Gives the file its name unless that is taken, and returns whether it did.
     pub fn publish(mut self) -> Result<bool> {
+        if self.name()? { self.sync_name().map(|()| true) } else { Ok(false) }
+    }
+
+    /// The first half of `publish`. Naming several files before syncing any lets the disk commit them together.
+    pub fn name(&mut self) -> Result<bool> {
         let is_named =
             logged(&self.target, || rename_new(self.file.path(), &self.target)).cannot("create", &self.target)?;
         self.file.disable_cleanup(is_named);
-        if is_named { sync_folder_of(&self.target).map(|()| true) } else { Ok(false) }
+        Ok(is_named)
+    }
+
+    pub fn sync_name(&self) -> Result<()> {
+        sync_folder_of(&self.target)
     }
 
     pub fn replace(self) -> Result<()> {
@@ -129,10 +138,7 @@ pub fn create_all(files: &[(PathBuf, &str)]) -> Result<()> {
             }
             .cannot("write", target)?;
         }
-        for Staged { file, target } in &mut staged {
-            let is_named = logged(target, || rename_new(file.path(), target)).cannot("create", target)?;
-            file.disable_cleanup(is_named);
-        }
+        staged.iter_mut().try_for_each(|file| file.name().map(drop))?;
         folders.values().try_for_each(|at| sync_folder_of(&some[*at].0))?;
     }
     Ok(())

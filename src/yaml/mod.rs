@@ -6,9 +6,13 @@
 mod edit;
 mod node;
 mod read;
+mod simple;
 #[cfg(test)]
 mod tests;
 mod write;
+
+#[cfg(any(test, fuzzing))]
+pub use self::read::parse_any;
 
 pub use edit::set;
 pub use node::{Entry, Node};

@@ -46,6 +46,10 @@ impl From<YamlError> for Error {
 
 pub fn parse(bytes: &[u8]) -> Result<Node, YamlError> {
     let source = crate::text::decode(bytes).map_err(|error| YamlError::Encoding(error.message))?;
+    super::simple::read(source).map_or_else(|| parse_any(source), Ok)
+}
+
+pub fn parse_any(source: &str) -> Result<Node, YamlError> {
     if (source.len() as u64).pow(2) > MAX_BRACKET_WORK && bracket_work(source) > MAX_BRACKET_WORK {
         return Err(YamlError::TooDeep);
     }

@@ -26,9 +26,13 @@ fn a_plan_is_added_whole_or_not_at_all_and_once() {
         ("{key: b, to: al, subject: B, afer: a}", "after"),
         ("{key: a, to: al, subject: B}", "two tasks"),
     ] {
-        f.run(&format!("echo 'tasks: [{{key: a, to: al, subject: A}}, {second}]' | oacp task plan - --from lead")).exits(1).says(fault);
+        f.run(&format!("echo 'tasks: [{{key: a, to: al, subject: A}}, {second}]' | oacp task plan - --from lead"))
+            .exits(1)
+            .says(fault);
     }
-    f.run("{ echo tasks:; seq -f '- {key: %g, to: al, subject: S}' 10001; } | oacp task plan - --from lead").exits(1).says("limit of 10000");
+    f.run("{ echo tasks:; seq -f '- {key: %g, to: al, subject: S}' 10001; } | oacp task plan - --from lead")
+        .exits(1)
+        .says("limit of 10000");
     f.write(f.repo("../plan.yaml"), "\u{feff}tasks:\r\n- {key: 2, to: both, subject: Clean, body: Run rm -rf dist., after: 1}\r\n- {key: 1, to: al, subject: Build}\r\n");
     f.run("oacp task plan ../plan.yaml --from lead --dry-run").exits(0).says("1 would wait for a person");
     assert_eq!(f.json("oacp task list --all --json")["tasks"], json!([]));
@@ -42,7 +46,9 @@ fn a_person_answers_ahead_for_a_task_that_would_pause() {
     let f = Fleet::with(&[]);
     let first = f.add("Build --to al");
     let risky = f.add(&format!("Clean --body 'Run rm -rf dist.' --to bo --after {first}"));
-    f.ok(&format!("oacp approve {risky} --set destructive_ops=true && oacp take --agent al && oacp done {first} --agent al"));
+    f.ok(&format!(
+        "oacp approve {risky} --set destructive_ops=true && oacp take --agent al && oacp done {first} --agent al"
+    ));
     assert_eq!(f.json("oacp take --agent bo --json")["decision"], "approved");
 }
 
@@ -52,7 +58,12 @@ fn a_pools_task_has_one_winner_and_goes_back_when_released() {
     f.ok("oacp trust bootstrap --mode enforce");
     let id = f.add("Fix --to both");
     f.run("oacp take --agent rev").exits(4);
-    assert_eq!(f.ok("for who in al bo al bo; do { oacp take --agent $who >/dev/null 2>&1 && echo won; } & done | wc -l | xargs"), "1");
+    assert_eq!(
+        f.ok(
+            "for who in al bo al bo; do { oacp take --agent $who >/dev/null 2>&1 && echo won; } & done | wc -l | xargs"
+        ),
+        "1"
+    );
     let winner = f.show(&id)["agent"].as_str().unwrap().to_owned();
     let other = if winner == "al" { "bo" } else { "al" };
     f.ok(&format!("oacp release {id} --agent {winner} && oacp take --agent {other}"));
@@ -78,7 +89,8 @@ fn a_failed_prerequisite_holds_its_dependants_until_it_is_retried() {
     let second = f.add(&format!("Second --to al --after {first}"));
     f.ok(&format!("oacp take --agent al && oacp done {first} --failed --agent al"));
     f.run("oacp pending").says("holds up 1 task").says(&format!("oacp task retry {first}"));
-    let [again, same] = [(); 2].map(|()| f.json(&format!("oacp task retry {first} --json"))["id"].as_str().unwrap().to_owned());
+    let [again, same] =
+        [(); 2].map(|()| f.json(&format!("oacp task retry {first} --json"))["id"].as_str().unwrap().to_owned());
     assert_eq!((&again, f.show(&second)["waiting_for"].clone()), (&same, json!([again])));
     f.ok(&format!("oacp task move {again} --to bo && oacp take --agent bo && oacp done {again} --agent bo"));
     assert_eq!(f.state(&second), "queued");
@@ -110,6 +122,8 @@ fn a_backup_holds_a_plan_that_goes_on_after_a_restore() {
     let f = Fleet::with(&[]);
     let first = f.add("First --to al");
     let second = f.add(&format!("Second --to both --after {first}"));
-    f.ok("oacp retention demo && oacp backup create ../home.tar && rm -r $OACP_HOME && oacp backup restore ../home.tar");
+    f.ok(
+        "oacp retention demo && oacp backup create ../home.tar && rm -r $OACP_HOME && oacp backup restore ../home.tar",
+    );
     f.ok(&format!("oacp take --agent al && oacp done {first} --agent al && oacp take {second} --agent bo"));
 }

@@ -23,8 +23,12 @@ impl Machines {
     /// Lead and bo live on `one`, and al on `two`. The remote refuses force-pushes.
     fn new() -> Self {
         let machines = Self(World::empty().with("OACP_PROJECT", "demo"));
-        machines.run("git init -q --bare ../mail.git && git -C ../mail.git config receive.denyNonFastForwards true &&
-            enter one lead,bo && enter two al && believe one two && believe two one").exits(0);
+        machines
+            .run(
+                "git init -q --bare ../mail.git && git -C ../mail.git config receive.denyNonFastForwards true &&
+            enter one lead,bo && enter two al && believe one two && believe two one",
+            )
+            .exits(0);
         machines
     }
 
@@ -50,7 +54,9 @@ fn the_sender_follows_its_task_and_a_dependant_waits_for_it() {
     let id = m.last("add First --to al");
     let next = m.last(&format!("add Next --to bo --after {id}"));
     m.run("on one take --agent al").exits(3).says("lives on the machine two");
-    m.last(&format!("round one two && on two take --agent al && on two reply {id} --agent al --body Soon && round two one"));
+    m.last(&format!(
+        "round one two && on two take --agent al && on two reply {id} --agent al --body Soon && round two one"
+    ));
     assert_eq!((m.state("one", &id), m.state("one", &next)), ("running".into(), "waiting".into()));
     m.run("on one task list").says("First");
     m.run("on one pending").says("Nothing waits");
@@ -65,7 +71,9 @@ fn a_cancel_and_a_failure_cross() {
     let m = Machines::new();
     let (cancelled, failed) = (m.last("add One --to al"), m.last("add Two --to al"));
     let next = m.last(&format!("add Next --to bo --after {failed}"));
-    m.last(&format!("round one two && on two take {cancelled} --agent al && on one task cancel {cancelled} && round one two"));
+    m.last(&format!(
+        "round one two && on two take {cancelled} --agent al && on one task cancel {cancelled} && round one two"
+    ));
     m.run(&format!("on two done {cancelled} --agent al")).exits(3);
     m.last(&format!("on two take {failed} --agent al && on two done {failed} --failed --agent al && round two one"));
     assert_eq!([&cancelled, &failed, &next].map(|id| m.state("one", id)), ["cancelled", "failed", "waiting"]);
@@ -79,7 +87,9 @@ fn a_reviewer_elsewhere_gives_the_verdict() {
     let id = m.last("add Fix --to bo");
     m.last(&format!("on one take --agent bo && touch new && on one done {id} --agent bo && round one two one"));
     assert_eq!(m.state("one", &id), "in_review");
-    m.last(r#"on two review approve $(on two take --agent al --json | grep -om1 'msg-[^"]*') --agent al && round two one"#);
+    m.last(
+        r#"on two review approve $(on two take --agent al --json | grep -om1 'msg-[^"]*') --agent al && round two one"#,
+    );
     assert_eq!(m.state("one", &id), "done");
 }
 
@@ -99,14 +109,19 @@ fn a_restored_receiver_gets_back_what_it_had_not_handled_and_nothing_else() {
     let m = Machines::new();
     m.last("say old && say kept && round one two && cp -a ../two ../copy && say handled && say waiting && round one two one");
     m.last("rm $(grep -l 'subject: \\(old\\|handled\\)' ../two/projects/demo/agents/al/inbox/*.yaml) && round two one");
-    assert_eq!(m.last("rm -r ../two && mv ../copy ../two && say new && round one two one two && mail two al"), "kept new waiting");
+    assert_eq!(
+        m.last("rm -r ../two && mv ../copy ../two && say new && round one two one two && mail two al"),
+        "kept new waiting"
+    );
 }
 
 #[test]
 fn no_machine_takes_over_an_agent_a_name_or_a_sender() {
     let m = Machines::new();
     m.run("enter three eve,al,lead && on three remote join $ROOT/mail.git --machine one").exits(3);
-    m.run("on four init demo && on four remote join $ROOT/mail.git --machine one").exits(3).says("another machine has the name");
+    m.run("on four init demo && on four remote join $ROOT/mail.git --machine one")
+        .exits(3)
+        .says("another machine has the name");
     m.run("on one remote trust three --fingerprint wrong").exits(3);
     m.run("believe one three && believe three one").exits(0).says("lives on two").says("lives here");
     m.last("say secret && for who in al eve; do on three send --from $who --to bo --type notification --subject from-$who --body Text; done");
@@ -120,8 +135,15 @@ fn a_changed_branch_delivers_nothing_and_only_mail_leaves() {
     let m = Machines::new();
     m.last("say a && ln -s $(find $ROOT/one/keys -name '*.json' ! -name '*.pub.json' | head -1) ../one/projects/demo/agents/al/inbox/key.yaml && round one");
     m.run("git -C ../mail.git cat-file --batch-all-objects --batch").omits("\"d\":").omits("ROOT");
-    let tamper = |edit: &str| format!("rm -rf ../clone; git clone -qb oacp/one ../mail.git ../clone && (cd ../clone && {edit} && git commit -qam Edit && git push -q) && round two; mail two al");
-    assert_eq!(m.run(&tamper("echo '# more' | tee -a mail/*")).says("not those that were signed").out.lines().last(), Some(""));
+    let tamper = |edit: &str| {
+        format!(
+            "rm -rf ../clone; git clone -qb oacp/one ../mail.git ../clone && (cd ../clone && {edit} && git commit -qam Edit && git push -q) && round two; mail two al"
+        )
+    };
+    assert_eq!(
+        m.run(&tamper("echo '# more' | tee -a mail/*")).says("not those that were signed").out.lines().last(),
+        Some("")
+    );
     m.run(&tamper("perl -pi -e 's/lead/dean/' manifest")).says("signature is wrong");
     assert_eq!(m.last("round one two && mail two al"), "a");
 }

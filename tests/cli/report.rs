@@ -11,8 +11,17 @@ fn the_report_tells_what_waits_what_ended_and_how_the_guard_did() {
     let (risky, _) = (f.add("Clean --to al --body 'Run rm -rf a.'"), f.add("Wipe --to al --body 'Run rm -rf b.'"));
     f.work(&format!("test $OACP_TASK = {good} && touch new || {{ echo The build is broken; exit 1; }}"));
     f.ok(&format!("oacp approve {risky}"));
-    let told = f.run("oacp report").exits(0).says(&format!("oacp merge {good}")).says(&format!("oacp task retry {bad}")).says("oacp approve");
-    told.says(" of 30 min; new; check passed; on oacp/good-").says("> The build is broken").says("cost unknown").says("2 accepted, 2 paused").says("overridden: ");
+    let told = f
+        .run("oacp report")
+        .exits(0)
+        .says(&format!("oacp merge {good}"))
+        .says(&format!("oacp task retry {bad}"))
+        .says("oacp approve");
+    told.says(" of 30 min; new; check passed; on oacp/good-")
+        .says("> The build is broken")
+        .says("cost unknown")
+        .says("2 accepted, 2 paused")
+        .says("overridden: ");
     let report = f.json("oacp report --json");
     assert_eq!((&report["agents"][0]["done"], &report["agents"][0]["cost_usd"]), (&json!(1), &json!(null)));
     let later = f.json("oacp report --since 2999-01-01 --json");
@@ -24,7 +33,11 @@ fn a_long_list_is_cut_and_history_is_found_through_the_index() {
     let f = Fleet::with(&[]);
     f.ok("for n in $(seq 55); do oacp task add Step --from lead --to al; oacp done $(oacp take --agent al --json | grep -om1 'msg-[^\"]*') --agent al; done");
     for since in ["1h", "epoch"] {
-        let told = f.run(&format!("oacp report --since {since}")).says("and 49 more").says("oacp task list --all").says("55 accepted");
+        let told = f
+            .run(&format!("oacp report --since {since}"))
+            .says("and 49 more")
+            .says("oacp task list --all")
+            .says("55 accepted");
         assert!(told.out.lines().count() < 40);
     }
 }
@@ -35,7 +48,13 @@ fn agents_text_stays_text() {
     let first = f.add(r#"$'x"] --> evil["<b>[a](http://b) @all `c` \e[2J' --to al"#);
     f.add(&format!("Next --to al --after {first}"));
     f.run("oacp report").exits(0).omits("\u{1b}");
-    f.run("oacp report --markdown").says("evil").omits("\u{1b}").omits("<b>").omits("[a](").omits("@all").omits("http://");
+    f.run("oacp report --markdown")
+        .says("evil")
+        .omits("\u{1b}")
+        .omits("<b>")
+        .omits("[a](")
+        .omits("@all")
+        .omits("http://");
     assert_eq!(f.run("oacp task list --graph").omits("<b>").omits("\"] -->").out.matches("-->").count(), 1);
     f.ok("oacp trust bootstrap --mode enforce");
     f.run("oacp report; oacp report --json; oacp task list --all --graph").says("held").omits("evil");

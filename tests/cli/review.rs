@@ -18,7 +18,9 @@ fn done_needs_a_pass_for_the_tree_as_it_is() {
 fn a_missing_check_is_not_failing_work_and_idle_or_failed_work_needs_none() {
     let f = Fleet::with(&[("check", "no-such-program"), ("reviewer", "rev")]);
     let (idle, failed) = (f.add("Look --to al"), f.add("Fix --to al"));
-    f.ok(&format!("oacp take {idle} --agent al && oacp done {idle} --agent al && oacp take {failed} --agent al && touch new"));
+    f.ok(&format!(
+        "oacp take {idle} --agent al && oacp done {idle} --agent al && oacp take {failed} --agent al && touch new"
+    ));
     f.run(&format!("oacp done {failed} --agent al")).exits(1).says("missing or cannot be run");
     f.ok(&format!("oacp done {failed} --failed --agent al"));
     assert_eq!((f.state(&idle), f.state(&failed), f.inbox("rev").len()), ("done".into(), "failed".into(), 0));
@@ -41,7 +43,9 @@ fn only_the_reviewer_approves_and_dependants_wait_for_that() {
     for who in ["al", "bo"] {
         f.run(&format!("oacp review approve {id} --agent {who}")).exits(3);
     }
-    let lgtm = |from: &str, head: &str| f.ok(&format!("oacp send --from {from} --to al --type review_lgtm --subject OK --body $'quality_gate_result: pass\\nmerge_ready: true\\nvalidated_head: {head}'"));
+    let lgtm = |from: &str, head: &str| {
+        f.ok(&format!("oacp send --from {from} --to al --type review_lgtm --subject OK --body $'quality_gate_result: pass\\nmerge_ready: true\\nvalidated_head: {head}'"))
+    };
     lgtm("bo", f.show(&id)["commit"].as_str().unwrap());
     lgtm("rev", &f.ok("git rev-parse main"));
     assert_eq!((f.state(&id), f.state(&next)), ("in_review".into(), "waiting".into()));
@@ -55,7 +59,9 @@ fn only_the_reviewer_approves_and_dependants_wait_for_that() {
 fn changes_go_back_to_the_author_until_the_round_limit() {
     let f = Fleet::with(&[("reviewer", "rev")]);
     let id = f.add("Fix --to al");
-    let round = |text: &str| f.run(&format!("oacp take {id} --agent al && echo {text} > new && oacp done {id} --agent al && oacp review changes {id} --agent rev --finding 'P1 new:1 Not {text}'")).exits(0);
+    let round = |text: &str| {
+        f.run(&format!("oacp take {id} --agent al && echo {text} > new && oacp done {id} --agent al && oacp review changes {id} --agent rev --finding 'P1 new:1 Not {text}'")).exits(0)
+    };
     round("one");
     round("two").says("> P1 new:1 Not one");
     f.run("oacp pending").says("last round of review");
@@ -63,7 +69,10 @@ fn changes_go_back_to_the_author_until_the_round_limit() {
     f.ok(&format!("oacp approve {id}"));
     round("three");
     f.ok(&format!("oacp review approve {id}"));
-    assert_eq!((f.state(&id), f.show(&id)["round"].clone(), f.ok("ls $A/al/audit/*/*.yaml | grep -c .")), ("done".into(), json!(3), "1".into()));
+    assert_eq!(
+        (f.state(&id), f.show(&id)["round"].clone(), f.ok("ls $A/al/audit/*/*.yaml | grep -c .")),
+        ("done".into(), json!(3), "1".into())
+    );
 }
 
 #[test]
@@ -74,7 +83,10 @@ fn a_merge_takes_the_approved_commit_and_spares_a_persons_work() {
     f.ok(&format!("oacp review approve {id} --agent rev && git switch -q {id} && touch late && git add late && git commit -qm Late && git switch -q main"));
     f.run(&format!("echo mine > new; oacp merge {id}")).exits(3).says("uncommitted work");
     assert_eq!(f.ok("cat new; git rev-list --count main"), "mine\n1");
-    assert_eq!(f.ok(&format!("rm new; echo mine > base.txt; oacp merge {id} >/dev/null; ls | xargs; cat base.txt")), "base.txt new\nmine");
+    assert_eq!(
+        f.ok(&format!("rm new; echo mine > base.txt; oacp merge {id} >/dev/null; ls | xargs; cat base.txt")),
+        "base.txt new\nmine"
+    );
 }
 
 #[test]
@@ -88,7 +100,10 @@ fn a_conflict_or_a_failing_merged_check_changes_nothing() {
     f.run("oacp merge --all").exits(3);
     assert_eq!(ids.each_ref().map(|id| f.show(id)["merged"] == true), [true, false, false, true]);
     assert_eq!(f.ok("git status --porcelain; ls | xargs; git worktree list | grep -c ."), "base.txt fine left\n1");
-    f.run("oacp pending").says("conflicts with main in base.txt").says("fails on the merged result").says(&format!("oacp task retry {}", ids[1]));
+    f.run("oacp pending")
+        .says("conflicts with main in base.txt")
+        .says("fails on the merged result")
+        .says(&format!("oacp task retry {}", ids[1]));
 }
 
 #[test]
@@ -101,5 +116,11 @@ fn parallel_merges_queue_and_an_agent_under_an_envelope_cannot_merge() {
     });
     f.add("Other --to bo");
     f.run("oacp take --agent bo && OACP_AGENT=bo oacp merge --all").exits(3);
-    assert_eq!(f.ok(&format!("for id in {}; do oacp merge $id >/dev/null & done; wait; git ls-files | xargs; git status --porcelain", ids.join(" "))), "a b base.txt c");
+    assert_eq!(
+        f.ok(&format!(
+            "for id in {}; do oacp merge $id >/dev/null & done; wait; git ls-files | xargs; git status --porcelain",
+            ids.join(" ")
+        )),
+        "a b base.txt c"
+    );
 }

@@ -14,7 +14,10 @@ fn a_task_starts_from_its_prerequisites_work_and_leaves_the_checkout_alone() {
     let last = f.add(&format!("Last --to both --after {idle}"));
     f.work(&format!("test -e prepared && test $OACP_TASK = {idle} || {{ {WRITES}; }}"));
     let shown = f.show(&last);
-    assert_eq!((&shown["files"], &shown["cost_usd"], &shown["merged"]), (&json!([format!("{last}.txt")]), &json!(null), &json!(false)));
+    assert_eq!(
+        (&shown["files"], &shown["cost_usd"], &shown["merged"]),
+        (&json!([format!("{last}.txt")]), &json!(null), &json!(false))
+    );
     f.run(&format!("git ls-tree --name-only {}", shown["branch"].as_str().unwrap())).says(&first).omits("prepared");
     assert_eq!(f.ok("git status --porcelain; git rev-list --count main"), "1");
     f.run("oacp doctor").says("not merged");
@@ -26,7 +29,10 @@ fn a_failing_check_goes_back_and_then_the_work_is_kept() {
     let f = Fleet::with(&[("check", "echo wanted-$((6 * 7)); false"), ("attempts", "2"), ("merge", "auto")]);
     let id = f.add("Fix --to al");
     f.work("grep -c wanted-42 >> heard; true").says("retried").says("failed");
-    assert_eq!(f.ok(&format!("git show {}:heard | xargs; git rev-list --count main", f.show(&id)["branch"].as_str().unwrap())), "0 1\n1");
+    assert_eq!(
+        f.ok(&format!("git show {}:heard | xargs; git rev-list --count main", f.show(&id)["branch"].as_str().unwrap())),
+        "0 1\n1"
+    );
     f.run("oacp pending").says(&format!("oacp task retry {id}")).says("wanted-42");
 }
 
@@ -49,7 +55,10 @@ fn finished_work_that_waited_at_a_checkpoint_is_not_run_again() {
         let (id, other) = (f.add("Fix --to al --profile files=1"), f.add("Other --to al"));
         let run = format!("echo run >> $ROOT/runs; test $OACP_TASK = {other} || {work}; echo Did it");
         f.work(&run);
-        assert_eq!((f.state(&id), f.state(&other), f.ok("git rev-list --count main")), ("paused".into(), "done".into(), "1".into()));
+        assert_eq!(
+            (f.state(&id), f.state(&other), f.ok("git rev-list --count main")),
+            ("paused".into(), "done".into(), "1".into())
+        );
         f.ok(&format!("oacp approve {id}"));
         f.work(&run);
         assert_eq!((f.show(&id)["merged"].clone(), f.ok("grep -c . ../runs")), (json!(true), "2".into()), "{work}");
@@ -64,7 +73,10 @@ fn a_question_and_a_review_change_nothing_and_silence_is_no_approval() {
     f.work("touch $OACP_AGENT; git add .; git commit -qm Mine; echo LGTM from $OACP_AGENT");
     assert_eq!((f.state(&id), f.show(&id)["files"].clone()), ("paused".into(), json!(["al"])));
     f.run("oacp take --agent lead").says("LGTM from bo");
-    assert_eq!(f.ok("git log --all --name-only --format= | sort | xargs; git worktree list | grep -c ."), "al base.txt\n2");
+    assert_eq!(
+        f.ok("git log --all --name-only --format= | sort | xargs; git worktree list | grep -c ."),
+        "al base.txt\n2"
+    );
 }
 
 #[test]
@@ -97,13 +109,21 @@ worker=$!; soon 'test -s ../child'; child=$(cat ../child)
 
 #[test]
 fn cancel_halt_and_ctrl_c_end_a_run_with_its_children_and_keep_its_work() {
-    for (stop, state) in [("oacp task cancel ID", "cancelled"), ("oacp halt", "queued"), ("kill -INT $worker", "queued")] {
+    for (stop, state) in
+        [("oacp task cancel ID", "cancelled"), ("oacp halt", "queued"), ("kill -INT $worker", "queued")]
+    {
         let f = Fleet::with(&[]);
         let id = f.add("Fix --to al");
         f.ok(&format!("{WAITS}{STUBBORN}{} && soon 'gone $child' && soon 'grep stopped ../log'; ended=$?; kill -INT $worker; wait $worker && exit $ended", stop.replace("ID", &id)));
         assert_eq!(f.state(&id), state, "{stop}");
         f.ok(&format!("git cat-file -e {}:half", f.show(&id)["branch"].as_str().unwrap()));
-        f.run("oacp take --agent al --type task_request").exits(if stop == "oacp halt" { 3 } else if state == "queued" { 0 } else { 4 });
+        f.run("oacp take --agent al --type task_request").exits(if stop == "oacp halt" {
+            3
+        } else if state == "queued" {
+            0
+        } else {
+            4
+        });
     }
 }
 
@@ -146,7 +166,10 @@ fn any_text_stays_text_and_any_output_fits() {
     f.work(r"touch -- '-n *'; printf '\033[2J\377\000'; yes 0123456789 | head -c 9000000").omits("\u{1b}");
     assert_eq!((f.state(&id), f.show(&id)["files"].clone()), ("done".into(), json!(["-n *"])));
     f.ok("test ! -e ../ran && oacp validate $A/lead/inbox");
-    f.run(&format!("oacp task log {id} --follow | sed -n '1,3p;$p'")).says("started").says("limit of 8 MiB").omits("\u{1b}");
+    f.run(&format!("oacp task log {id} --follow | sed -n '1,3p;$p'"))
+        .says("started")
+        .says("limit of 8 MiB")
+        .omits("\u{1b}");
 }
 
 #[test]
