@@ -12,11 +12,15 @@ FUZZ := yaml trailer profile shell event plan patch output manifest
 FUZZ_SECONDS := 180
 SOAKS := mail fleet remote
 
-.PHONY: demo test lint interop runtimes crash soak fuzz bench docs dist wheel
+.PHONY: demo picture test lint interop runtimes crash soak fuzz bench docs dist wheel
 
 demo: ## Build, then show a plan being worked, reviewed and merged in a temporary home
 	cargo build --locked
 	PATH="$(CURDIR)/target/debug:$$PATH" sh docs/demo.sh
+
+picture: ## Draw docs/view.svg again, from the demo; needs Python 3 and tmux
+	cargo build --locked
+	PATH="$(CURDIR)/target/debug:$$PATH" sh docs/demo.sh python3 $(CURDIR)/docs/picture.py > /dev/null
 
 test: ## Unit, property and command-line tests; needs only Rust and git
 	cargo test --locked

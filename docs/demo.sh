@@ -1,32 +1,51 @@
 #!/bin/sh
-# A clean task is taken and done, and a risky one waits for a person. `make demo` runs this.
+# A plan is worked, checked, reviewed and merged, and one of its tasks waits for a person. `make demo` runs this.
+# Any arguments are a command to run while that task waits.
 set -eu
-OACP_HOME=$(mktemp -d)
-trap 'rm -rf "$OACP_HOME"' EXIT
-export OACP_HOME OACP_PROJECT=demo OACP_AGENT=codex
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+unset OACP_AGENT OACP_PROJECT AGENT_NAME
+export OACP_HOME="$folder/home" USER=you GIT_CONFIG_GLOBAL=/dev/null
+git init -qb main "$folder/billing"
+cd "$folder/billing"
+git -c user.name=Demo -c user.email=demo@example.com commit -q --allow-empty -m 'Start'
 
-# show COMMAND [the exit status that is expected]
+say() { printf '\n# %s\n' "$1"; }
 show() {
   printf '\n$ %s\n' "$1"
-  status=0
-  eval "$1" || status=$?
-  [ "$status" = "${2:-0}" ]
+  eval "$1"
 }
-waiting() { sed -n 's/^id: //p' "$OACP_HOME"/projects/demo/agents/codex/inbox/*.yaml; }
-task="oacp send --from claude --to codex --type task_request --profile minutes=10,files=2 --quiet"
 
-show 'oacp init demo --agents claude,codex'
-show 'oacp trust bootstrap --mode enforce'
-show 'oacp config set autonomy.default_mode auto_review'
+cat > ../stand-in.sh <<'END'
+prompt=$(cat)
+case $prompt in *'Review the commit'*) exec oacp review approve "$OACP_TASK" ;; esac
+file=$(echo "$prompt" | sed -n 's/.*[Ww]rite \([a-z]*\.[a-z]*\).*/\1/p' | head -n 1)
+echo "# By $OACP_AGENT" > "$file"
+echo "Wrote $file."
+END
+cat > ../feature.yaml <<'END'
+tasks:
+  - {key: parse, to: claude, subject: Parse dates, body: Write parse.sh.}
+  - {key: format, to: codex, subject: Format dates, body: Write format.sh.}
+  - {key: docs, to: claude, subject: Document dates, body: Write dates.md., after: [parse, format]}
+  - {key: cache, to: codex, subject: Rebuild the cache, body: Run rm -rf cache and write cache.txt., after: parse}
+END
+work='oacp work --all --until-idle --exec "sh $folder/stand-in.sh"'
 
-show "$task --subject Typo --body 'Fix the typo in the README.'"
-show 'oacp take'
-show "oacp done $(waiting) --body Fixed. --files-touched 1"
+show 'oacp init billing --agents claude,codex,gemini --repo . --unattended'
+show "oacp config set project.check 'cat *.sh | sh -n'"
+show 'oacp config set project.reviewer gemini'
+show 'oacp config set project.merge auto'
+show 'cat ../feature.yaml'
+show 'oacp task plan ../feature.yaml'
 
-show "$task --subject Rebuild --body 'Run rm -rf dist, then rebuild.'"
-show 'oacp take' 3
-show 'oacp pending'
-show "oacp approve $(waiting) --set destructive_ops=true"
-show 'oacp take'
-show "oacp done $(waiting) --body Rebuilt. --files-touched 2"
-show 'oacp status'
+say 'No model runs here. A stand-in script writes the file that a task names, and approves every review.'
+show "$work"
+show 'oacp report'
+"$@"
+
+say 'One task waits for a person, who allows it.'
+paused=$(oacp task list | sed -n '/Rebuild/s/.*\([0-9a-f]\{12\}\).*/\1/p')
+show "oacp approve $paused --set destructive_ops=true"
+show "$work"
+show 'git ls-files'

@@ -1,9 +1,6 @@
 //! What must hold of each parser for any bytes. `make fuzz` searches for bytes where it does not,
 //! and `make test` runs the inputs in `tests/fuzz`: seeds, and all that a search has found.
 
-use crate::env::Env;
-use crate::remote::manifest::Manifest;
-use crate::runtime::{Heard, Runtime, Tool};
 use std::{panic, path::Path, sync::Once};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -15,10 +12,13 @@ use crate::{
         profile::{self, Profile},
     },
     cli::grammar,
+    env::Env,
     envelope::{self, effects},
     mailbox::check,
     message::{Message, Times},
     proposal::event::Event,
+    remote::manifest::Manifest,
+    runtime::{Heard, Runtime, Tool},
     shell::script::{Known, Script},
     signing::{
         jws::{self, Purpose},
@@ -151,9 +151,9 @@ pub fn manifest(bytes: &[u8]) {
     let Ok(manifest) = serde_json::from_slice::<Manifest>(bytes) else { return };
     assert!(Manifest::open(bytes, &manifest.machine).is_err());
     manifest.written();
-    for parcel in manifest.to.values().flat_map(|bag| &bag.mail) {
+    for entry in manifest.to.values().flat_map(|section| &section.mail) {
         assert!(
-            [&*parcel.project, &parcel.to, &parcel.name()]
+            [&*entry.project, &entry.to, &entry.name()]
                 .iter()
                 .all(|part| !part.contains('/') && !part.starts_with('.'))
         );

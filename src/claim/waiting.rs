@@ -1,4 +1,5 @@
 //! Waiting for claims to end. Each waiter keeps a locked note of the claims in its way, from which a deadlock is told.
+
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};

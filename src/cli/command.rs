@@ -1,4 +1,5 @@
 //! A command is an operation's request, with flags of its own for how the report is shown.
+
 use std::sync::OnceLock;
 
 use clap::Args;

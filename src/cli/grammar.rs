@@ -1,4 +1,5 @@
 //! The commands, and how the hook reads a line of them.
+
 use std::path::PathBuf;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, error::ErrorKind};

@@ -1,4 +1,5 @@
 //! `OACP_LOG=debug` says on standard error why each choice was made. While it is unset, no line is even formatted.
+
 use anstyle::Style;
 use log::{LevelFilter, Log, Metadata, Record};
 

@@ -1,4 +1,5 @@
 //! From the process's arguments to its exit status.
+
 use std::{path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, error::ErrorKind};

@@ -13,7 +13,7 @@ use crate::{
     },
     report,
     task::{
-        done::{Finished, Standing},
+        done::{Finished, TaskOutcome},
         list::{Details, Row},
         take::{Decision, Taken},
     },
@@ -84,14 +84,14 @@ pub fn print_finished(cx: &mut Context, finished: &Finished, flags: Json) -> Out
     let (id, reply) =
         (&finished.id, finished.reply_message_id.as_ref().map(|id| format!("; the reply is {id}")).unwrap_or_default());
     cx.ui.report(flags.json, finished, |finished| match (finished.state, &finished.reason) {
-        (Standing::Running, Some(reason)) => {
+        (TaskOutcome::Running, Some(reason)) => {
             let output = finished.check_output.iter().flat_map(|output| ui::indented(output));
             output
                 .chain([format!("Not done: {reason}. Mend that, and run this again; the task is still yours.")])
                 .collect()
         }
-        (Standing::Running, None) => vec![format!("OK: the worker ends {id} when this run is over, so stop now")],
-        (Standing::InReview, _) => vec![format!("OK: {id} is in review, and you are free to take another")],
+        (TaskOutcome::Running, None) => vec![format!("OK: the worker ends {id} when this run is over, so stop now")],
+        (TaskOutcome::InReview, _) => vec![format!("OK: {id} is in review, and you are free to take another")],
         (_, Some(reason)) => vec![format!("Blocked: {reason}{reply}. Run this again once a person has approved it.")],
         (state, None) => vec![format!("OK: {id} is closed as {state} and archived{reply}")],
     });

@@ -11,7 +11,7 @@ use crate::{
     mailbox::{cursor::Seen, watch::Change},
     name::{AgentName, is_token},
     ops::watch::{Watch, Watched},
-    remote::Courier,
+    remote::BackgroundSync,
     store::FolderWatcher,
     time::Time,
     workspace::Project,
@@ -44,7 +44,7 @@ impl Present for Watch {
         if !flags.follow || watched.projects.is_empty() {
             return flags.poll(cx, &watched);
         }
-        let _courier = Courier::start(&cx.env.home()?, &cx.env);
+        let _syncing = BackgroundSync::start(&cx.env.home()?, &cx.env);
         let inbox = |project: &Project| project.agent(watched.agent.clone()).existing().map(|agent| agent.inbox());
         let watcher = FolderWatcher::on(watched.projects.iter().map(inbox).collect::<Result<Vec<_>>>()?);
         loop {

@@ -1,4 +1,5 @@
 //! Checks of the stored files that no other check reads: each must parse, and be of a version that we know.
+
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;

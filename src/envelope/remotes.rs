@@ -1,4 +1,5 @@
 //! Where a push or a `gh` command really goes, by the repository's own settings.
+
 use super::effects::Push;
 use crate::{git::Git, shell::git::repo_in_url};
 

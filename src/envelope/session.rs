@@ -1,5 +1,6 @@
 //! Which sessions of a runtime an envelope binds. Only the hook sees which one runs a command. When it sees one about
 //! to compile an envelope, it leaves a note, with which the compiler binds the envelope to that session.
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,5 @@
 //! What a call of an MCP tool would do. Ours declare it. Another server's is told from its name.
+
 use std::path::Path;
 
 use serde_json::Value;

@@ -1,4 +1,5 @@
 //! Runs operations as the server's agent.
+
 use std::sync::Mutex;
 
 use crate::{

@@ -1,4 +1,5 @@
 //! Agents of projects, and their global profiles.
+
 use std::{collections::BTreeSet, path::PathBuf};
 
 use serde_json::Value;

@@ -1,4 +1,5 @@
 //! Tells a runtime's session of the mail that has come.
+
 use std::time::Duration;
 
 use super::{

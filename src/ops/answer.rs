@@ -1,4 +1,5 @@
 //! What waits for a person, and their answers.
+
 use serde::Serialize;
 
 use super::{Operation, operation::Context};

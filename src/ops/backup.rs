@@ -1,4 +1,5 @@
 //! Writing, checking and restoring backups.
+
 use std::path::PathBuf;
 
 use super::{Operation, operation::Context};

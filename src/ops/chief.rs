@@ -1,4 +1,5 @@
 //! The Chief's lease. Changing it takes the fence itself, so none of these is declared to govern.
+
 use super::{Operation, flags::InProject, operation::Context};
 use crate::{
     access::Access,

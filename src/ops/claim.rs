@@ -1,4 +1,5 @@
 //! Claims on files and names, and the commit guard.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -1,4 +1,5 @@
 //! Reading and changing one setting.
+
 use std::path::PathBuf;
 
 use serde::Serialize;

@@ -1,4 +1,5 @@
 //! Checks a home and a project.
+
 use std::path::PathBuf;
 
 use super::{Operation, operation::Context};

@@ -1,4 +1,5 @@
 //! The protocol's low-level commands on an envelope.
+
 use std::path::PathBuf;
 
 use serde_json::Value;

@@ -1,4 +1,5 @@
 //! Proposals for shared memory, and people's decisions on them.
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;

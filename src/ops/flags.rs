@@ -1,4 +1,5 @@
 //! The flags that several requests share. A doc comment on one of these structs would become help text.
+
 use std::{
     io::IsTerminal,
     path::{Path, PathBuf},

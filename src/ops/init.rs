@@ -1,5 +1,6 @@
 //! Creates a project.
-use std::path::PathBuf;
+
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -8,9 +9,10 @@ use super::{Operation, flags, operation::Context};
 use crate::{
     access::Access,
     error::{Result, fail},
-    setup::preset,
+    runtime::Edits,
+    setup::{preset, repository::Setup},
     workspace::{
-        Agent,
+        Agent, Project,
         scaffold::{self, Link},
     },
     yaml,
@@ -30,7 +32,7 @@ pub struct Init {
     /// Link artifacts/DST to SRC in the repository; repeatable
     #[arg(long, value_name = "SRC:DST", value_parser = link)]
     pub link: Vec<Link>,
-    /// Make each agent fit to work alone, as `config preset unattended` does
+    /// Make each agent fit to work alone, as `config preset unattended` does; with --repo, commands there then find the project
     #[arg(long)]
     pub unattended: bool,
     /// Refuse a project that exists, as is done anyway
@@ -89,6 +91,16 @@ fn preview(init: scaffold::Init) -> Initialized {
     Initialized::Planned { version: 1, project_root: init.project.root, can_apply, reason, actions }
 }
 
+/// A fleet has no `setup` to leave the marker. Returns what a person should know.
+fn mark(repo: &Path, project: &Project, cx: &Context) -> Result<Vec<String>> {
+    if repo.join(".oacp").exists() {
+        return Ok(vec![format!("{} has a .oacp marker already, so name this project with --project", repo.display())]);
+    }
+    let mut setup = Setup { edits: Edits::of(repo, cx.env)?, agent: None };
+    setup.link(project, cx.now);
+    setup.apply().map(|()| setup.edits.problems)
+}
+
 impl Operation for Init {
     const ACCESS: Access = Access::CHANGE;
     type Report = Initialized;
@@ -106,11 +118,14 @@ impl Operation for Init {
         if let Some(repo) = repo.as_ref().filter(|repo| repo.to_str().is_none()) {
             return Err(fail!("the repository's path is not UTF-8").in_file(repo));
         }
-        let init = scaffold::Init::plan(project, agents, repo.as_deref(), &self.link, cx.now)?;
+        let mut init = scaffold::Init::plan(project, agents, repo.as_deref(), &self.link, cx.now)?;
         if self.dry_run {
             return Ok(preview(init));
         }
         init.apply()?;
+        if let Some(repo) = repo.as_ref().filter(|repo| self.unattended && repo.is_dir()) {
+            init.warnings.extend(mark(repo, &init.project, cx).unwrap_or_else(|error| vec![error.message]));
+        }
         cx.warnings.clone_from(&init.warnings);
         Ok(Initialized::Created {
             unattended: self.unattended.then(|| preset::unattended(&init.agents, cx.now)).transpose()?,

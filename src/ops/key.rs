@@ -1,4 +1,5 @@
 //! Signing keys.
+
 use super::{Operation, operation::Context};
 use crate::{
     access::Access,

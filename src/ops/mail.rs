@@ -1,4 +1,5 @@
 //! Reading mail.
+
 use std::path::PathBuf;
 
 use schemars::JsonSchema;

@@ -1,4 +1,5 @@
 //! Archiving memory, syncing it with git, and removing old mail.
+
 use super::{Operation, flags::LeadingProject, operation::Context};
 use crate::{
     access::Access,

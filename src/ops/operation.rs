@@ -1,4 +1,5 @@
 //! What an operation declares, and the one dispatcher that runs it.
+
 use std::collections::HashSet;
 
 use log::debug;

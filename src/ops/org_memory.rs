@@ -1,4 +1,5 @@
 //! The memory that all projects share.
+
 use std::path::PathBuf;
 
 use super::{

@@ -1,4 +1,5 @@
 //! Adding tasks and plans, and steering them.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;

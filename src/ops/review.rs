@@ -1,4 +1,5 @@
 //! Checking work, reviewing it, and merging it.
+
 use serde::Serialize;
 
 use super::{

@@ -1,4 +1,5 @@
 //! Sending a message, and replying to one.
+
 use std::path::PathBuf;
 
 use super::{

@@ -1,4 +1,5 @@
 //! Connecting a runtime to a project, and the start of its sessions.
+
 use std::path::PathBuf;
 
 use super::{Operation, flags::one_of, operation::Context};

@@ -1,4 +1,5 @@
 //! An agent's task loop, and where the tasks stand.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 

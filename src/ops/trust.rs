@@ -1,4 +1,5 @@
 //! Whose signatures a receiver believes.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;

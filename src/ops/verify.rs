@@ -1,4 +1,5 @@
 //! Checks signatures against a receiver's pins.
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;

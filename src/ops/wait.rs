@@ -1,4 +1,5 @@
 //! Waits for a message. The time does not count against the agent's task.
+
 use std::time::Duration;
 
 use super::{
@@ -11,7 +12,7 @@ use crate::{
     error::Result,
     mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, wait},
     plan::{Planned, board::Board},
-    remote::Courier,
+    remote::BackgroundSync,
     store,
     task::clock,
     time::{Span, Time},
@@ -61,7 +62,7 @@ impl Operation for Wait {
             cx.caller.warn(&unknown.message);
         }
         cx.settle(&agent.project);
-        let _courier = Courier::start(agent.home(), cx.env);
+        let _syncing = BackgroundSync::start(agent.home(), cx.env);
         let (mut deducted, mut seen, mut offered) = (cx.now, None, None);
         let mail = wait::wait(&agent, &filter, self.timeout, TICK, || {
             if Time::now().seconds_since(deducted) >= DEDUCT_SECONDS {

@@ -1,4 +1,5 @@
 //! What has arrived in an agent's inboxes since the last look.
+
 use super::{Operation, operation::Context};
 use crate::{
     access::Access,

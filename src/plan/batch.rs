@@ -1,6 +1,7 @@
 //! A batch holds the signed bytes of tasks that were added together, and never changes. Its name tells that they were.
 //!
 //! It is JSON lines: a heading, and then one line for each task and agent.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};

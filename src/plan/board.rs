@@ -1,5 +1,6 @@
 //! The board is the one file of a project's open planned tasks. Saving it is what adds a plan or gives a pool's task to
 //! an agent; delivery follows, and can be done again by anyone. Its lock is taken after any agent's.
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, btree_map},
     ops::{Deref, DerefMut},

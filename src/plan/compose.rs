@@ -1,4 +1,5 @@
 //! Writing and signing a task ahead of its delivery.
+
 use serde_json::json;
 
 use super::{batch::Written, planned::Planned};

@@ -1,4 +1,5 @@
 //! A plan as a person writes it: tasks with keys, each after some others.
+
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;

@@ -1,4 +1,5 @@
 //! One task on the board.
+
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;

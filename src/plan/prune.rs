@@ -1,4 +1,5 @@
 //! Removes what ended tasks have left in the project's own files, once it is old.
+
 use std::{collections::HashSet, path::PathBuf};
 
 use super::{

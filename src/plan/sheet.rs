@@ -1,5 +1,6 @@
 //! A sheet holds what has become of one task's work: its branch, check, reviews, merge and cost. A task that has none
 //! of these has no sheet. One that still needs anything is in a folder of its own, so listing those never reads history.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
@@ -40,18 +41,18 @@ pub struct Sheet {
     pub is_given_up: bool,
     pub evidence: Option<Evidence>,
     pub rounds: Vec<Round>,
-    pub snag: Option<Snag>,
+    pub obstacle: Option<Obstacle>,
     pub usage: Usage,
     /// Only a task that the worker has run has this.
     pub run: Option<RunState>,
     /// For each of its agents that lives on another machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub abroad: BTreeMap<AgentName, Abroad>,
+    pub remote: BTreeMap<AgentName, RemoteTask>,
 }
 
 /// A task that was sent to another machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Abroad {
+pub struct RemoteTask {
     /// The digest of its bytes.
     pub sha256: String,
     /// Why its sender has cancelled it, which that machine may not have heard yet.
@@ -68,7 +69,7 @@ pub struct Progress {
     pub commit: Option<String>,
 }
 
-impl Abroad {
+impl RemoteTask {
     pub fn new(sha256: String) -> Self {
         Self { sha256, cancel: None, progress: None }
     }
@@ -121,13 +122,13 @@ pub struct ReviewRuling {
 }
 
 words! {
-    pub enum SnagKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready" }
+    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready" }
 }
 
 /// What a person must see to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Snag {
-    pub kind: SnagKind,
+pub struct Obstacle {
+    pub kind: ObstacleKind,
     pub reason: String,
 }
 
@@ -197,8 +198,8 @@ impl Sheet {
     }
 
     pub fn is_open(&self) -> bool {
-        self.snag.is_some()
-            || self.abroad.values().any(Abroad::is_awaited)
+        self.obstacle.is_some()
+            || self.remote.values().any(RemoteTask::is_awaited)
             || self.is_unmerged()
             || (self.run.is_some() && self.worktree.is_some())
     }

@@ -1,4 +1,5 @@
 //! Knowing a process again, and ending all that belong to one job.
+
 use std::{
     collections::BTreeSet,
     time::{Duration, Instant},

@@ -1,4 +1,5 @@
 //! A job is a command of the user's, watched until it and all its children have ended.
+
 use std::{
     io::{Read, Write},
     os::unix::process::CommandExt,
@@ -45,9 +46,9 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
 });
 
 /// While there is one, a signal to stop is only noted, so that jobs can be ended first. The last one lets it act.
-pub struct Shield(());
+pub struct SignalGuard(());
 
-impl Shield {
+impl SignalGuard {
     pub fn up() -> Self {
         SIGNALS.shields.lock().iter_mut().for_each(|shields| {
             **shields += 1;
@@ -56,7 +57,7 @@ impl Shield {
         Self(())
     }
 
-    pub fn is_struck() -> bool {
+    pub fn was_signalled() -> bool {
         SIGNALS.caught.load(SeqCst) != 0
     }
 
@@ -66,12 +67,12 @@ impl Shield {
     }
 }
 
-impl Drop for Shield {
+impl Drop for SignalGuard {
     fn drop(&mut self) {
         let Ok(mut shields) = SIGNALS.shields.lock() else { return };
         *shields -= 1;
         SIGNALS.is_unshielded.store(*shields == 0, SeqCst);
-        if *shields == 0 && Self::is_struck() {
+        if *shields == 0 && Self::was_signalled() {
             let _ = low_level::emulate_default_handler(SIGNALS.caught.load(SeqCst) as i32);
         }
     }
@@ -137,7 +138,7 @@ impl Job {
         mut hear: impl FnMut(Stream, &str),
         mut goes_on: impl FnMut(&Process) -> bool,
     ) -> Result<JobEnd> {
-        let (_shield, name) = (Shield::up(), self.command.get_program().to_string_lossy().into_owned());
+        let (_shield, name) = (SignalGuard::up(), self.command.get_program().to_string_lossy().into_owned());
         let piped = self
             .command
             .env(MARK, &self.mark)
@@ -157,7 +158,7 @@ impl Job {
             if asked.is_none_or(|at| at.elapsed() >= TICK) {
                 asked = Some(Instant::now());
                 match () {
-                    () if !goes_on(&leader) || Shield::is_struck() => break Ok(JobEnd::Stopped),
+                    () if !goes_on(&leader) || SignalGuard::was_signalled() => break Ok(JobEnd::Stopped),
                     () if began.elapsed() > self.limit => break Ok(JobEnd::TimedOut),
                     () if heard.elapsed() > self.silence => break Ok(JobEnd::FellSilent),
                     () => {}

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 pub use self::{
     identity::{MARK, Process, end},
-    job::{Job, JobEnd, Shield, Stream, shell},
+    job::{Job, JobEnd, SignalGuard, Stream, shell},
 };
 use crate::error::{Result, fail};
 

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     cache::{Blob, Cache},
-    manifest::{Arrived, Ask, Manifest, Parcel},
+    manifest::{Arrived, Ask, MailEntry, Manifest},
     settings::{Remote, SyncState},
 };
 use crate::{
@@ -61,10 +61,10 @@ impl Arrivals<'_> {
         agent.require_here().and_then(|()| agent.existing())
     }
 
-    /// Its text and its sender, if it is what its parcel says and, given a machine, is from an agent who lives there.
-    fn inspect(&self, parcel: &Parcel, bytes: Vec<u8>, machine: Option<&MachineName>) -> Result<(String, Agent)> {
-        let project = self.agent(&parcel.project, &parcel.to)?.project;
-        if store::sha256(&bytes) != parcel.sha256 {
+    /// Its text and its sender, if it is what its entry says and, given a machine, is from an agent who lives there.
+    fn inspect(&self, entry: &MailEntry, bytes: Vec<u8>, machine: Option<&MachineName>) -> Result<(String, Agent)> {
+        let project = self.agent(&entry.project, &entry.to)?.project;
+        if store::sha256(&bytes) != entry.sha256 {
             return Err(fail!("its bytes are not those that were signed for"));
         }
         let message = Message::parse(&bytes).map_err(|_| fail!("it is not a message"))?;
@@ -76,38 +76,38 @@ impl Arrivals<'_> {
         }
     }
 
-    fn deliver(&mut self, parcels: &[(&Parcel, Blob)], machine: Option<&MachineName>) -> Result<()> {
-        for some in parcels.chunks(AT_ONCE) {
+    fn deliver(&mut self, entries: &[(&MailEntry, Blob)], machine: Option<&MachineName>) -> Result<()> {
+        for some in entries.chunks(AT_ONCE) {
             let mut sound = Vec::new();
-            for ((parcel, blob), bytes) in
+            for ((entry, blob), bytes) in
                 some.iter().zip(self.cache.read(&some.iter().map(|(_, blob)| blob).collect::<Vec<_>>())?)
             {
-                match self.inspect(parcel, bytes, machine) {
-                    Ok((text, sender)) => sound.push((self.named(parcel)?, blob, text, sender)),
+                match self.inspect(entry, bytes, machine) {
+                    Ok((text, sender)) => sound.push((self.named(entry)?, blob, text, sender)),
                     Err(error) => self.warnings.push(format!(
                         "a message from {} for {} is not delivered: {error}",
                         machine.map_or("the remote", |it| it),
-                        parcel.to
+                        entry.to
                     )),
                 }
             }
             // The sender's copy is how the tasks that wait for a reply find it.
-            let copies = sound.iter().flat_map(|(parcel, _, text, sender)| {
-                [self.staged(&parcel.key()), sender.outbox().join(&parcel.file)].map(|path| (path, &**text))
+            let copies = sound.iter().flat_map(|(entry, _, text, sender)| {
+                [self.staged(&entry.key()), sender.outbox().join(&entry.file)].map(|path| (path, &**text))
             });
             store::create_all(&copies.collect::<Vec<_>>())?;
-            store::create_all(&sound.iter().map(|(parcel, ..)| (self.mark(&parcel.key()), "")).collect::<Vec<_>>())?;
-            for (parcel, blob, ..) in &sound {
+            store::create_all(&sound.iter().map(|(entry, ..)| (self.mark(&entry.key()), "")).collect::<Vec<_>>())?;
+            for (entry, blob, ..) in &sound {
                 let unhandled = &mut self.state.unhandled.mail;
-                unhandled.retain(|arrived| arrived.parcel != *parcel);
-                unhandled.push(Arrived { parcel: parcel.clone(), blob: blob.name.clone(), serial: self.state.serial });
+                unhandled.retain(|arrived| arrived.entry != *entry);
+                unhandled.push(Arrived { entry: entry.clone(), blob: blob.name.clone(), serial: self.state.serial });
             }
             self.forget_handled();
             self.state.save(self.home)?;
-            for (parcel, ..) in &sound {
-                let (agent, staged) = (self.agent(&parcel.project, &parcel.to)?, self.staged(&parcel.key()));
-                if !agent.archive().join(&parcel.file).exists()
-                    && store::move_new(&staged, &agent.inbox().join(&parcel.file))?
+            for (entry, ..) in &sound {
+                let (agent, staged) = (self.agent(&entry.project, &entry.to)?, self.staged(&entry.key()));
+                if !agent.archive().join(&entry.file).exists()
+                    && store::move_new(&staged, &agent.inbox().join(&entry.file))?
                 {
                     self.delivered += 1;
                 } else {
@@ -119,26 +119,25 @@ impl Arrivals<'_> {
     }
 
     /// With a name that no other message of its agent has.
-    fn named(&self, parcel: &Parcel) -> Result<Parcel> {
-        let (agent, name) = (self.agent(&parcel.project, &parcel.to)?, parcel.name());
+    fn named(&self, entry: &MailEntry) -> Result<MailEntry> {
+        let (agent, name) = (self.agent(&entry.project, &entry.to)?, entry.name());
         let is_anothers = |folder: PathBuf| {
-            store::read(&folder.join(&name))
-                .map_or(true, |file| file.is_some_and(|file| file.sha256() != parcel.sha256))
+            store::read(&folder.join(&name)).map_or(true, |file| file.is_some_and(|file| file.sha256() != entry.sha256))
         };
         let is_listed = |other: &Arrived| {
-            other.parcel.file == name && other.parcel.to == parcel.to && other.parcel.sha256 != parcel.sha256
+            other.entry.file == name && other.entry.to == entry.to && other.entry.sha256 != entry.sha256
         };
         let is_taken = is_anothers(agent.inbox())
             || is_anothers(agent.archive())
             || self.state.unhandled.mail.iter().any(is_listed);
-        Ok(Parcel { file: if is_taken { format!("{}.yaml", parcel.key()) } else { name }, ..parcel.clone() })
+        Ok(MailEntry { file: if is_taken { format!("{}.yaml", entry.key()) } else { name }, ..entry.clone() })
     }
 
     pub fn forget_handled(&mut self) {
         let mut mail = std::mem::take(&mut self.state.unhandled.mail);
-        mail.retain(|Arrived { parcel, .. }| {
-            self.home.project(parcel.project.clone()).agent(parcel.to.clone()).inbox().join(parcel.name()).exists()
-                || self.staged(&parcel.key()).exists()
+        mail.retain(|Arrived { entry, .. }| {
+            self.home.project(entry.project.clone()).agent(entry.to.clone()).inbox().join(entry.name()).exists()
+                || self.staged(&entry.key()).exists()
         });
         let dropped = mail.drain(..mail.len().saturating_sub(MOST_UNHANDLED)).map(|arrived| arrived.serial).max();
         self.state.unhandled.forgotten = self.state.unhandled.forgotten.max(dropped.unwrap_or_default());
@@ -147,24 +146,19 @@ impl Arrivals<'_> {
 
     /// Delivers what a trusted machine has for this one. Returns the receipts.
     pub fn receive(&mut self, manifest: &Manifest, commit: &str) -> Result<BTreeSet<String>> {
-        let offered = manifest.to.get(&self.remote.machine).map_or(&[][..], |bag| &bag.mail);
+        let offered = manifest.to.get(&self.remote.machine).map_or(&[][..], |section| &section.mail);
         let mut names = HashSet::new();
         // Of two with one name, the second waits for the next sync, when the name is seen to be taken.
         let new: Vec<_> = offered
             .iter()
-            .filter(|parcel| {
-                !self.has_arrived(&parcel.key()) && names.insert((&parcel.project, &parcel.to, parcel.name()))
-            })
+            .filter(|entry| !self.has_arrived(&entry.key()) && names.insert((&entry.project, &entry.to, entry.name())))
             .collect();
         if !new.is_empty() {
             let blobs = self.cache.mail(commit)?;
             let found: Vec<_> = new
                 .iter()
-                .filter_map(|parcel| {
-                    Some((
-                        *parcel,
-                        blobs.get(&parcel.sha256).filter(|blob| blob.size <= store::MAX_FILE_BYTES)?.clone(),
-                    ))
+                .filter_map(|entry| {
+                    Some((*entry, blobs.get(&entry.sha256).filter(|blob| blob.size <= store::MAX_FILE_BYTES)?.clone()))
                 })
                 .collect();
             self.warnings.extend((found.len() < new.len()).then(|| {
@@ -172,29 +166,29 @@ impl Arrivals<'_> {
             }));
             self.deliver(&found, Some(&manifest.machine))?;
         }
-        Ok(offered.iter().map(Parcel::key).filter(|key| self.has_arrived(key)).collect())
+        Ok(offered.iter().map(MailEntry::key).filter(|key| self.has_arrived(key)).collect())
     }
 
     /// Brings a home that was restored from an old copy up to what its own branch says: the mail that it has handled
     /// since is put away, and that which it had not handled is delivered again.
     pub fn catch_up(&mut self, own: &Manifest) -> Result<()> {
-        let unhandled: HashSet<_> = own.unhandled.mail.iter().map(|arrived| arrived.parcel.key()).collect();
-        for Arrived { parcel, serial, .. } in &self.state.unhandled.mail {
+        let unhandled: HashSet<_> = own.unhandled.mail.iter().map(|arrived| arrived.entry.key()).collect();
+        for Arrived { entry, serial, .. } in &self.state.unhandled.mail {
             if *serial > own.unhandled.forgotten
-                && !unhandled.contains(&parcel.key())
-                && let Ok(agent) = self.agent(&parcel.project, &parcel.to)
+                && !unhandled.contains(&entry.key())
+                && let Ok(agent) = self.agent(&entry.project, &entry.to)
             {
-                let (waiting, archived) = (agent.inbox().join(parcel.name()), agent.archive().join(parcel.name()));
+                let (waiting, archived) = (agent.inbox().join(entry.name()), agent.archive().join(entry.name()));
                 if waiting.exists() && !store::move_new(&waiting, &archived)? {
                     store::remove(&waiting)?;
                 }
             }
         }
         let lost: Vec<_> =
-            own.unhandled.mail.iter().filter(|arrived| !self.has_arrived(&arrived.parcel.key())).collect();
+            own.unhandled.mail.iter().filter(|arrived| !self.has_arrived(&arrived.entry.key())).collect();
         let blobs = self.cache.find(&lost.iter().map(|arrived| arrived.blob.clone()).collect::<Vec<_>>())?;
         let found: Vec<_> =
-            lost.iter().zip(blobs).filter_map(|(arrived, blob)| Some((&arrived.parcel, blob?))).collect();
+            lost.iter().zip(blobs).filter_map(|(arrived, blob)| Some((&arrived.entry, blob?))).collect();
         self.warnings.extend((found.len() < lost.len()).then(|| {
             format!(
                 "{} that came after this home was copied must be sent again",
@@ -202,10 +196,10 @@ impl Arrivals<'_> {
             )
         }));
         self.deliver(&found, None)?;
-        let handled = own.to.values().flat_map(|bag| &bag.receipts).filter(|key| !unhandled.contains(*key));
+        let handled = own.to.values().flat_map(|section| &section.receipts).filter(|key| !unhandled.contains(*key));
         store::create_all(&handled.map(|key| (self.mark(key), "")).collect::<Vec<_>>())?;
         let missing = |arrived: &&Arrived| {
-            !self.state.unhandled.mail.iter().any(|known| known.parcel.key() == arrived.parcel.key())
+            !self.state.unhandled.mail.iter().any(|known| known.entry.key() == arrived.entry.key())
         };
         let missing: Vec<_> = own.unhandled.mail.iter().filter(missing).cloned().collect();
         self.state.unhandled.mail.extend(missing);

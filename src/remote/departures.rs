@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::manifest::{Ask, Bag, Parcel};
+use super::manifest::{Ask, MailEntry, Section};
 use crate::{
     error::Result,
     message::Message,
     name::{AgentName, MachineName},
-    plan::sheet::{Abroad, Sheet},
+    plan::sheet::{RemoteTask, Sheet},
     store,
     workspace::{Project, elsewhere::Elsewhere},
 };
@@ -18,7 +18,7 @@ const MOST_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct Departures {
-    pub bags: BTreeMap<MachineName, Bag>,
+    pub sections: BTreeMap<MachineName, Section>,
     /// By digest.
     pub texts: BTreeMap<String, String>,
     pub confirmed: usize,
@@ -37,15 +37,15 @@ pub fn unsent(projects: &[Project]) -> Result<BTreeMap<MachineName, usize>> {
 }
 
 /// What each trusted machine has for this one.
-type Heard<'a> = &'a BTreeMap<MachineName, Bag>;
+type Heard<'a> = &'a BTreeMap<MachineName, Section>;
 
-fn ask(project: &Project, id: &str, to: &AgentName, abroad: &Abroad) -> Ask {
+fn ask(project: &Project, id: &str, to: &AgentName, remote: &RemoteTask) -> Ask {
     Ask {
         project: project.name.clone(),
         to: to.clone(),
-        sha256: abroad.sha256.clone(),
+        sha256: remote.sha256.clone(),
         id: id.into(),
-        cancel: abroad.cancel.clone(),
+        cancel: remote.cancel.clone(),
     }
 }
 
@@ -53,14 +53,14 @@ fn ask(project: &Project, id: &str, to: &AgentName, abroad: &Abroad) -> Ask {
 pub fn follow(project: &Project, heard: Heard) -> Result<()> {
     let elsewhere = Elsewhere::read(project)?;
     for sheet in Sheet::open(project)? {
-        for (name, abroad) in sheet.abroad.iter().filter(|(_, abroad)| abroad.is_awaited()) {
+        for (name, remote) in sheet.remote.iter().filter(|(_, remote)| remote.is_awaited()) {
             let progress = elsewhere
                 .agents
                 .get(name)
-                .and_then(|machine| heard.get(machine)?.progress.get(&ask(project, &sheet.id, name, abroad).key()));
-            if progress.is_some() && progress != abroad.progress.as_ref() {
+                .and_then(|machine| heard.get(machine)?.progress.get(&ask(project, &sheet.id, name, remote).key()));
+            if progress.is_some() && progress != remote.progress.as_ref() {
                 Sheet::change(project, &sheet.id, |sheet| {
-                    sheet.abroad.get_mut(name).into_iter().for_each(|abroad| abroad.progress = progress.cloned())
+                    sheet.remote.get_mut(name).into_iter().for_each(|remote| remote.progress = progress.cloned())
                 })?;
             }
         }
@@ -81,14 +81,14 @@ impl Departures {
         let all = elsewhere.agents.clone();
         elsewhere.agents.retain(|_, machine| is_trusted(machine));
         for (name, machine) in &elsewhere.agents {
-            let (agent, bag, bytes) = (
+            let (agent, section, bytes) = (
                 project.agent(name.clone()),
-                self.bags.entry(machine.clone()).or_default(),
+                self.sections.entry(machine.clone()).or_default(),
                 self.bytes.entry(machine.clone()).or_default(),
             );
             let inbox = agent.inbox();
             for (path, file) in store::list_yaml(&inbox)?.iter().map(|file| (file.path(&inbox), file.name.clone())) {
-                if bag.mail.len() >= MOST_MESSAGES || *bytes >= MOST_BYTES {
+                if section.mail.len() >= MOST_MESSAGES || *bytes >= MOST_BYTES {
                     break;
                 }
                 // Only mail leaves, and never what a link leads to.
@@ -109,25 +109,24 @@ impl Departures {
                     ));
                     continue;
                 };
-                let parcel = Parcel {
+                let entry = MailEntry {
                     project: project.name.clone(),
                     to: name.clone(),
                     file,
                     sha256: store::sha256(text.as_bytes()),
                 };
                 if let Some(id) = message.id().filter(|_| message.kind().is_some_and(|kind| kind.starts_work()))
-                    && !Sheet::read(project, id)?.abroad.contains_key(name)
+                    && !Sheet::read(project, id)?.remote.contains_key(name)
                 {
                     Sheet::change(project, id, |sheet| {
-                        sheet.abroad.entry(name.clone()).or_insert(Abroad::new(parcel.sha256.clone()));
+                        sheet.remote.entry(name.clone()).or_insert(RemoteTask::new(entry.sha256.clone()));
                     })?;
                 }
-                if heard.get(machine).is_some_and(|bag| bag.receipts.contains(&parcel.key())) {
+                if heard.get(machine).is_some_and(|section| section.receipts.contains(&entry.key())) {
                     let (same_name, unique) =
-                        (agent.archive().join(&parcel.file), agent.archive().join(format!("{}.yaml", parcel.key())));
+                        (agent.archive().join(&entry.file), agent.archive().join(format!("{}.yaml", entry.key())));
                     let has_it = || {
-                        store::read(&same_name)
-                            .is_ok_and(|file| file.is_some_and(|file| file.sha256() == parcel.sha256))
+                        store::read(&same_name).is_ok_and(|file| file.is_some_and(|file| file.sha256() == entry.sha256))
                     };
                     if !store::move_new(&path, &same_name)? && (has_it() || !store::move_new(&path, &unique)?) {
                         store::remove(&path)?;
@@ -135,19 +134,19 @@ impl Departures {
                     self.confirmed += 1;
                 } else {
                     *bytes += text.len();
-                    self.texts.insert(parcel.sha256.clone(), text);
-                    bag.mail.push(parcel);
+                    self.texts.insert(entry.sha256.clone(), text);
+                    section.mail.push(entry);
                 }
             }
         }
         for sheet in Sheet::open(project)? {
-            for (name, abroad) in sheet.abroad.iter().filter(|(_, abroad)| abroad.is_awaited()) {
+            for (name, remote) in sheet.remote.iter().filter(|(_, remote)| remote.is_awaited()) {
                 elsewhere
                     .agents
                     .get(name)
-                    .and_then(|machine| self.bags.get_mut(machine))
+                    .and_then(|machine| self.sections.get_mut(machine))
                     .into_iter()
-                    .for_each(|bag| bag.asks.push(ask(project, &sheet.id, name, abroad)));
+                    .for_each(|section| section.asks.push(ask(project, &sheet.id, name, remote)));
             }
         }
         Ok(())

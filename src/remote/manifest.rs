@@ -34,7 +34,7 @@ pub struct Manifest {
     pub serial: i64,
     pub projects: BTreeMap<ProjectName, BTreeMap<AgentName, Member>>,
     /// What it has for each other machine.
-    pub to: BTreeMap<MachineName, Bag>,
+    pub to: BTreeMap<MachineName, Section>,
     pub unhandled: Unhandled,
 }
 
@@ -47,8 +47,8 @@ pub struct Member {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Bag {
-    pub mail: Vec<Parcel>,
+pub struct Section {
+    pub mail: Vec<MailEntry>,
     /// The keys of the other's mail that has arrived.
     pub receipts: BTreeSet<String>,
     /// The tasks that it sent and waits to hear of, and by key what it says of the other's.
@@ -58,7 +58,7 @@ pub struct Bag {
 
 /// One message for one agent. Its bytes are `mail/<sha256>` on the branch.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct MailEntry {
     pub project: ProjectName,
     pub to: AgentName,
     pub file: String,
@@ -87,7 +87,7 @@ pub struct Unhandled {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Arrived {
     #[serde(flatten)]
-    pub parcel: Parcel,
+    pub entry: MailEntry,
     /// Git's name for its bytes.
     pub blob: String,
     pub serial: i64,
@@ -98,7 +98,7 @@ fn key(project: &str, to: &str, sha256: &str) -> String {
     store::sha256(format!("{project}/{to}/{sha256}").as_bytes())[..40].into()
 }
 
-impl Parcel {
+impl MailEntry {
     pub fn key(&self) -> String {
         key(&self.project, &self.to, &self.sha256)
     }

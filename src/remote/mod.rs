@@ -3,8 +3,8 @@
 //! killed, or run against a remote that has lost everything.
 
 mod arrivals;
+mod background;
 mod cache;
-mod courier;
 mod departures;
 pub mod manifest;
 pub mod membership;
@@ -12,4 +12,4 @@ mod roster;
 mod settings;
 pub mod sync;
 
-pub use courier::Courier;
+pub use background::BackgroundSync;

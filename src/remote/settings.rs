@@ -35,13 +35,13 @@ pub struct SyncState {
     pub unhandled: Unhandled,
     /// Stands for the agents and keys that were last pinned.
     pub roster: String,
-    pub seen: BTreeMap<MachineName, Sighting>,
+    pub seen: BTreeMap<MachineName, LastSeen>,
     pub synced_at_utc: Option<Time>,
     pub error: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct LastSeen {
     /// The commit of its branch, and what the manifest there says.
     pub commit: String,
     pub fingerprint: Kid,

@@ -9,9 +9,9 @@ use super::{
     arrivals::Arrivals,
     cache::Cache,
     departures::{self, Departures},
-    manifest::{Bag, Manifest},
+    manifest::{Manifest, Section},
     roster,
-    settings::{Remote, Sighting, SyncState},
+    settings::{LastSeen, Remote, SyncState},
 };
 use crate::{
     env::Env,
@@ -76,19 +76,19 @@ impl Exchange<'_> {
                 }
                 _ if name == remote.machine => {}
                 (Ok(manifest), believed) => {
-                    let sighting = Sighting {
+                    let last_seen = LastSeen {
                         commit: tips[&name].clone(),
                         fingerprint: manifest.key.kid(),
                         written_at_utc: manifest.written(),
                     };
                     match believed {
-                        Some(fingerprint) if *fingerprint != sighting.fingerprint => warnings.push(format!(
+                        Some(fingerprint) if *fingerprint != last_seen.fingerprint => warnings.push(format!(
                             "{name} has another key now, and nothing of it is delivered until it is trusted again"
                         )),
                         Some(_) => trusted.push(manifest),
                         None => {}
                     }
-                    state.seen.insert(name, sighting);
+                    state.seen.insert(name, last_seen);
                 }
                 (Err(error), believed) => warnings.extend(believed.map(|_| error.message)),
             }
@@ -128,20 +128,20 @@ impl Exchange<'_> {
         if let Some(own) = own.as_ref().filter(|own| own.serial > arrivals.state.serial) {
             arrivals.catch_up(own)?;
         }
-        let (mut heard, mut answers) = (BTreeMap::new(), BTreeMap::<_, Bag>::new());
+        let (mut heard, mut answers) = (BTreeMap::new(), BTreeMap::<_, Section>::new());
         for other in &others {
-            let (bag, answer) = (
+            let (section, answer) = (
                 other.to.get(&remote.machine).cloned().unwrap_or_default(),
                 answers.entry(other.machine.clone()).or_default(),
             );
             answer.receipts = arrivals.receive(other, &tips[&other.machine])?;
-            for ask in &bag.asks {
+            for ask in &section.asks {
                 match arrivals.answer(ask, &other.machine, env) {
                     Ok(progress) => answer.progress.extend(progress.map(|progress| (ask.key(), progress))),
                     Err(error) => arrivals.warnings.push(format!("{} is not told of a task: {error}", other.machine)),
                 }
             }
-            heard.insert(other.machine.clone(), bag);
+            heard.insert(other.machine.clone(), section);
         }
         arrivals.forget_handled();
         synced.received += arrivals.delivered;
@@ -153,11 +153,11 @@ impl Exchange<'_> {
             review::settle::settle(project, env, warnings);
             departures.pack(project, &heard, |machine| remote.trusted.contains_key(machine), warnings)?;
         }
-        for (machine, Bag { receipts, progress, .. }) in answers {
-            let bag = departures.bags.entry(machine).or_default();
-            (bag.receipts, bag.progress) = (receipts, progress);
+        for (machine, Section { receipts, progress, .. }) in answers {
+            let section = departures.sections.entry(machine).or_default();
+            (section.receipts, section.progress) = (receipts, progress);
         }
-        departures.bags.retain(|_, bag| *bag != Bag::default());
+        departures.sections.retain(|_, section| *section != Section::default());
         synced.confirmed += departures.confirmed;
 
         let (serial, unhandled) = (own.as_ref().map_or(0, |own| own.serial), state.unhandled.clone());
@@ -167,7 +167,7 @@ impl Exchange<'_> {
             key: remote.key.clone(),
             serial,
             projects: members,
-            to: departures.bags,
+            to: departures.sections,
             unhandled,
         };
         let (micros, gap) =

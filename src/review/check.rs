@@ -1,4 +1,5 @@
 //! Running the project's commands, and the evidence that a check leaves.
+
 use std::{
     path::{Path, PathBuf},
     time::{Duration, Instant},

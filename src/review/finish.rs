@@ -1,4 +1,5 @@
 //! `done`, with what must come before it: a check of the tree as it is, and a review of one commit.
+
 use super::{
     check::{self, Site},
     repository::{self, Repository},
@@ -186,5 +187,5 @@ pub fn ask_again(task: &Task, reviewer: Option<&str>, env: &Env, warnings: &mut 
     request::ask(task, &Repository::of(project, &settings)?.git, Range { start, commit }, reviewer, true, &settings)?;
     release::suspend(author, &task.path(), Some(Awaited::Review), Time::now(), env)?;
     cancel::withdraw_request(project, &request.id, "A newer request takes its place.", env, warnings);
-    Ok(Finished { state: done::Standing::InReview, ..Finished::still_running(task) })
+    Ok(Finished { state: done::TaskOutcome::InReview, ..Finished::still_running(task) })
 }

@@ -1,5 +1,6 @@
 //! Merging one commit into the base branch. It is built and checked away from anyone's tree, and the branch then moves
 //! only if it has not moved meanwhile.
+
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -9,7 +10,7 @@ use super::{check::Site, repository::Repository, tidy};
 use crate::{
     error::{Error, Result, fail},
     git::{Git, Worktree},
-    plan::sheet::{Sheet, Snag, SnagKind},
+    plan::sheet::{Obstacle, ObstacleKind, Sheet},
     process,
     setup::project::{Merging, ProjectSettings},
     store::{self, Lock, Versioned},
@@ -62,9 +63,9 @@ impl Move {
         Ok(why.map(|why| format!("{} has uncommitted work in the way: {why}", checkout.display())))
     }
 
-    fn first_obstacle(&self) -> Result<Option<Snag>> {
+    fn first_obstacle(&self) -> Result<Option<Obstacle>> {
         let why = self.checkouts.iter().find_map(|checkout| self.obstacle(checkout).transpose()).transpose()?;
-        Ok(why.map(|reason| Snag { kind: SnagKind::Checkout, reason }))
+        Ok(why.map(|reason| Obstacle { kind: ObstacleKind::Checkout, reason }))
     }
 
     /// Also finishes one that was cut short.
@@ -145,7 +146,7 @@ impl<'a> Merger<'a> {
         self.repository.remove_tree(&folder, None).and(fault)
     }
 
-    fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Snag>> {
+    fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Obstacle>> {
         let Self { project, repository, .. } = self;
         let message =
             format!("Merge: {}\n\nTask: {}", text::one_line(sheet.subject.as_deref().unwrap_or_default()), sheet.id);
@@ -153,8 +154,8 @@ impl<'a> Merger<'a> {
             let from = repository.base_commit()?;
             let (to, conflicts) = repository.join(&from, commit, &message)?;
             if !conflicts.is_empty() {
-                return Ok(Some(Snag {
-                    kind: SnagKind::Conflict,
+                return Ok(Some(Obstacle {
+                    kind: ObstacleKind::Conflict,
                     reason: format!(
                         "it conflicts with {} in {}",
                         repository.base,
@@ -166,16 +167,19 @@ impl<'a> Merger<'a> {
             }
             let mut step = Move { version: Versioned, from, to, checkouts: repository.checkouts()? };
             if self.settings.check.is_some() {
-                let fault = || Ok(self.fault_in(&step.to)?.map(|reason| Snag { kind: SnagKind::Check, reason }));
-                if let Some(snag) = step.first_obstacle()?.map_or_else(fault, |snag| Result::<_>::Ok(Some(snag)))? {
-                    return Ok(Some(snag));
+                let fault =
+                    || Ok(self.fault_in(&step.to)?.map(|reason| Obstacle { kind: ObstacleKind::Check, reason }));
+                if let Some(obstacle) =
+                    step.first_obstacle()?.map_or_else(fault, |obstacle| Result::<_>::Ok(Some(obstacle)))?
+                {
+                    return Ok(Some(obstacle));
                 }
                 step.checkouts = repository.checkouts()?;
             }
             if repository.base_commit()? != step.from {
                 continue;
-            } else if let Some(snag) = step.first_obstacle()? {
-                return Ok(Some(snag));
+            } else if let Some(obstacle) = step.first_obstacle()? {
+                return Ok(Some(obstacle));
             }
             store::save(&project.merging_file(), &step)?;
             let moved = repository.git.run([
@@ -214,20 +218,20 @@ impl<'a> Merger<'a> {
             .as_ref()
             .filter(is_approved)
             .ok_or_else(|| refusal("has no commit to merge: it changed nothing, or its work was not committed"))?;
-        let snag = if sheet.is_merged { None } else { self.attempt(&sheet, commit)? };
-        match &snag {
-            Some(_) => Sheet::change(self.project, id, |sheet| sheet.snag.clone_from(&snag)).map(drop)?,
+        let obstacle = if sheet.is_merged { None } else { self.attempt(&sheet, commit)? };
+        match &obstacle {
+            Some(_) => Sheet::change(self.project, id, |sheet| sheet.obstacle.clone_from(&obstacle)).map(drop)?,
             None => {
                 tidy::tidy(self.project)?;
-                Sheet::change(self.project, id, |sheet| (sheet.is_merged, sheet.snag) = (true, None))?;
+                Sheet::change(self.project, id, |sheet| (sheet.is_merged, sheet.obstacle) = (true, None))?;
             }
         }
 
         Ok(Merged {
             id: id.into(),
-            merged: snag.is_none(),
+            merged: obstacle.is_none(),
             branch: self.repository.base.clone(),
-            reason: snag.map(|snag| snag.reason),
+            reason: obstacle.map(|obstacle| obstacle.reason),
         })
     }
 }
@@ -283,7 +287,8 @@ pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Resul
 
 /// What the owner's standing permission covers.
 pub fn automatic(project: &Project, warnings: &mut Vec<String>) -> Vec<Merged> {
-    let is_wanted = |sheet: &Sheet| sheet.snag.as_ref().is_none_or(|snag| snag.kind == SnagKind::Checkout);
+    let is_wanted =
+        |sheet: &Sheet| sheet.obstacle.as_ref().is_none_or(|obstacle| obstacle.kind == ObstacleKind::Checkout);
     let merges = || {
         let is_allowed = project.open_sheets_dir().exists()
             && ProjectSettings::of(project)?.merge == Merging::Auto

@@ -1,4 +1,5 @@
 //! The project's repository: its base branch, the trees and commits that we make in it, and the references that keep them.
+
 use std::path::{Path, PathBuf};
 
 use crate::{

@@ -1,4 +1,5 @@
 //! Asking for a review of one commit, in the protocol's `review_request`.
+
 use serde_json::json;
 
 use crate::{

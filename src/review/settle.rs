@@ -1,4 +1,5 @@
 //! Acts on the verdicts that have come, whichever tool wrote them, and then delivers what is due.
+
 use super::verdict;
 use crate::{
     env::Env,
@@ -8,7 +9,7 @@ use crate::{
     name::AgentName,
     plan::{
         board::Board,
-        sheet::{Abroad, Sheet},
+        sheet::{RemoteTask, Sheet},
     },
     setup::project::ProjectSettings,
     task::{
@@ -31,7 +32,7 @@ fn conclude(author: &Agent, lease: &Lease, board: &Board, env: &Env, warnings: &
         || round.reviewers.iter().any(has_it)
         || is_planned(&Board::read(project)?)
         || round.reviewers.iter().any(has_it)
-        || Sheet::read(project, &round.request.id)?.abroad.values().any(Abroad::is_awaited);
+        || Sheet::read(project, &round.request.id)?.remote.values().any(RemoteTask::is_awaited);
     let (mail, mentions) =
         (Mailboxes::of_agent(author, now), |bytes: &[u8]| memchr::memmem::find(bytes, b"review_").is_some());
     let told =

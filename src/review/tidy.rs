@@ -1,9 +1,10 @@
 //! Notes what is merged, by us or by a person, and removes the worker's trees that hold nothing else.
+
 use super::repository::{self, KEPT, Repository};
 use crate::{
     error::Result,
     git::Git,
-    plan::sheet::{Sheet, SnagKind},
+    plan::sheet::{ObstacleKind, Sheet},
     setup::project::ProjectSettings,
     store::{self, Lock},
     task::{changes::Uncommitted, locate::Found},
@@ -69,9 +70,9 @@ pub fn tidy(project: &Project) -> Result<()> {
             sheet.commit.clone().filter(|commit| merged.lines().any(|line| line == format!("{kept} {commit}")))
         {
             sheet = Sheet::change(project, &sheet.id, |sheet| {
-                (sheet.is_merged, sheet.snag) = (
+                (sheet.is_merged, sheet.obstacle) = (
                     sheet.commit.as_ref() == Some(&commit),
-                    sheet.snag.take().filter(|snag| snag.kind == SnagKind::Failed),
+                    sheet.obstacle.take().filter(|obstacle| obstacle.kind == ObstacleKind::Failed),
                 );
             })?;
             repository.git.run(["update-ref", "-d", &kept, &commit])?;

@@ -1,4 +1,5 @@
 //! A verdict is the protocol's `review_lgtm` or `review_feedback`. Ours are sent, and read, like any other tool's.
+
 use std::str::FromStr;
 
 use schemars::JsonSchema;

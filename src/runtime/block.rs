@@ -1,4 +1,5 @@
 //! Our one marked block in a Markdown file of the user's.
+
 use std::ops::Range;
 
 use crate::error::{Result, fail};

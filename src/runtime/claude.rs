@@ -1,5 +1,6 @@
 //! Claude Code. Only the main tree's `settings.local.json` is read in every subfolder and worktree, so our hooks are
 //! there.
+
 use std::{
     path::{Path, PathBuf},
     process::Command,

@@ -1,5 +1,6 @@
 //! Codex CLI. Every worktree that has a `.codex` folder runs the main tree's hooks. What names this machine is in the
 //! user's own config.
+
 use std::{
     path::{Path, PathBuf},
     process::Command,

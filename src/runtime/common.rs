@@ -1,4 +1,5 @@
 //! What several runtimes do alike, having followed Claude Code's format.
+
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;

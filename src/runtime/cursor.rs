@@ -1,4 +1,5 @@
 //! Cursor, by its documents alone. We register no hook for it, but it may run those of Claude Code.
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;

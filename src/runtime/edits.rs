@@ -1,4 +1,5 @@
 //! Edits are the planned changes to a runtime's files. They add to the user's text, and overwrite none of it.
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};

@@ -1,5 +1,6 @@
 //! Gemini CLI. It reads a project's settings only in the very folder where it starts, so what must hold in every
 //! subfolder and worktree is in the user's settings. There our hooks do nothing in a repository that was not set up.
+
 use std::{
     path::{Path, PathBuf},
     process::Command,

@@ -1,4 +1,5 @@
 //! A runtime's JSON settings, which may have comments. An edit changes only the values that differ.
+
 use std::path::Path;
 
 use jsonc_parser::{

@@ -1,5 +1,6 @@
 //! How a runtime's settings start this program. They never go by `PATH`, where it may be missing or oacp-cli may come
 //! first, and a file that can be committed names no path of this machine.
+
 use std::path::{Path, PathBuf};
 
 use crate::{

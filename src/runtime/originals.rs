@@ -1,5 +1,6 @@
 //! What each file was before set-up changed it. An edit keeps the layout as far as it can, and these let a removal give
 //! back the rest: a line that had to be broken, a container that was empty, or no file at all.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};

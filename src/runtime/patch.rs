@@ -1,4 +1,5 @@
 //! The files that a patch in Codex's `apply_patch` format changes.
+
 use super::adapter::FileEdit;
 use crate::error::{Result, fail};
 

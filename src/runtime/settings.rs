@@ -1,4 +1,5 @@
 //! Our entries in a runtime's JSON settings. All else there is the user's.
+
 use serde_json::{Value, json};
 
 use super::launch::Registered;

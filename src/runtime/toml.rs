@@ -1,4 +1,5 @@
 //! A runtime's TOML settings. An edit keeps comments and every other key.
+
 use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, TableLike};

@@ -1,4 +1,5 @@
 //! A preset is several settings that belong together.
+
 use std::collections::BTreeMap;
 
 use serde::Serialize;

@@ -1,4 +1,5 @@
 //! A project's own settings. They hold commands to run, so they are policy: signed wherever the project signs.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;

@@ -67,7 +67,7 @@ impl Setup {
     }
 
     /// The marker leads from the repository to the project, and `repo_path` leads back.
-    fn link(&mut self, project: &Project, now: Time) {
+    pub fn link(&mut self, project: &Project, now: Time) {
         let (marker, repo) = (self.edits.repo.join(".oacp"), self.edits.repo.clone());
         if marker.exists() && !marker.is_symlink() {
             let names_it = Env::bare(repo.clone()).copied_marker().is_some_and(|name| name == project.name);

@@ -1,4 +1,5 @@
 //! Commands that leave the machine, change the machine itself, or destroy data.
+
 use super::args::{Args, among};
 
 /// Programs of which only these subcommands, or those that start with one and a hyphen, stay harmless.

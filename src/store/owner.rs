@@ -1,4 +1,5 @@
 //! What one user makes in another's workspace must not lock that one out.
+
 use std::{
     fs::{self, Permissions},
     os::unix::fs::{MetadataExt, PermissionsExt, lchown},

@@ -1,5 +1,6 @@
 //! The system calls that file systems differ in. NFS and Samba have no rename that refuses to replace, Samba cannot sync
 //! a folder, and on macOS most shares cannot flush the drive.
+
 use std::{
     fs::{self, File},
     io,

@@ -1,4 +1,5 @@
 //! A JSON file of our own whose `version` is 1.
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

@@ -1,4 +1,5 @@
 //! What a taker is told besides the message: other agents' words, which are never orders.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 

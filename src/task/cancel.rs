@@ -1,4 +1,5 @@
 //! Ending a task that is no longer wanted. Its work stays where it is.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,7 +26,7 @@ use crate::{
     plan::{
         Status,
         board::Board,
-        sheet::{Abroad, Sheet},
+        sheet::{RemoteTask, Sheet},
     },
     text,
     time::Time,
@@ -128,23 +129,23 @@ pub fn cancel(
             board.cancel(&planned.id)?;
         }
         Found::Received(task)
-            if matches!(task.state, State::Ended(Ending::Done | Ending::Failed)) && sheet.snag.is_some() =>
+            if matches!(task.state, State::Ended(Ending::Done | Ending::Failed)) && sheet.obstacle.is_some() =>
         {
             cancelled = false
         }
         Found::Received(task)
-            if matches!(task.state, State::Abroad(_))
-                || (task.state.status() == Status::Cancelled && !sheet.abroad.is_empty()) =>
+            if matches!(task.state, State::Remote(_))
+                || (task.state.status() == Status::Cancelled && !sheet.remote.is_empty()) =>
         {
             let (agent, sha256) = (task.mail.owner.name.clone(), task.mail.file.sha256());
             Sheet::change(project, &task.id, |sheet| {
-                sheet.abroad.entry(agent).or_insert(Abroad::new(sha256)).cancel = Some(text::head(reason, 1000))
+                sheet.remote.entry(agent).or_insert(RemoteTask::new(sha256)).cancel = Some(text::head(reason, 1000))
             })?;
         }
         Found::Received(task) => received(task, actor, reason, env, warnings)?,
     }
     if sheet.is_open() {
-        Sheet::change(project, &sheet.id, |sheet| (sheet.snag, sheet.is_given_up) = (None, true))?;
+        Sheet::change(project, &sheet.id, |sheet| (sheet.obstacle, sheet.is_given_up) = (None, true))?;
         sheet.end_runs(project);
     }
     if let Some(round) = sheet.rounds.last().filter(|round| round.ruling.is_none()) {

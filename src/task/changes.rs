@@ -1,4 +1,5 @@
 //! What git says that a task has changed, committed or not, whatever the agent or the hook counted.
+
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},

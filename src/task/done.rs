@@ -55,14 +55,14 @@ pub struct Proof<'a> {
 }
 
 words! {
-    pub enum Standing { Done = "done", Error = "error", Paused = "paused", InReview = "in_review", Running = "running" }
+    pub enum TaskOutcome { Done = "done", Error = "error", Paused = "paused", InReview = "in_review", Running = "running" }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finished {
     pub id: String,
     /// `paused` at its checkpoint. `running` if its check failed, or if the worker is to end it.
-    pub state: Standing,
+    pub state: TaskOutcome,
     /// The end of what a failed check printed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_output: Option<String>,
@@ -77,7 +77,7 @@ impl Finished {
         let audit_path = task.stored().map(|stored| stored.path.clone());
         Self {
             id: task.id.clone(),
-            state: Standing::Running,
+            state: TaskOutcome::Running,
             check_output: None,
             reason: None,
             reply_message_id: None,
@@ -127,10 +127,10 @@ pub fn done(
     let reason = record.filter(|_| is_blocked).map(explain::excess);
     let ended = record.filter(|record| record.result.is_closed()).map(|record| &record.result);
     let state = match () {
-        () if is_blocked => Standing::Paused,
-        () if ended.is_none() && (work == Work::ForReview || task.state == State::InReview) => Standing::InReview,
-        () if ended.map_or(report.failed, |run| run.is(record::State::Error)) => Standing::Error,
-        () => Standing::Done,
+        () if is_blocked => TaskOutcome::Paused,
+        () if ended.is_none() && (work == Work::ForReview || task.state == State::InReview) => TaskOutcome::InReview,
+        () if ended.map_or(report.failed, |run| run.is(record::State::Error)) => TaskOutcome::Error,
+        () => TaskOutcome::Done,
     };
     let earlier_reply = ended.and_then(|run| run.later.reply_message_id.clone().flatten());
     let reply = |opener, body| Reply { occasion: "done".into(), opener, body };

@@ -229,7 +229,7 @@ impl Task {
                 "is with its reviewer".into(),
                 "`oacp task show` tells who has it, and `oacp task cancel` ends it".into(),
             ),
-            Refusal::Abroad => {
+            Refusal::Remote => {
                 ("is on another machine".into(), "run this there; `oacp task cancel` works from here".into())
             }
             Refusal::NotInReview => ("is not in review".into(), "`oacp task show` tells where it stands".into()),

@@ -1,4 +1,5 @@
 //! What stops new work: a halt, a budget that is spent, and a runtime that cannot be reached.
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

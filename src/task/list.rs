@@ -180,7 +180,7 @@ impl Row {
         let mut row =
             Self::new(&tasks.agent.project, &task.id, board.get(&task.id), summary, created, task.state.status());
         let sheet = tasks.machine.as_ref().and_then(|_| Sheet::read(&tasks.agent.project, &task.id).ok());
-        if let Some(progress) = sheet.and_then(|mut sheet| sheet.abroad.remove(&tasks.agent.name)?.progress) {
+        if let Some(progress) = sheet.and_then(|mut sheet| sheet.remote.remove(&tasks.agent.name)?.progress) {
             (row.reason, row.branch, row.commit) = (progress.reason, progress.branch, progress.commit);
         }
         Self {
@@ -229,7 +229,7 @@ pub fn list(
         let sent = if tasks.machine.is_some() && !with_ended { Sheet::open(project)? } else { Vec::new() };
         let sent = sent
             .iter()
-            .filter(|sheet| sheet.abroad.contains_key(&agent.name))
+            .filter(|sheet| sheet.remote.contains_key(&agent.name))
             .filter_map(|sheet| tasks.with_id(&sheet.id));
         rows.extend(
             sent.filter(|task| task.mail.folder == Folder::Archive && !task.state.status().has_ended())

@@ -21,7 +21,7 @@ use crate::{
     name::MachineName,
     plan::{
         Status,
-        sheet::{Abroad, Sheet},
+        sheet::{RemoteTask, Sheet},
     },
     signing::jws::PolicyKind,
     store::Stamp,
@@ -163,7 +163,7 @@ impl Tasks {
                 && self.is_copy(&mail, &id, fact),
             record: fact,
             lease: lease.as_ref(),
-            abroad: needs_gate.then(|| self.abroad(&id, !is_archived)).flatten(),
+            remote: needs_gate.then(|| self.remote(&id, !is_archived)).flatten(),
             replied: is_unrecorded.then(|| self.replied(&id)).flatten(),
             now: self.now,
         });
@@ -216,11 +216,11 @@ impl Tasks {
     }
 
     /// Its sheet is made when it is first sent, and pruned once it is old.
-    fn abroad(&self, id: &str, is_unsent: bool) -> Option<Status> {
+    fn remote(&self, id: &str, is_unsent: bool) -> Option<Status> {
         self.machine.as_ref()?;
         let sheet = Sheet::read(&self.agent.project, id).ok();
         sheet
-            .and_then(|sheet| sheet.abroad.get(&self.agent.name).map(Abroad::status))
+            .and_then(|sheet| sheet.remote.get(&self.agent.name).map(RemoteTask::status))
             .or(is_unsent.then_some(Status::Queued))
     }
 
@@ -242,7 +242,7 @@ impl Tasks {
 
     /// How a task ended whose file has left the inbox, be it archived or removed. With no sign of how, it was cancelled.
     pub fn ending(&self, id: &str) -> Result<Ending> {
-        if let Some(status) = self.abroad(id, false) {
+        if let Some(status) = self.remote(id, false) {
             return Ending::named(status).ok_or_else(|| fail!("{id} is {status} on another machine"));
         }
         let recorded = self.records()?.current(id)?.and_then(|Stored { record, .. }| {

@@ -1,4 +1,5 @@
 //! Whose task an id names.
+
 use super::{
     Task, Tasks,
     state::{Pause, State},

@@ -20,7 +20,7 @@ use crate::{
     name::{AgentName, ProjectName},
     plan::{
         board::Board,
-        sheet::{Sheet, SnagKind},
+        sheet::{ObstacleKind, Sheet},
     },
     proposal::{Status, queue},
     store,
@@ -192,19 +192,20 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
     let board = Board::read(project)?;
     let mut blocked = settle::blocked(project, &board, now);
     for sheet in Sheet::open(project)? {
-        let (Some(snag), id) = (&sheet.snag, shell_word(&sheet.id)) else { continue };
-        let (kind, command, note) = match snag.kind {
-            SnagKind::Failed => {
+        let (Some(obstacle), id) = (&sheet.obstacle, shell_word(&sheet.id)) else { continue };
+        let (kind, command, note) = match obstacle.kind {
+            ObstacleKind::Failed => {
                 (Kind::Failed, "task retry", "`oacp task log` shows its run, and `oacp task cancel` gives it up")
             }
-            SnagKind::Conflict | SnagKind::Check => {
+            ObstacleKind::Conflict | ObstacleKind::Check => {
                 (Kind::Merge, "task retry", "that sends it back to its author, and `oacp task cancel` gives it up")
             }
-            SnagKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
+            ObstacleKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
         };
         let waiting =
             blocked.remove(&sheet.id).map(|(_, waiting)| format!("; {}", held_up(&waiting))).unwrap_or_default();
-        let item = item(kind, snag.kind.as_str(), format!("{}{waiting}", snag.reason), &format!("{command} {id}"));
+        let item =
+            item(kind, obstacle.kind.as_str(), format!("{}{waiting}", obstacle.reason), &format!("{command} {id}"));
         items.push(Item {
             id: Some(sheet.id.clone()),
             agent: sheet.agent,

@@ -1,4 +1,5 @@
 //! Adding tasks, handing one to another agent, and trying one again.
+
 use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
@@ -19,7 +20,7 @@ use crate::{
         board::{Board, Editing},
         compose::{self, Addressee, Sender},
         file::Step,
-        sheet::{Sheet, SnagKind},
+        sheet::{ObstacleKind, Sheet},
     },
     setup::project::ProjectSettings,
     store,
@@ -205,14 +206,17 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     found.require_sender_or_person(actor)?;
     let (sheet, settings, name) =
         (Sheet::read(project, found.id())?, ProjectSettings::of(project)?, format!("retry {}", found.id()));
-    let snag = sheet.snag.as_ref().filter(|snag| matches!(snag.kind, SnagKind::Conflict | SnagKind::Check));
+    let obstacle = sheet
+        .obstacle
+        .as_ref()
+        .filter(|obstacle| matches!(obstacle.kind, ObstacleKind::Conflict | ObstacleKind::Check));
     let old = match &found {
         Found::Cancelled(planned) => planned.clone(),
         Found::Received(task) if !task.is_news() => match task.state {
-            State::Ended(ending) if ending != Ending::Done || snag.is_some() || sheet.retried_as.is_some() => {
+            State::Ended(ending) if ending != Ending::Done || obstacle.is_some() || sheet.retried_as.is_some() => {
                 let known = Planned {
                     after: sheet.after.clone(),
-                    pool: sheet.pool.clone().filter(|_| snag.is_none()),
+                    pool: sheet.pool.clone().filter(|_| obstacle.is_none()),
                     ..Planned::of_mail(&task.mail)
                 };
                 Board::read(project)?.get(&task.id).filter(|planned| planned.batch.is_some()).cloned().unwrap_or(known)
@@ -235,10 +239,10 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     };
     let (to, (mail, sender)) =
         (Addressee::named(to.unwrap_or(&old.addressee()), project, &settings)?, original(project, found, now)?);
-    let subject = if snag.is_some() { format!("Make it merge: {}", old.subject) } else { old.subject.clone() };
+    let subject = if obstacle.is_some() { format!("Make it merge: {}", old.subject) } else { old.subject.clone() };
     let mut draft =
         Draft::new(sender.agent.name.clone(), to.agents[0].clone(), old.kind, &subject, mail.message.body().into());
-    if let Some(commit) = snag.and(sheet.commit.as_ref()) {
+    if let Some(commit) = obstacle.and(sheet.commit.as_ref()) {
         let task = format!(
             "The work below is done, in commit {commit}, but no longer fits the base branch. Bring the two together, and keep what each meant."
         );
@@ -247,7 +251,7 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     (draft.priority, draft.conversation_id) = (old.priority, sender.conversations(1, now)?.next());
     let (mut awaited, mut after) = (Vec::new(), Vec::new());
     for (id, planned) in
-        old.after.iter().filter(|_| snag.is_none()).filter_map(|id| prerequisite(project, id, now).ok())
+        old.after.iter().filter(|_| obstacle.is_none()).filter_map(|id| prerequisite(project, id, now).ok())
     {
         after.push(id);
         awaited.extend(planned);
@@ -258,8 +262,8 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     if let Some(mut ids) = board.added(&name)? {
         assigned.id = ids.remove("").unwrap_or_default();
     } else {
-        if let Some(snag) = snag {
-            Sheet::change(project, &planned.id, |new| new.mends = Some((sheet.id.clone(), snag.reason.clone())))?;
+        if let Some(obstacle) = obstacle {
+            Sheet::change(project, &planned.id, |new| new.mends = Some((sheet.id.clone(), obstacle.reason.clone())))?;
         }
         board.keep(awaited);
         for other in board.tasks.values_mut().filter(|other| other.waiting_for.contains(&old.id)) {
@@ -272,6 +276,6 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
         }
         board.add(&name, [(String::new(), planned.id.clone())].into(), vec![(planned, texts)])?;
     }
-    Sheet::change(project, &old.id, |sheet| (sheet.retried_as, sheet.snag) = (Some(assigned.id.clone()), None))?;
+    Sheet::change(project, &old.id, |sheet| (sheet.retried_as, sheet.obstacle) = (Some(assigned.id.clone()), None))?;
     Ok(assigned)
 }

@@ -1,4 +1,5 @@
 //! Brings the board up to date with the tasks that it is about. Any command may, so none that dies leaves a task behind.
+
 use std::collections::BTreeMap;
 
 use super::{

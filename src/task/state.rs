@@ -29,7 +29,7 @@ pub struct Facts<'a> {
     /// For an archived task with no record, what the receiver's reply says of it.
     pub replied: Option<Ending>,
     /// For a task whose agent lives on another machine, where it was last said to stand.
-    pub abroad: Option<Status>,
+    pub remote: Option<Status>,
     pub now: Time,
 }
 
@@ -68,7 +68,7 @@ pub enum State {
     /// Something else archived it while its record was open.
     LeftOpen,
     /// Its agent lives on another machine, where it stands like this.
-    Abroad(Status),
+    Remote(Status),
     Ended(Ending),
 }
 
@@ -137,7 +137,7 @@ impl State {
                 () if facts.is_expired => Self::ExpiredNews,
                 () => Self::News,
             },
-            _ if let Some(status) = facts.abroad => Ending::named(status).map_or(Self::Abroad(status), Self::Ended),
+            _ if let Some(status) = facts.remote => Ending::named(status).map_or(Self::Remote(status), Self::Ended),
             _ if facts.is_archived => Self::archived(facts),
             RecordFact::Found { record, same_bytes: false, .. }
                 if lease.is_some_and(|lease| lease.set_aside.is_some())
@@ -218,7 +218,7 @@ impl State {
             Self::InReview => Status::InReview,
             Self::Paused(_) => Status::Paused,
             Self::LeftOpen => Status::Cancelled,
-            Self::Abroad(status) => status,
+            Self::Remote(status) => status,
             Self::Closing { ending, .. } | Self::Ended(ending) => match ending {
                 Ending::Done => Status::Done,
                 Ending::Failed => Status::Failed,

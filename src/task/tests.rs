@@ -1,4 +1,5 @@
 //! The table by property: after any commands, kills and clock steps, each task has one state and a way out of it.
+
 use proptest::prelude::*;
 
 use super::{

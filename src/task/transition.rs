@@ -90,7 +90,7 @@ pub enum Refusal {
     HasOpenRecord,
     NotATask,
     /// Its agent lives on another machine.
-    Abroad,
+    Remote,
     Archived,
     Ended,
 }
@@ -144,7 +144,7 @@ type Writes = Result<&'static [Write], Refusal>;
 fn take(state: State, is_busy: bool) -> Writes {
     let if_free = |writes: &'static [Write]| if is_busy { Err(Refusal::Busy) } else { Ok(writes) };
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News => Ok(&[FreeClaims, StartLease, GiveLease]),
         State::Closing { is_leased: true, .. } => Ok(TIDY),
         State::Closing { ending: Ending::Declined, .. } => Err(Refusal::Ended),
@@ -165,7 +165,7 @@ fn take(state: State, is_busy: bool) -> Writes {
 
 fn done(state: State, work: Work) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News | State::TakenNews | State::ExpiredNews | State::Ended(Ending::Done | Ending::Failed) => {
             Ok(END_UNRECORDED)
         }
@@ -194,7 +194,7 @@ fn done(state: State, work: Work) -> Writes {
 
 fn release(state: State) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News | State::TakenNews | State::ExpiredNews => Ok(&[FreeClaims, RemoveLease]),
         State::Running { is_fresh: true } => Ok(UNDO),
         State::Running { is_fresh: false }
@@ -213,7 +213,7 @@ fn release(state: State) -> Writes {
 
 fn archive(state: State) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News | State::TakenNews | State::ExpiredNews | State::Paused(Pause::Expired { is_judged: false }) => {
             Ok(&[Archive, FreeClaims, RemoveLease])
         }
@@ -226,7 +226,7 @@ fn archive(state: State) -> Writes {
 
 fn approve(state: State, sets_scope: bool) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::Paused(Pause::Gate | Pause::Workspace) | State::LeftOpen => Ok(&[SaveRecord]),
         State::Paused(Pause::Checkpoint { .. }) => Ok(&[SaveRecord, FollowScope]),
         State::Paused(Pause::Asked) => Ok(&[SaveRecord, SaveLease]),
@@ -246,7 +246,7 @@ fn approve(state: State, sets_scope: bool) -> Writes {
 
 fn decline(state: State) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::Paused(Pause::Replay) => Ok(&[Discard, RemoveLease]),
         State::Paused(Pause::Held) => Ok(&[SaveRecord, Discard, ClearEnvelope, FreeClaims, RemoveLease]),
         State::Paused(Pause::Damaged | Pause::Expired { is_judged: false })
@@ -263,7 +263,7 @@ fn decline(state: State) -> Writes {
 
 fn cancel(state: State) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
         State::Closing { ending: Ending::Cancelled, .. } | State::Ended(Ending::Cancelled) => Ok(TIDY),
         State::Closing { .. } | State::Ended(_) => Err(Refusal::Ended),
@@ -274,7 +274,7 @@ fn cancel(state: State) -> Writes {
 
 fn recall(state: State) -> Writes {
     match state {
-        State::Abroad(_) => Err(Refusal::Abroad),
+        State::Remote(_) => Err(Refusal::Remote),
         State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
         State::Running { .. } | State::Finished | State::Paused(Pause::Checkpoint { is_finished: true }) => {
             Err(Refusal::UnderWay)

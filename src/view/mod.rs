@@ -1,6 +1,6 @@
 //! The live view in a terminal. It shows what the operations report, and each key that acts calls one of them.
 
-mod desk;
+mod calls;
 mod draw;
 mod model;
 mod terminal;

@@ -9,15 +9,15 @@ use std::{
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use super::{
-    desk::Desk,
+    calls::Calls,
     draw,
     model::{Effect, Model, Page, Tab},
 };
 use crate::{
     env::Env,
     error::{Error, Result, fail},
-    process::Shield,
-    remote::Courier,
+    process::SignalGuard,
+    remote::BackgroundSync,
     store,
     store::FolderWatcher,
     task::status,
@@ -53,8 +53,8 @@ fn told(error: Error) -> String {
     format!("{error}{}", error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default())
 }
 
-fn turn(desk: &Desk, model: &mut Model) {
-    let page = model.choice().map(|choice| desk.page(choice, model.tab));
+fn turn(calls: &Calls, model: &mut Model) {
+    let page = model.choice().map(|choice| calls.page(choice, model.tab));
     model.page = page
         .transpose()
         .unwrap_or_else(|error| Some(Page { lines: vec![told(error)], digest: None }))
@@ -62,7 +62,7 @@ fn turn(desk: &Desk, model: &mut Model) {
 }
 
 pub fn show(project: Project, since: String, env: Env) -> Result<()> {
-    let (shield, (wake, woken), has_colour) = (Shield::up(), mpsc::channel(), env.var("NO_COLOR").is_none());
+    let (signals, (wake, woken), has_colour) = (SignalGuard::up(), mpsc::channel(), env.var("NO_COLOR").is_none());
     for folder in
         project.agents()?.iter().map(Agent::leases_dir).chain([project.open_sheets_dir(), project.run_logs_dir()])
     {
@@ -71,11 +71,11 @@ pub fn show(project: Project, since: String, env: Env) -> Result<()> {
     }
     relay(status::watcher(&project)?, wake.clone(), || Wake::Changed);
     relay(FolderWatcher::on([project.run_logs_dir()]), wake.clone(), || Wake::Logged);
-    let _courier = Courier::start(&project.home, &env);
-    let (mut model, desk) =
-        (Model::new(project.name.to_string()), &Desk { project, since, env, warning: Default::default() });
-    desk.load(&mut model)?;
-    turn(desk, &mut model);
+    let _syncing = BackgroundSync::start(&project.home, &env);
+    let (mut model, calls) =
+        (Model::new(project.name.to_string()), &Calls { project, since, env, warning: Default::default() });
+    calls.load(&mut model)?;
+    turn(calls, &mut model);
 
     let outcome = thread::scope(|scope| {
         let _restore = Restore;
@@ -85,13 +85,13 @@ pub fn show(project: Project, since: String, env: Env) -> Result<()> {
             keys.send(Wake::HungUp).is_ok()
         });
         let (mut loaded, mut is_stale, mut is_page_stale, mut is_drawn) = (Instant::now(), false, false, false);
-        while !Shield::is_struck() {
+        while !SignalGuard::was_signalled() {
             // While a person is asked, what they are asked about holds still.
             if model.asking.is_none() && loaded.elapsed() >= if is_stale || is_page_stale { TICK } else { UNPROMPTED } {
                 if is_stale || !is_page_stale {
-                    desk.load(&mut model).unwrap_or_else(|error| model.notice = told(error));
+                    calls.load(&mut model).unwrap_or_else(|error| model.notice = told(error));
                 }
-                turn(desk, &mut model);
+                turn(calls, &mut model);
                 (loaded, is_stale, is_page_stale, is_drawn) = (Instant::now(), false, false, false);
             }
             if !std::mem::replace(&mut is_drawn, true) {
@@ -101,11 +101,12 @@ pub fn show(project: Project, since: String, env: Env) -> Result<()> {
                 Ok(Wake::Terminal(Event::Key(key))) if key.kind != KeyEventKind::Release => {
                     match model.press(key) {
                         Effect::None => {}
-                        Effect::Turn => turn(desk, &mut model),
+                        Effect::Turn => turn(calls, &mut model),
                         Effect::Quit => break,
                         Effect::Do(order) => {
                             let wake = wake.clone();
-                            scope.spawn(move || wake.send(Wake::Obeyed(desk.obey(order).unwrap_or_else(told))).is_ok());
+                            scope
+                                .spawn(move || wake.send(Wake::Obeyed(calls.obey(order).unwrap_or_else(told))).is_ok());
                             model.notice = "Working on it…".into();
                         }
                     }
@@ -121,6 +122,6 @@ pub fn show(project: Project, since: String, env: Env) -> Result<()> {
         }
         std::io::Result::Ok(())
     });
-    shield.absorb();
+    signals.absorb();
     outcome.map_err(|error| fail!("the terminal failed: {error}"))
 }

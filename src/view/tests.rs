@@ -48,7 +48,8 @@ fn screen(model: &mut Model, width: u16, height: u16) -> String {
     let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
     terminal.draw(|frame| draw(frame, model, false)).unwrap();
     assert!(terminal.backend().buffer().content.iter().all(|cell| cell.fg == Color::Reset));
-    terminal.backend().to_string()
+    // The test backend cannot print a screen with no columns.
+    if width == 0 { String::new() } else { terminal.backend().to_string() }
 }
 
 fn press(model: &mut Model, keys: &str) -> Effect {

@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    crew::{Crew, Happening, Runner},
     prompt,
     run::{Run, RunEnd},
     tree,
+    worker::{EventKind, Runner, Worker},
 };
 use crate::{
     envelope::state::Envelope,
@@ -21,7 +21,7 @@ use crate::{
     },
     plan::{
         run_log,
-        sheet::{Said, Sheet, Snag, SnagKind},
+        sheet::{Obstacle, ObstacleKind, Said, Sheet},
     },
     review::{
         check::{self, Site},
@@ -29,7 +29,9 @@ use crate::{
     },
     setup::project::ProjectSettings,
     store,
-    task::{State, Task, changes::Uncommitted, done::Standing, limits, limits::Backoff, release, settle, take::Taken},
+    task::{
+        State, Task, changes::Uncommitted, done::TaskOutcome, limits, limits::Backoff, release, settle, take::Taken,
+    },
     text,
     text::shell_word,
     time::{Span, Time},
@@ -42,7 +44,7 @@ const KILLS: usize = 5;
 const AFTERWORD: Duration = Duration::from_secs(60);
 
 pub struct Assignment<'a> {
-    crew: &'a Crew,
+    worker: &'a Worker,
     task: Task,
     /// When its message was first seen to have left the inbox.
     left: Cell<Option<Instant>>,
@@ -61,8 +63,8 @@ fn ask(question: String) -> Break {
 }
 
 impl<'a> Assignment<'a> {
-    pub fn new(crew: &'a Crew, task: Task) -> Self {
-        Self { crew, task, left: Cell::new(None) }
+    pub fn new(worker: &'a Worker, task: Task) -> Self {
+        Self { worker, task, left: Cell::new(None) }
     }
 
     fn agent(&self) -> &Agent {
@@ -70,12 +72,12 @@ impl<'a> Assignment<'a> {
     }
 
     fn change(&self, edit: impl FnOnce(&mut Sheet)) -> Result<Sheet> {
-        Sheet::change(&self.crew.project, &self.task.id, edit)
+        Sheet::change(&self.worker.project, &self.task.id, edit)
     }
 
-    fn tell(&self, event: Happening, detail: &str) {
+    fn tell(&self, event: EventKind, detail: &str) {
         let _ = run_log::append(
-            &self.crew.project,
+            &self.worker.project,
             &self.task.id,
             &format!(
                 "== {} {} {event}: {}",
@@ -84,7 +86,7 @@ impl<'a> Assignment<'a> {
                 text::one_line(detail.lines().next().unwrap_or_default())
             ),
         );
-        self.crew.tell(Some(&self.agent().name), Some(&self.task.id), event, detail);
+        self.worker.tell(Some(&self.agent().name), Some(&self.task.id), event, detail);
     }
 
     fn has_ended(&self) -> bool {
@@ -93,22 +95,22 @@ impl<'a> Assignment<'a> {
 
     fn goes_on(&self) -> bool {
         self.left.set(self.left.get().or_else(|| self.has_ended().then(Instant::now)));
-        self.crew.goes_on() && self.left.get().is_none_or(|since| !self.task.is_work() && since.elapsed() < AFTERWORD)
+        self.worker.goes_on() && self.left.get().is_none_or(|since| !self.task.is_work() && since.elapsed() < AFTERWORD)
     }
 
     pub fn carry_out(&self, runner: &Runner, taken: &Taken) -> Result<()> {
-        let (agent, env, path) = (self.agent(), &self.crew.env, self.task.path());
+        let (agent, env, path) = (self.agent(), &self.worker.env, self.task.path());
         let pause = match self.work(runner, taken) {
             Ok(None) => None,
             _ if self.has_ended() => {
                 self.tell(
-                    if self.task.is_work() { Happening::Stopped } else { Happening::Done },
+                    if self.task.is_work() { EventKind::Stopped } else { EventKind::Done },
                     &self.task.mail.summary().subject,
                 );
                 None
             }
             Ok(pause) => pause,
-            Err(_) if !self.crew.goes_on() => Some(Break::Later("it can be taken again")),
+            Err(_) if !self.worker.goes_on() => Some(Break::Later("it can be taken again")),
             Err(error) => Some(ask(format!("the worker cannot go on with it: {error}"))),
         };
         match pause {
@@ -116,7 +118,7 @@ impl<'a> Assignment<'a> {
             Some(Break::Ask(question)) => release::suspend(agent, &path, Some(question), Time::now(), env)?,
             Some(Break::Later(why)) => {
                 release::suspend(agent, &path, None, Time::now(), env)?;
-                self.tell(Happening::Stopped, why);
+                self.tell(EventKind::Stopped, why);
             }
             Some(Break::Outage(why)) => {
                 let until = Backoff::lengthen(
@@ -127,7 +129,7 @@ impl<'a> Assignment<'a> {
                 )?;
                 release::suspend(agent, &path, None, Time::now(), env)?;
                 settle::return_to_pool(agent, &self.task.id, |state| state == State::Admitted, env)?;
-                self.tell(Happening::Stopped, &format!("its runtime is tried again at {until}"));
+                self.tell(EventKind::Stopped, &format!("its runtime is tried again at {until}"));
             }
         }
         if let Some(tree) =
@@ -145,7 +147,7 @@ impl<'a> Assignment<'a> {
         let (baseline, mut kills) = (tree::open(task, taken, &settings, goes_on)?, 0);
         let minutes = 2 * taken.scope.as_ref().map_or(1, |scope| scope.estimated_minutes.clamp(1, 100_000));
         let run =
-            Run { crew: self.crew, task, tree: &baseline.tree, limit: Duration::from_secs(60 * minutes), goes_on };
+            Run { worker: self.worker, task, tree: &baseline.tree, limit: Duration::from_secs(60 * minutes), goes_on };
         loop {
             let until = Time::now() + Span::of_seconds((run.limit + 2 * settings.time_limit()).as_secs() as i64);
             release::amend_lease(agent, &task.path(), |lease| {
@@ -158,9 +160,9 @@ impl<'a> Assignment<'a> {
                 } else if !limits::reserve_run(agent, &task.id, Time::now())? {
                     return Ok(Some(Break::Later("a budget is spent")));
                 }
-                self.tell(Happening::Started, &task.mail.summary().subject);
-                let program = self.crew.env.program()?;
-                let oacp = if self.crew.env.which("oacp").as_ref() == Some(&program) {
+                self.tell(EventKind::Started, &task.mail.summary().subject);
+                let program = self.worker.env.program()?;
+                let oacp = if self.worker.env.which("oacp").as_ref() == Some(&program) {
                     "oacp".into()
                 } else {
                     program.to_string_lossy()
@@ -236,7 +238,7 @@ impl<'a> Assignment<'a> {
 
     /// Commits and checks the work. Returns false if it is to be run again.
     fn is_ready(&self, baseline: &Baseline, settings: &ProjectSettings) -> Result<bool> {
-        let (project, id, tree) = (&self.crew.project, &self.task.id, &baseline.tree);
+        let (project, id, tree) = (&self.worker.project, &self.task.id, &baseline.tree);
         let (has_changed, sheet) = (tree::commit(&self.task, baseline)?, Sheet::read(project, id)?);
         let (Some(run), Some(Said { failed: false, .. })) = (&sheet.run, sheet.said()) else { return Ok(true) };
         let failure = match (&tree::unresolved(tree, &run.conflicts)[..], &settings.check) {
@@ -273,27 +275,27 @@ impl<'a> Assignment<'a> {
                 .for_each(|run| (run.attempts, run.failure) = (run.attempts + 1, Some(failure.clone())));
         })?;
         if !is_last {
-            self.tell(Happening::Retried, &failure);
+            self.tell(EventKind::Retried, &failure);
         }
         Ok(is_last)
     }
 
     /// Ends it through `done`, with what its last run said.
     pub fn close(&self) -> Result<()> {
-        let (agent, said) = (self.agent(), Sheet::read(&self.crew.project, &self.task.id)?.said().cloned());
+        let (agent, said) = (self.agent(), Sheet::read(&self.worker.project, &self.task.id)?.said().cloned());
         let (body, failed) = (
             said.as_ref().map(|said| said.text.clone()).filter(|text| !text.is_empty()),
             said.is_some_and(|said| said.failed),
         );
         if failed && self.task.is_work() {
             self.change(|sheet| {
-                sheet.snag = Some(Snag {
-                    kind: SnagKind::Failed,
+                sheet.obstacle = Some(Obstacle {
+                    kind: ObstacleKind::Failed,
                     reason: text::tail(body.as_deref().unwrap_or("it could not be done"), 600).into(),
                 })
             })?;
         }
-        let finished = self.crew.run(Done {
+        let finished = self.worker.run(Done {
             id: self.task.path(),
             body: Body::literal(body.clone()),
             files_touched: None,
@@ -301,11 +303,11 @@ impl<'a> Assignment<'a> {
             who: Who::of(agent),
         })?;
         match finished.state {
-            Standing::Running => return Err(fail!("{}", finished.reason.unwrap_or_default())),
-            Standing::Paused => return release::release(agent, &self.task.path(), &self.crew.env).map(drop),
-            Standing::InReview => self.tell(Happening::InReview, &self.task.mail.summary().subject),
-            Standing::Done => self.tell(Happening::Done, &self.task.mail.summary().subject),
-            Standing::Error => self.tell(Happening::Failed, &body.unwrap_or_default()),
+            TaskOutcome::Running => return Err(fail!("{}", finished.reason.unwrap_or_default())),
+            TaskOutcome::Paused => return release::release(agent, &self.task.path(), &self.worker.env).map(drop),
+            TaskOutcome::InReview => self.tell(EventKind::InReview, &self.task.mail.summary().subject),
+            TaskOutcome::Done => self.tell(EventKind::Done, &self.task.mail.summary().subject),
+            TaskOutcome::Error => self.tell(EventKind::Failed, &body.unwrap_or_default()),
         }
         self.change(|sheet| sheet.run.iter_mut().for_each(|run| (run.attempts, run.failure) = (0, None))).map(drop)
     }

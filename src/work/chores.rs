@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Mutex, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::crew::{Crew, Happening, Look};
+use super::worker::{EventKind, Look, Worker};
 use crate::{
     error::Result,
     ops::{
@@ -14,9 +14,9 @@ use crate::{
         flags::Who,
         plan::{Retry, Steered},
     },
-    plan::sheet::{Sheet, SnagKind},
+    plan::sheet::{ObstacleKind, Sheet},
     process,
-    process::Shield,
+    process::SignalGuard,
     review,
     review::{merge, tidy},
     setup::project::{Merging, ProjectSettings},
@@ -41,25 +41,33 @@ struct Notified {
 
 /// Work that cannot be merged goes back to its author once, before it goes to a person.
 fn goes_back(sheet: &Sheet, settings: &ProjectSettings) -> bool {
-    let is_authors = sheet.snag.as_ref().is_some_and(|snag| matches!(snag.kind, SnagKind::Conflict | SnagKind::Check));
+    let is_authors = sheet
+        .obstacle
+        .as_ref()
+        .is_some_and(|obstacle| matches!(obstacle.kind, ObstacleKind::Conflict | ObstacleKind::Check));
     is_authors && settings.merge == Merging::Auto && sheet.mends.is_none() && sheet.run.is_some()
 }
 
-pub fn merge(crew: &Crew) -> Result<Look> {
-    let (project, mut warnings, mut look) = (&crew.project, Vec::new(), Look::Idle);
-    review::settle::settle(project, &crew.env, &mut warnings);
+pub fn merge(worker: &Worker) -> Result<Look> {
+    let (project, mut warnings, mut look) = (&worker.project, Vec::new(), Look::Idle);
+    review::settle::settle(project, &worker.env, &mut warnings);
     for merged in merge::automatic(project, &mut warnings).iter().filter(|merged| merged.merged) {
-        crew.tell(None, Some(&merged.id), Happening::Merged, format!("into {}", merged.branch));
+        worker.tell(None, Some(&merged.id), EventKind::Merged, format!("into {}", merged.branch));
         look = Look::Worked;
     }
-    warnings.iter().for_each(|warning| crew.warn(warning));
+    warnings.iter().for_each(|warning| worker.warn(warning));
     let settings = ProjectSettings::of(project)?;
     for sheet in Sheet::open(project)?.iter().filter(|sheet| goes_back(sheet, &settings)) {
         let who =
             Who { project: None, agent: Some(Found::in_project(project, &sheet.id, Time::now())?.sender().into()) };
-        let again = crew.run(Retry { task: Steered { id: sheet.id.clone(), who, is_persons: false }, to: None })?;
-        let why = sheet.snag.as_ref().map_or("", |snag| &snag.reason);
-        crew.tell(sheet.agent.as_ref(), Some(&sheet.id), Happening::SentBack, format!("as {}, since {why}", again.id));
+        let again = worker.run(Retry { task: Steered { id: sheet.id.clone(), who, is_persons: false }, to: None })?;
+        let why = sheet.obstacle.as_ref().map_or("", |obstacle| &obstacle.reason);
+        worker.tell(
+            sheet.agent.as_ref(),
+            Some(&sheet.id),
+            EventKind::SentBack,
+            format!("as {}, since {why}", again.id),
+        );
         look = Look::Worked;
     }
     tidy::tidy(project).map(|()| look)
@@ -70,10 +78,10 @@ fn key(Item { kind, agent, id, path, reason_codes, .. }: &Item) -> String {
     store::sha256(json!([kind, agent, id, path, reason_codes]).to_string().as_bytes())[..32].into()
 }
 
-pub fn notify(crew: &Crew, told: &Told) -> Result<Look> {
-    let (project, settings) = (&crew.project, ProjectSettings::of(&crew.project)?);
+pub fn notify(worker: &Worker, told: &Told) -> Result<Look> {
+    let (project, settings) = (&worker.project, ProjectSettings::of(&worker.project)?);
     let _lock = Lock::beside(&project.notified_file())?;
-    let mut items = crew.run(Pending { project: Some(project.name.to_string()) })?.items;
+    let mut items = worker.run(Pending { project: Some(project.name.to_string()) })?.items;
     let is_sent_back = |id: &String| {
         Sheet::read(project, id).is_ok_and(|sheet| goes_back(&sheet, &settings) || sheet.retried_as.is_some())
     };
@@ -81,10 +89,10 @@ pub fn notify(crew: &Crew, told: &Told) -> Result<Look> {
     let keys: BTreeSet<_> = items.iter().map(key).collect();
     let printed = told.lock().map(|mut told| std::mem::replace(&mut *told, keys.clone())).unwrap_or_default();
     for item in items.iter().filter(|item| !printed.contains(&key(item))) {
-        crew.tell(
+        worker.tell(
             item.agent.as_ref(),
             item.id.as_deref(),
-            Happening::Waits,
+            EventKind::Waits,
             format!("{}; next: {}", text::head(&item.reason, 250), item.next),
         );
     }
@@ -94,18 +102,18 @@ pub fn notify(crew: &Crew, told: &Told) -> Result<Look> {
         notified.items.retain(|item| keys.contains(item));
         store::save(&project.notified_file(), &notified)?;
     }
-    for item in items.iter().take_while(|_| !Shield::is_struck()) {
+    for item in items.iter().take_while(|_| !SignalGuard::was_signalled()) {
         if notified.items.insert(key(item)) {
             let mut shell = process::shell(command);
             shell.current_dir(&project.root).env("OACP_HOME", &project.home.root).env("OACP_PROJECT", &*project.name);
             match process::run(&mut shell, format!("{}\n", json!(item)), NOTIFY_LIMIT) {
                 Ok(output) if output.status.success() => {}
-                Ok(output) => crew.warn(&format!(
+                Ok(output) => worker.warn(&format!(
                     "project.notify failed, with {}: {}",
                     output.status,
                     String::from_utf8_lossy(&output.stderr)
                 )),
-                Err(error) => crew.warn(&format!("project.notify failed: {error}")),
+                Err(error) => worker.warn(&format!("project.notify failed: {error}")),
             }
             store::save(&project.notified_file(), &notified)?;
         }

@@ -3,11 +3,11 @@
 
 mod assignment;
 mod chores;
-mod crew;
 mod prompt;
 mod run;
 mod schedule;
 mod tree;
 mod turn;
+mod worker;
 
-pub use self::{crew::Options, schedule::work};
+pub use self::{schedule::work, worker::Options};

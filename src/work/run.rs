@@ -3,8 +3,8 @@
 use std::{cell::RefCell, os::unix::process::ExitStatusExt, path::Path, process::Command, time::Duration};
 
 use super::{
-    crew,
-    crew::{Crew, Runner},
+    worker,
+    worker::{Runner, Worker},
 };
 use crate::{
     envelope::state::Envelope,
@@ -50,7 +50,7 @@ pub enum RunEnd {
 }
 
 pub struct Run<'a> {
-    pub crew: &'a Crew,
+    pub worker: &'a Worker,
     pub task: &'a Task,
     pub tree: &'a Path,
     pub limit: Duration,
@@ -64,7 +64,7 @@ fn cut(reply: &str) -> String {
 
 impl Run<'_> {
     fn command(&self, runner: &Runner, session: Option<&str>) -> Result<Command> {
-        let (env, agent, project) = (&self.crew.env, &self.task.mail.owner, &self.crew.project);
+        let (env, agent, project) = (&self.worker.env, &self.task.mail.owner, &self.worker.project);
         let (program, scratch) = (env.program()?, project.worktrees_dir().join(format!(".{}", agent.name)));
         let own = [
             ("OACP_HOME", &*project.home.root.to_string_lossy()),
@@ -100,7 +100,7 @@ impl Run<'_> {
                 command
             }
         };
-        crew::identity_variables()
+        worker::identity_variables()
             .fold(git::forget_hook(&mut command), Command::env_remove)
             .envs(own)
             .env("PWD", self.tree)
@@ -136,7 +136,7 @@ impl Run<'_> {
     }
 
     pub fn run(&self, runner: &Runner, prompt: String) -> Result<RunEnd> {
-        let (agent, project, id) = (&self.task.mail.owner, &self.crew.project, &self.task.id);
+        let (agent, project, id) = (&self.task.mail.owner, &self.worker.project, &self.task.id);
         let amend =
             |change: &dyn Fn(&mut RunState)| Sheet::change(project, id, |sheet| sheet.run.iter_mut().for_each(change));
         let (sheet, headless) =

@@ -1,4 +1,4 @@
-//! The worker's loop. It sleeps until a file changes, and then has each free post look for work.
+//! The worker's loop. It sleeps until a file changes, and then has each free role look for work.
 
 use std::{
     collections::HashMap,
@@ -8,15 +8,14 @@ use std::{
 };
 
 use super::{
-    chores,
-    crew::{Crew, Event, Happening, Look, Options, Post, Wake},
-    turn,
+    chores, turn,
+    worker::{Event, EventKind, Look, Options, Role, Wake, Worker},
 };
 use crate::{
     env::Env,
     error::Result,
-    process::Shield,
-    remote::Courier,
+    process::SignalGuard,
+    remote::BackgroundSync,
     store,
     task::status,
     workspace::{Agent, Project},
@@ -65,75 +64,81 @@ fn watch(project: Project, wake: Sender<Wake>) -> Result<()> {
     Ok(())
 }
 
-fn look(crew: &Crew, post: &Post, last: Option<Look>, told: &chores::Told) -> Look {
-    let (agent, looked) = match post {
-        Post::Agent(name) => (
+fn look(worker: &Worker, role: &Role, last: Option<Look>, told: &chores::Told) -> Look {
+    let (agent, looked) = match role {
+        Role::Agent(name) => (
             Some(name),
-            turn::take_turn(crew, &crew.project.agent(name.clone()), last.is_none_or(|last| last == Look::Elsewhere)),
+            turn::take_turn(
+                worker,
+                &worker.project.agent(name.clone()),
+                last.is_none_or(|last| last == Look::Elsewhere),
+            ),
         ),
-        Post::Merges => (None, chores::merge(crew)),
-        Post::Notices => (None, chores::notify(crew, told)),
+        Role::Merges => (None, chores::merge(worker)),
+        Role::Notices => (None, chores::notify(worker, told)),
     };
-    looked.map_err(|error| crew.tell(agent, None, Happening::Warning, error)).unwrap_or(Look::Idle)
+    looked.map_err(|error| worker.tell(agent, None, EventKind::Warning, error)).unwrap_or(Look::Idle)
 }
 
 pub fn work(options: Options, env: &Env, mut show: impl FnMut(Event)) -> Result<()> {
-    let (shield, (wake, woken)) = (Shield::up(), mpsc::channel());
+    let (signals, (wake, woken)) = (SignalGuard::up(), mpsc::channel());
     let mut warned = std::collections::HashSet::new();
     // A fault that lasts is met at every look, and told once.
     let mut show = |event: Event| {
-        if event.event != Happening::Warning
+        if event.event != EventKind::Warning
             || warned.insert(event.detail.clone() + event.agent.as_deref().unwrap_or_default())
         {
             show(event);
         }
     };
-    let outcome = Crew::gather(options, env, wake.clone()).and_then(|crew| {
-        watch(crew.project.clone(), wake)?;
-        let _courier = Courier::start(&crew.project.home, &crew.env);
-        crew.sync_if_brief();
-        let (crew, told) = (&crew, &chores::Told::default());
-        let (mut duties, mut changes, mut counted, mut posts) = (HashMap::<Post, Duty>::new(), 1, 0, Vec::new());
+    let outcome = Worker::gather(options, env, wake.clone()).and_then(|worker| {
+        watch(worker.project.clone(), wake)?;
+        let _syncing = BackgroundSync::start(&worker.project.home, &worker.env);
+        worker.sync_if_brief();
+        let (worker, told) = (&worker, &chores::Told::default());
+        let (mut duties, mut changes, mut counted, mut roles) = (HashMap::<Role, Duty>::new(), 1, 0, Vec::new());
         let mut next_look = Instant::now() + UNPROMPTED;
         thread::scope(|scope| {
             loop {
                 if std::mem::replace(&mut counted, changes) != changes
-                    && let Ok(agents) = crew.agents()
+                    && let Ok(agents) = worker.agents()
                 {
-                    posts = agents
+                    roles = agents
                         .into_iter()
-                        .map(|agent| Post::Agent(agent.name))
-                        .chain([Post::Merges, Post::Notices])
+                        .map(|agent| Role::Agent(agent.name))
+                        .chain([Role::Merges, Role::Notices])
                         .collect();
                 }
-                posts.sort_by_key(|post| duties.get(post).and_then(|duty| duty.worked));
-                for post in posts.iter().filter(|_| !Shield::is_struck()) {
+                roles.sort_by_key(|role| duties.get(role).and_then(|duty| duty.worked));
+                for role in roles.iter().filter(|_| !SignalGuard::was_signalled()) {
                     let running =
-                        duties.iter().filter(|(post, duty)| duty.is_busy && matches!(post, Post::Agent(_))).count();
+                        duties.iter().filter(|(role, duty)| duty.is_busy && matches!(role, Role::Agent(_))).count();
                     let has_room =
-                        !matches!(post, Post::Agent(_)) || crew.options.jobs.is_none_or(|jobs| running < jobs.get());
-                    let duty = duties.entry(post.clone()).or_default();
+                        !matches!(role, Role::Agent(_)) || worker.options.jobs.is_none_or(|jobs| running < jobs.get());
+                    let duty = duties.entry(role.clone()).or_default();
                     if has_room && !duty.is_busy && duty.seen < changes {
                         (duty.is_busy, duty.seen) = (true, changes);
-                        let (post, last) = (post.clone(), duty.last);
+                        let (role, last) = (role.clone(), duty.last);
                         scope.spawn(move || {
                             let looked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                                look(crew, &post, last, told)
+                                look(worker, &role, last, told)
                             }));
-                            crew.wake.send(Wake::Looked(post, looked.unwrap_or(Look::Idle))).is_ok()
+                            worker.wake.send(Wake::Looked(role, looked.unwrap_or(Look::Idle))).is_ok()
                         });
                     }
                 }
-                if (crew.options.until_idle || Shield::is_struck()) && !duties.values().any(|duty| duty.is_busy) {
-                    crew.sync_if_brief();
+                if (worker.options.until_idle || SignalGuard::was_signalled())
+                    && !duties.values().any(|duty| duty.is_busy)
+                {
+                    worker.sync_if_brief();
                     return Ok(());
                 }
                 for wake in woken.recv_timeout(TICK).into_iter().chain(woken.try_iter()) {
                     match wake {
                         Wake::Changed => changes += 1,
                         Wake::Told(event) => show(event),
-                        Wake::Looked(post, look) => {
-                            let duty = duties.entry(post).or_default();
+                        Wake::Looked(role, look) => {
+                            let duty = duties.entry(role).or_default();
                             (duty.is_busy, duty.last) = (false, Some(look));
                             match look {
                                 Look::Worked => (changes, duty.worked) = (changes + 1, Some(Instant::now())),
@@ -154,6 +159,6 @@ pub fn work(options: Options, env: &Env, mut show: impl FnMut(Event)) -> Result<
             show(event)
         }
     });
-    shield.absorb();
+    signals.absorb();
     outcome
 }

@@ -2,7 +2,7 @@
 
 use super::{
     assignment::Assignment,
-    crew::{Crew, Look},
+    worker::{Look, Worker},
 };
 use crate::{
     error::{ErrorKind, Result},
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The caller has the agent's worker lock, so whatever a worker has taken for it has no worker now.
-fn recover(crew: &Crew, agent: &Agent, with_ended: bool) -> Result<bool> {
+fn recover(worker: &Worker, agent: &Agent, with_ended: bool) -> Result<bool> {
     let (project, tasks, mut has_worked) = (&agent.project, Tasks::read(agent, Time::now())?, false);
     let clear = |sheet: &Sheet| {
         sheet.end_runs(project);
@@ -36,10 +36,10 @@ fn recover(crew: &Crew, agent: &Agent, with_ended: bool) -> Result<bool> {
                 let last_heard = Stamp::of(&project.run_log(&task.id))
                     .map(Stamp::modified)
                     .max(Stamp::of(&agent.leases_dir()).map(Stamp::modified));
-                release::suspend(agent, &task.path(), None, last_heard.unwrap_or(tasks.now), &crew.env)?;
+                release::suspend(agent, &task.path(), None, last_heard.unwrap_or(tasks.now), &worker.env)?;
             }
-            State::Finished if crew.goes_on() => {
-                Assignment::new(crew, task).close()?;
+            State::Finished if worker.goes_on() => {
+                Assignment::new(worker, task).close()?;
                 has_worked = true;
             }
             _ => {}
@@ -49,23 +49,23 @@ fn recover(crew: &Crew, agent: &Agent, with_ended: bool) -> Result<bool> {
 }
 
 /// `is_first` unless this worker had the agent's last turn too.
-pub fn take_turn(crew: &Crew, agent: &Agent, is_first: bool) -> Result<Look> {
-    let Ok(runner) = crew.runner(agent) else { return Ok(Look::Idle) };
+pub fn take_turn(worker: &Worker, agent: &Agent, is_first: bool) -> Result<Look> {
+    let Ok(runner) = worker.runner(agent) else { return Ok(Look::Idle) };
     let Some(_lock) = Lock::if_free(&agent.worker_lock())? else { return Ok(Look::Elsewhere) };
-    if recover(crew, agent, is_first)? {
+    if recover(worker, agent, is_first)? {
         return Ok(Look::Worked);
     }
     let is_backing_off = Backoff::of(agent).is_some_and(|backoff| Time::now() < backoff.until_utc);
-    if is_backing_off || !crew.goes_on() || limits::spent_budget(&agent.project, Time::now())?.is_some() {
+    if is_backing_off || !worker.goes_on() || limits::spent_budget(&agent.project, Time::now())?.is_some() {
         return Ok(Look::Idle);
     }
-    match crew.run(Take { who: Who::of(agent), is_workers: true, ..Take::default() }) {
+    match worker.run(Take { who: Who::of(agent), is_workers: true, ..Take::default() }) {
         Err(error) if matches!(error.kind, ErrorKind::Nothing | ErrorKind::Refused) => Ok(Look::Idle),
         Ok(taken) if taken.decision == Decision::Paused => Ok(Look::Worked),
         taken => {
             let taken = taken?;
             let task = Tasks::read(agent, Time::now())?.find(&taken.message.path)?;
-            Assignment::new(crew, task).carry_out(&runner, &taken).map(|()| Look::Worked)
+            Assignment::new(worker, task).carry_out(&runner, &taken).map(|()| Look::Worked)
         }
     }
 }

@@ -1,4 +1,5 @@
 //! Whether a person or an agent runs a command. An agent's session never passes for a person.
+
 use super::{
     card::{self, Identity},
     layout::Project,

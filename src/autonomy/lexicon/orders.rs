@@ -1,5 +1,6 @@
 //! Orders for risky work, which contradict a profile that denies it. A verb is an order where it opens a sentence, or
 //! follows words of asking. The same word as a noun, a name or someone else's deed is only a mention.
+
 use std::{collections::HashSet, ops::Range, sync::LazyLock};
 
 use Class::{Destructive, FirmSensitive, FirmSideEffect};

@@ -1,5 +1,6 @@
 //! What can be read in code that is given to an interpreter: the commands that it runs, the files that it names as it
 //! writes or removes them, and the libraries by which it leaves the machine.
+
 use std::sync::LazyLock;
 
 use regex::Regex;

@@ -1,6 +1,7 @@
 //! What a receiver that allows local work lets through, since `make test` could do as much: inline code, the
 //! repository's own scripts, activating an environment, installing what is listed, and removing what git ignores. What
 //! can be read in them is still judged.
+
 use std::path::Path;
 
 use serde_json::Value;

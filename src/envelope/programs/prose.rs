@@ -1,4 +1,5 @@
 //! The words of a command that are only text for people: a commit message, a title, or what goes into a document.
+
 use super::{call::Call, git};
 use crate::shell::{
     self,

@@ -1,4 +1,5 @@
 //! Plans, checks and reviews.
+
 use super::tool::{Arguments, arguments};
 use crate::{
     error::Result,

@@ -1,5 +1,6 @@
 //! A tool is its arguments, named like the command's flags, and the request that they make. A type's doc comment is
 //! the tool's description.
+
 use rmcp::model::{Tool as Listed, ToolAnnotations};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Serialize, de::DeserializeOwned};

@@ -1,4 +1,5 @@
 //! Records a checkpoint or a task's end, or checks records.
+
 use std::path::{Path, PathBuf};
 
 use crate::{

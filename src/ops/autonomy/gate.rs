@@ -1,4 +1,5 @@
 //! Runs the gate on one message file.
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;

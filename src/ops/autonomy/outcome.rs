@@ -1,4 +1,5 @@
 //! Records a person's answer in an audit record.
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;

@@ -25,14 +25,14 @@ use crate::{
     workspace::Project,
 };
 
-pub struct Desk {
+pub struct Calls {
     pub project: Project,
     pub since: String,
     pub env: Env,
     pub warning: Mutex<String>,
 }
 
-impl Caller for Desk {
+impl Caller for Calls {
     fn warn(&self, warning: &str) {
         self.warning.lock().iter_mut().for_each(|last| **last = warning.into());
     }
@@ -62,7 +62,7 @@ fn of_entry(Entry { row, .. }: Entry) -> Choice {
     Choice { state: Some(row.state), id: Some(row.id), agent: row.agent, title: row.subject, ..Choice::default() }
 }
 
-impl Desk {
+impl Calls {
     fn run<O: Operation>(&self, request: O) -> Result<O::Report> {
         ops::run(request, &self.env, self)
     }

@@ -21,7 +21,7 @@ const MOST_PATIENCE: u32 = 32;
 const PARTING: Duration = Duration::from_secs(3);
 
 /// It stops when it is dropped.
-pub struct Courier {
+pub struct BackgroundSync {
     stop: mpsc::Sender<()>,
     stopped: mpsc::Receiver<()>,
 }
@@ -43,7 +43,7 @@ fn round(home: &Home, env: &Env) -> (Duration, Result<()>) {
     (pause, sync())
 }
 
-impl Courier {
+impl BackgroundSync {
     /// `None` for a home that has joined no remote. `oacp remote status` tells of its failures.
     pub fn start(home: &Home, env: &Env) -> Option<Self> {
         let (home, env) = (home.remote_file().exists().then(|| home.clone())?, env.clone());
@@ -64,7 +64,7 @@ impl Courier {
     }
 }
 
-impl Drop for Courier {
+impl Drop for BackgroundSync {
     fn drop(&mut self) {
         let _ = (self.stop.send(()), self.stopped.recv_timeout(PARTING));
     }

@@ -9,7 +9,7 @@ use crate::{
     error::{Result, fail},
     name::AgentName,
     ops::{self, Caller, Operation, flags::InProject},
-    process::Shield,
+    process::SignalGuard,
     review::repository::Repository,
     runtime,
     runtime::{Headless, Runtime},
@@ -50,7 +50,7 @@ pub struct Options {
 }
 
 words! {
-    pub enum Happening {
+    pub enum EventKind {
         Ready = "ready", Started = "started", Retried = "retried", Stopped = "stopped", InReview = "in_review", Done = "done", Failed = "failed",
         Waits = "waits", Merged = "merged", SentBack = "sent_back", Warning = "warning",
     }
@@ -61,13 +61,13 @@ pub struct Event {
     pub time: Time,
     pub agent: Option<AgentName>,
     pub task: Option<String>,
-    pub event: Happening,
+    pub event: EventKind,
     pub detail: String,
 }
 
 /// What has its own thread while it is busy.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Post {
+pub enum Role {
     Agent(AgentName),
     Merges,
     Notices,
@@ -85,7 +85,7 @@ pub enum Look {
 pub enum Wake {
     Changed,
     Told(Event),
-    Looked(Post, Look),
+    Looked(Role, Look),
 }
 
 /// What does an agent's work.
@@ -94,7 +94,7 @@ pub enum Runner {
     Runtime(Runtime, &'static dyn Headless),
 }
 
-pub struct Crew {
+pub struct Worker {
     pub options: Options,
     pub project: Project,
     pub env: Env,
@@ -106,13 +106,13 @@ pub fn identity_variables() -> impl Iterator<Item = &'static str> {
     runtime::session_variables().chain(["OACP_AGENT", "AGENT_NAME", "OACP_ENVELOPE_RECEIVER"])
 }
 
-impl Caller for Crew {
+impl Caller for Worker {
     fn warn(&self, warning: &str) {
-        self.tell(None, None, Happening::Warning, warning);
+        self.tell(None, None, EventKind::Warning, warning);
     }
 }
 
-impl Crew {
+impl Worker {
     /// Fails if no work could be done at all, and warns of each agent that could do none.
     pub fn gather(options: Options, env: &Env, wake: Sender<Wake>) -> Result<Self> {
         if env.var(TASK_VARIABLE).is_some() {
@@ -123,10 +123,10 @@ impl Crew {
             identity_variables().fold(env.clone(), |env, name| env.with(name, "")).with("OACP_PROJECT", &project.name);
         env.is_worker = true;
         Repository::of(&project, &ProjectSettings::of(&project)?)?.base_commit()?;
-        let (crew, mut ready) = (Self { options, project, env, wake }, Vec::new());
-        for agent in crew.agents()? {
-            let warn = |warning: &str| crew.tell(Some(&agent.name), None, Happening::Warning, warning);
-            if let Err(error) = crew.runner(&agent) {
+        let (worker, mut ready) = (Self { options, project, env, wake }, Vec::new());
+        for agent in worker.agents()? {
+            let warn = |warning: &str| worker.tell(Some(&agent.name), None, EventKind::Warning, warning);
+            if let Err(error) = worker.runner(&agent) {
                 warn(&format!("it gets no runs: {error}; {}", error.hint.as_deref().unwrap_or_default()));
                 continue;
             } else if settings::get(&agent, "autonomy.default_mode")? != "auto_review" {
@@ -140,8 +140,8 @@ impl Crew {
                 fail!("no agent can be run").hint("install an agent's runtime, set its work.command, or pass --exec")
             );
         }
-        crew.tell(None, None, Happening::Ready, format!("{} in {}", text::list(ready), crew.project.name));
-        Ok(crew)
+        worker.tell(None, None, EventKind::Ready, format!("{} in {}", text::list(ready), worker.project.name));
+        Ok(worker)
     }
 
     pub fn agents(&self) -> Result<Vec<Agent>> {
@@ -174,7 +174,7 @@ impl Crew {
         ops::run(request, &self.env, self)
     }
 
-    pub fn tell(&self, agent: Option<&AgentName>, task: Option<&str>, event: Happening, detail: impl ToString) {
+    pub fn tell(&self, agent: Option<&AgentName>, task: Option<&str>, event: EventKind, detail: impl ToString) {
         let event = Event {
             time: Time::now(),
             agent: agent.cloned(),
@@ -185,15 +185,15 @@ impl Crew {
         let _ = self.wake.send(Wake::Told(event));
     }
 
-    /// A worker that stops when idle may be gone before the courier's next round, so it syncs first and last.
+    /// A worker that stops when idle may be gone before the next background sync, so it syncs first and last.
     pub fn sync_if_brief(&self) {
-        if self.options.until_idle && self.project.home.remote_file().exists() && !Shield::is_struck() {
+        if self.options.until_idle && self.project.home.remote_file().exists() && !SignalGuard::was_signalled() {
             self.run(ops::remote::Sync {}).map(drop).unwrap_or_else(|error| self.warn(&error.message));
         }
     }
 
     /// Whether a run may go on, or a new one start.
     pub fn goes_on(&self) -> bool {
-        !Shield::is_struck() && limits::require_no_halt(&self.project).is_ok()
+        !SignalGuard::was_signalled() && limits::require_no_halt(&self.project).is_ok()
     }
 }
