@@ -56,6 +56,7 @@ class Receiver(Workspace):
     def policy(self, mode="auto_review", side_effects="allow_pr_artifacts", grants=False):
         config = yaml.safe_load((self.agents / "claude/config.yaml").read_text())
         config["autonomy"] |= {"default_mode": mode, "private_repo_allowlist": ["acme/api"], "continuation_grants": {"enabled": grants}}
+        config["autonomy"]["pause_on_orders"] = False  # A deliberate difference, which has tests of its own.
         config["autonomy"]["auto_review_thresholds"]["external_side_effects"] = side_effects
         self.config.write_text(yaml.safe_dump(config))
 

@@ -87,8 +87,8 @@ class Mcp(Workspace):
     def test_bad_calls_and_waiting_do_not_stop_the_server(self):
         async def steps():
             tools = [tool.model_dump(by_alias=True) for tool in (await self.client.list_tools()).tools]
-            self.assertEqual(len(tools), 18)
-            self.assertEqual({tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]}, {"inbox", "read", "thread", "search", "wait", "status", "claim_list", "claim_check"})
+            self.assertEqual(len(tools), 29)
+            self.assertEqual({tool["name"] for tool in tools if tool["annotations"]["readOnlyHint"]}, {"inbox", "read", "thread", "search", "wait", "status", "task_list", "task_show", "claim_list", "claim_check"})
             waiting = asyncio.create_task(self.tool("wait", timeout="10m"))
             for name, arguments in [("approve", {}), ("read", {"id": 7}), ("send", {**TASK, "to": []}), ("take", {"agent": "claude"})]:
                 await self.tool(name, fails=True, **arguments)
