@@ -1,13 +1,13 @@
 //! A command is an operation's request, with flags of its own for how the report is shown.
 
-use std::sync::OnceLock;
-
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 
-use super::ui::{self, Outcome, Ui};
+use super::{
+    progress::Progress,
+    ui::{self, Outcome, Ui},
+};
 use crate::{
     access::{Access, Grammar},
     env::Env,
@@ -25,26 +25,17 @@ pub struct Context {
 /// The process that started this one, and the terminal that it may have.
 struct Parent {
     id: Option<rustix::process::Pid>,
-    /// It draws only on a terminal.
-    bar: OnceLock<ProgressBar>,
+    progress: Progress,
 }
 
 impl Caller for Parent {
     fn warn(&self, warning: &str) {
-        self.bar.get().inspect(|bar| bar.finish_and_clear());
+        self.progress.clear();
         ui::warn(warning);
     }
 
     fn progress(&self, step: &'static str) {
-        let bar = self.bar.get_or_init(|| {
-            let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} files").expect("a valid template");
-            ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
-        });
-        if bar.message() != step {
-            bar.set_position(0);
-            bar.set_message(step);
-        }
-        bar.inc(1);
+        self.progress.count(step);
     }
 
     /// A shell between us and the runtime may outlive it, so it also counts if nobody reads standard error.
@@ -59,12 +50,12 @@ impl Caller for Parent {
 
 impl Context {
     pub fn run<O: Operation>(&self, request: O) -> Result<O::Report> {
-        ops::run(request, &self.env, &Parent { id: None, bar: OnceLock::new() })
+        ops::run(request, &self.env, &Parent { id: None, progress: Progress::default() })
     }
 
     /// Like `run`, but a wait ends once whoever started this process has gone.
     pub fn run_while_heard<O: Operation>(&self, request: O) -> Result<O::Report> {
-        ops::run(request, &self.env, &Parent { id: rustix::process::getppid(), bar: OnceLock::new() })
+        ops::run(request, &self.env, &Parent { id: rustix::process::getppid(), progress: Progress::default() })
     }
 
     /// Runs a request, and prints its report as JSON or as the lines that `text` makes of it.

@@ -23,13 +23,13 @@ use crate::{
 #[command(
     after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 nothing there.\n\nExample:\n  oacp init billing\n  oacp send billing --from claude --to codex --type question --subject Port --body Which?\n  oacp inbox billing --agent codex"
 )]
-pub struct Cli {
+pub struct Cli<C: clap::Subcommand = Commands> {
     /// The home folder [default: $OACP_HOME, the .oacp marker's, or ~/oacp]
     #[arg(long, global = true, value_name = "DIR", display_order = 900)]
     pub oacp_dir: Option<String>,
 
     #[command(subcommand)]
-    pub command: Commands,
+    pub command: C,
 }
 
 commands! {
@@ -162,6 +162,19 @@ commands! {
     }
 }
 
+// Listing all commands for the parser is a tenth of a short one's time, so those that run most often have a list of
+// their own. Help and errors always come from the whole.
+commands! {
+    pub enum Frequent {
+        Send(Call<ops::send::Send>),
+        Inbox(Call<ops::mail::Inbox>),
+        Watch(Call<ops::watch::Watch>),
+        Announce(Call<ops::announce::Announce>),
+        #[command(subcommand)]
+        Envelope(envelope::Commands),
+    }
+}
+
 /// Each subcommand that was named, from the outermost, with its arguments.
 pub fn levels(matches: &ArgMatches) -> impl Iterator<Item = (&str, &ArgMatches)> {
     std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand())
@@ -170,8 +183,8 @@ pub fn levels(matches: &ArgMatches) -> impl Iterator<Item = (&str, &ArgMatches)>
 /// Reads the words after `oacp`. A line that does not parse may still do so once the shell has expanded it, so it is
 /// taken to do the most that its command may.
 pub fn grammar(words: &[&str]) -> Invocation {
-    let parsed = Cli::command().try_get_matches_from(["oacp"].iter().chain(words));
-    let parsed = parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let parsed = <Cli>::command().try_get_matches_from(["oacp"].iter().chain(words));
+    let parsed = parsed.and_then(|matches| Ok((<Cli>::from_arg_matches(&matches)?, matches)));
     let named = |words: &[&str]| ["oacp"].iter().chain(words).copied().collect::<Vec<_>>().join(" ");
     match parsed {
         Ok((cli, matches)) => {
@@ -254,7 +267,7 @@ impl Command for Completions {
 
     fn run(self, cx: &mut Context) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "oacp", &mut script);
+        clap_complete::generate(self.shell, &mut <Cli>::command(), "oacp", &mut script);
         cx.ui.raw(&String::from_utf8_lossy(&script));
         Ok(0)
     }
@@ -275,7 +288,7 @@ impl Command for ManPages {
     fn run(self, cx: &mut Context) -> Outcome {
         let folder = cx.env.path(self.folder);
         store::create_dirs(&folder)?;
-        clap_mangen::generate_to(Cli::command(), &folder).cannot("write in", &folder)?;
+        clap_mangen::generate_to(<Cli>::command(), &folder).cannot("write in", &folder)?;
         Ok(0)
     }
 }

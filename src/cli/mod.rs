@@ -21,6 +21,7 @@ mod mail;
 mod memory;
 mod org_memory;
 mod plan;
+mod progress;
 mod remote;
 mod report;
 mod review;

@@ -2,12 +2,12 @@
 
 use std::{path::Path, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
+use clap::{CommandFactory, FromArgMatches, Subcommand, error::ErrorKind};
 
 use super::{
     command::{Command, Context},
     envelope::Hook,
-    grammar::{Cli, grammar, levels},
+    grammar::{Cli, Commands, Frequent, grammar, levels},
     help, logger,
     ui::{Failure, Ui},
 };
@@ -22,10 +22,16 @@ pub fn run() -> ExitCode {
         let outcome = Hook::default().run(cx);
         return cx.ui.finish(outcome, String::new);
     }
-    let mut matches = Cli::command().try_get_matches().unwrap_or_else(|error| refuse(error, &mut cx.ui));
+    let is_frequent =
+        std::env::args_os().nth(1).is_some_and(|word| word.to_str().is_some_and(Frequent::has_subcommand));
+    if is_frequent { run_among::<Frequent>(cx) } else { run_among::<Commands>(cx) }
+}
+
+fn run_among<C: Subcommand + Command>(cx: &mut Context) -> ExitCode {
+    let mut matches = Cli::<C>::command().try_get_matches().unwrap_or_else(|error| refuse(error, &mut cx.ui));
     let names: String = levels(&matches).map(|(name, _)| format!(" {name}")).collect();
     cx.ui.fail_as_json(levels(&matches).any(|(_, flags)| matches!(flags.try_get_one("json"), Ok(Some(true)))));
-    let cli = Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| refuse(error, &mut cx.ui));
+    let cli = Cli::<C>::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| refuse(error, &mut cx.ui));
     cx.env.home_flag = cli.oacp_dir;
     let outcome = cli.command.run(cx);
     cx.ui.finish(outcome, || {
@@ -40,7 +46,7 @@ fn refuse(error: clap::Error, ui: &mut Ui) -> ! {
     if error.kind() == ErrorKind::DisplayVersion {
         error.exit()
     }
-    let error = help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error);
+    let error = help::grouped(<Cli>::command()).try_get_matches().err().unwrap_or(error);
     if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
         let text = error.to_string();
         let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");

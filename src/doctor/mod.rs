@@ -55,26 +55,23 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         // The policy and the keys of one that lives elsewhere are its own machine's.
         let local = project.local_agents().unwrap_or(agents.clone());
         checkup.category("Inbox Health", |checkup| {
-            checkup
-                .each(&agents, |checkup, agent| mail::boxes(checkup, agent))
-                .and_then(|()| mail::cursors(checkup, project))
+            checkup.each(&agents, mail::boxes).and_then(|()| mail::cursors(checkup, project))
         });
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
         checkup.category("Autonomy", |checkup| {
             if let Err(error) = ProjectSettings::of(project) {
                 checkup.failed("settings.yaml", error, "mend that file");
             }
-            checkup.each(&local, |checkup, agent| policy::receiver(checkup, agent))
+            checkup.each(&local, policy::receiver)
         });
         checkup.category("Enforcement", |checkup| {
             enforcement::shell(checkup, project, &local, env);
             checkup.each(&local, |checkup, agent| enforcement::chain(checkup, agent, env))
         });
-        checkup.category("Tasks", |checkup| checkup.each(&agents, |checkup, agent| tasks::states(checkup, agent)));
+        checkup.category("Tasks", |checkup| checkup.each(&agents, tasks::states));
         checkup.category("Stored State", |checkup| state::of_project(checkup, project, &agents));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));
-        checkup
-            .category("Agent Status", |checkup| checkup.each(&local, |checkup, agent| project::status(checkup, agent)));
+        checkup.category("Agent Status", |checkup| checkup.each(&local, project::status));
         checkup.category("Trust Root", |checkup| trust::roots(checkup, project, &local));
     }
     if options.memory {

@@ -36,7 +36,7 @@ impl Adapter {
     }
 
     /// What the taker's own session has shown outweighs what the files say.
-    pub fn as_seen(self, has_hook: Option<bool>, env: &Env) -> Self {
+    pub fn with_seen(self, has_hook: Option<bool>, env: &Env) -> Self {
         let runtime = Runtime::of_session(env).or(self.runtime);
         match has_hook {
             Some(true) => Self {

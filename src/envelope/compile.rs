@@ -130,7 +130,7 @@ impl<'a> Task<'a> {
                 envelope.constraints.widen(&budget);
             }
         }
-        let adapter = Adapter::detect(self.agent, env).as_seen(taker.has_hook, env);
+        let adapter = Adapter::detect(self.agent, env).with_seen(taker.has_hook, env);
         let enforcement_reason = adapter.why_unenforced();
         if adapter.wants_set_up(self.agent) && !env.is_worker {
             warnings.push(format!(

@@ -127,11 +127,12 @@ impl Board {
         let Some(mut planned) = editing.offer(agent, fits).cloned() else { return Ok(None) };
         let path = planned.mail(agent, now)?.path;
         planned.holder = Some(agent.name.clone());
-        editing.tasks.insert(planned.id.clone(), planned);
+        editing.tasks.insert(planned.id.clone(), planned.clone());
         editing.save()?;
         let faults = editing.deliver()?;
         editing.save()?;
-        if path.exists() { Ok(Some(path)) } else { faults.into_iter().next().map_or(Ok(None), Err) }
+        let is_delivered = editing.get(&planned.id).is_none_or(|it| it.is_delivered) && path.exists();
+        if is_delivered { Ok(Some(path)) } else { faults.into_iter().next().map_or(Ok(None), Err) }
     }
 }
 

@@ -138,7 +138,7 @@ pub fn tree_with(tree: &Path, files: &[String], from_own_index: bool) -> Result<
     let (index, own) = (scratch.path().join("index"), Worktree::at(tree).map(|tree| tree.git_dir.join("index")));
     let git = git.with("GIT_INDEX_FILE", index.to_string_lossy());
     // A copy knows the hashes of the folders that have not changed.
-    if !own.filter(|_| from_own_index).is_some_and(|own| std::fs::copy(own, &index).is_ok())
+    if own.filter(|_| from_own_index).is_none_or(|own| std::fs::copy(own, &index).is_err())
         && git.commit_at("HEAD").is_some()
     {
         git.run(["read-tree", "HEAD"])?;

@@ -43,6 +43,8 @@ pub struct Report {
     pub is_answered: bool,
 }
 
+type HandIn<'a> = &'a dyn Fn(&Task) -> Result<bool>;
+
 /// What is known of the work besides.
 #[derive(Default)]
 pub struct Proof<'a> {
@@ -51,7 +53,7 @@ pub struct Proof<'a> {
     /// Its review has approved it.
     pub is_accepted: bool,
     /// Called under the agent's lock, for work within its scope. Returns whether a review must come first.
-    pub hand_in: Option<&'a dyn Fn(&Task) -> Result<bool>>,
+    pub hand_in: Option<HandIn<'a>>,
 }
 
 words! {

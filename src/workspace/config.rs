@@ -139,7 +139,9 @@ impl Signing {
 fn resembles(key: &str, setting: &str) -> bool {
     let letters: String =
         key.chars().take(64).filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
-    let slips = strsim::osa_distance(&letters, setting);
+    // Every send and listing comes here for each key of a config, and most differ in length alone.
+    let length_gap = letters.len().abs_diff(setting.len());
+    let slips = if length_gap > 2 { length_gap } else { strsim::osa_distance(&letters, setting) };
     match setting {
         // Too short to allow two slips: `sizing` and `sibling` are that near.
         "signing" => slips <= 1,

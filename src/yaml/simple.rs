@@ -1,4 +1,4 @@
-//! Reads the few forms in which both tools write mail, configs and records, about ten times as fast as the full reader:
+//! Reads the few forms in which both tools write mail, configs and records, far faster than the full reader does:
 //! block mappings and lists of one-line scalars and literal blocks. It gives the same node or none, and never an error.
 
 use super::{
@@ -43,11 +43,16 @@ fn entry_of(text: &str) -> Option<(&str, &str)> {
     (1..MAX_KEY_BYTES).contains(&key.len()).then(|| (key, rest.trim_start_matches(' ')))
 }
 
+/// Whether the rest of a line is nothing, or a comment.
+fn is_blank(rest: &str) -> bool {
+    rest.is_empty() || (rest.starts_with(' ') && rest.trim_start_matches(' ').starts_with('#'))
+}
+
 fn scalar(text: &str) -> Option<Node> {
     let (text, plain) = match text.chars().next()? {
         quote @ ('"' | '\'') => {
-            let inner = text[1..].strip_suffix(quote)?;
-            (Some(inner).filter(|inner| !inner.contains(quote) && !inner.contains('\\'))?, false)
+            let (inner, rest) = text[1..].split_once(quote)?;
+            (Some(inner).filter(|inner| is_blank(rest) && !inner.contains('\\'))?, false)
         }
         first if first.is_alphanumeric() || matches!(first, '/' | '_') => {
             let comment = memchr::memchr_iter(b'#', text.as_bytes()).find(|at| text[..*at].ends_with(' '));
@@ -55,8 +60,8 @@ fn scalar(text: &str) -> Option<Node> {
             let is_key = |at: usize| matches!(text.as_bytes().get(at + 1), None | Some(b' '));
             (Some(text).filter(|text| !memchr::memchr_iter(b':', text.as_bytes()).any(is_key))?, true)
         }
-        _ if text == "[]" => return Some(Node::List(Vec::new())),
-        _ => return (text == "{}").then(|| Node::Map(Vec::new())),
+        _ if text.strip_prefix("[]").is_some_and(is_blank) => return Some(Node::List(Vec::new())),
+        _ => return text.strip_prefix("{}").is_some_and(is_blank).then(|| Node::Map(Vec::new())),
     };
     Some(Node::Scalar { text: text.into(), plain })
 }
@@ -143,7 +148,7 @@ mod tests {
 
     #[test]
     fn it_reads_what_the_tools_write() {
-        let text = "# A note\nid: msg-1\nat: \"2026-05-04T10:00:00Z\"\nnone:\nlist:\n- a  # why\n- key: 'b'\n  more: []\n\
+        let text = "# A note\nid: msg-1\nat: \"2026-05-04T10:00:00Z\"\nnone:\nlist:\n- a  # why\n- key: 'b'\n  more: []  # none\n\
                     inner:\n  on: yes\nbody: |\n  Grüße: one\n\n    # two\nauth: x\n";
         assert_eq!(read(text), Some(parse_any(text).unwrap()));
     }
@@ -152,7 +157,7 @@ mod tests {
         let indent = prop::sample::select(&["", "", "", "", " ", "  ", "  ", "    ", "- ", "  - "]);
         let key = prop_oneof![8 => "[a-z]{1,2}: ", 2 => Just(String::new()), 1 => "[a0_<?-]{0,2}:"];
         let value = prop_oneof![
-            6 => prop::sample::select(&["", "", "|", "|-", "x", "1.10", "null", "[]", "{}", "\"\"", "'a'", "# c"]).prop_map(String::from),
+            6 => prop::sample::select(&["", "", "|", "|-", "x", "1.10", "null", "[]", "{}", "\"\"", "'a'", "# c", "[] # c", "'a' #'", "{}#"]).prop_map(String::from),
             2 => "[a1é/][a :#'\",\\[\\]{}!&*|>%@`\\\\\u{a0}-]{0,4}",
             1 => "[\"'][a :#'\"\\\\]{0,3}[\"']",
             1 => "[a :#.!&*|+>\t\r\u{85}\u{2028}-]{0,3}",

@@ -30,12 +30,14 @@ def strace(home, *options):
 
 
 def calls(home):
-    """The traced calls that change a file of the home, as (name, which call of that name, line)."""
-    counts = Counter()
+    """The traced calls that change a file of the home, as (name, which call of that name, line). Once a check's
+    children were looked for in /proc, an `openat` cannot be counted to; the write that follows it stands for it."""
+    counts, can_count = Counter(), True
     for line in (home.folder / "trace").read_text().splitlines():
         name = line.partition("(")[0]
         counts[name] += 1
-        if str(home.root) in line and not line.startswith(("write(1<", "write(2<")) and (name != "openat" or "O_CREAT" in line):
+        can_count = can_count and "/environ" not in line
+        if str(home.root) in line and not line.startswith(("write(1<", "write(2<")) and (name != "openat" or (can_count and "O_CREAT" in line)):
             yield name, counts[name], line
 
 
@@ -103,7 +105,9 @@ def run(name):
             try:
                 first = home.run(*argv, tool=strace(home, f"--inject={call}:{FAULTS[fault]}:when={nth}"), status=None)
                 expect(any(hit[:2] == (call, nth) and hit[2].endswith(("(INJECTED)", "= ?")) for hit in calls(home)), "the fault missed")
-                expect(fault == "kill" or (first.returncode in (0, 1, 2, 3) and "No space left" in first.stderr), first)
+                is_overcome = call == "pwrite64" and first.returncode == 0  # The counter has a second way to be written.
+                is_told = first.returncode in (0, 1, 2, 3) and "No space left" in first.stderr
+                expect(fault == "kill" or is_overcome or is_told, "exit", first.returncode, first.stderr)
                 expect(fault == "kill" or not leftovers(home), "a failure left a temporary file")
                 nothing_is_torn_or_lost(home, acknowledged)
                 if first.returncode or first.stderr:
