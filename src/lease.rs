@@ -83,6 +83,8 @@ pub enum Awaited {
     Review,
     /// A person, since the review ended with no verdict.
     Verdict,
+    /// A person, since no agent but its author could review it.
+    Reviewer,
     /// A person, since the last round of review asked for changes.
     AnotherRound,
     /// A person, since its run cannot go on without one.

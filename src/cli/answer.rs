@@ -10,7 +10,7 @@ use crate::{
 
 pub fn lines(item: &Item) -> impl Iterator<Item = String> {
     let agent = item.agent.as_ref().map(|name| format!(" for {name}")).unwrap_or_default();
-    let name = item.id.as_deref().or(item.path.as_deref()).unwrap_or_default();
+    let name = item.id.as_ref().or(item.path.as_ref()).map(|name| format!(": {name}")).unwrap_or_default();
     let fields = [
         ("from", item.from.as_ref()),
         ("subject", item.subject.as_ref()),
@@ -19,8 +19,10 @@ pub fn lines(item: &Item) -> impl Iterator<Item = String> {
         ("note", item.note.as_ref()),
         ("next", Some(&item.next)),
     ];
-    let fields = fields.into_iter().filter_map(|(label, text)| Some(format!("  {label}: {}", text?)));
-    std::iter::once(format!("{}{agent} in {}: {name}", item.kind, item.project)).chain(fields)
+    let fields = fields
+        .into_iter()
+        .filter_map(|(label, text)| Some(format!("  {label}: {}", text?.trim_end().replace('\n', " / "))));
+    std::iter::once(format!("{}{agent} in {}{name}", item.kind, item.project)).chain(fields)
 }
 
 impl Present for Pending {

@@ -65,7 +65,7 @@ impl Present for Cancel {
 
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
         cx.show(self, flags, |report| {
-            let what = if report.cancelled { "is cancelled" } else { "no longer waits for a person" };
+            let what = if report.cancelled { "is cancelled" } else { "is given up, and its work stays where it is" };
             let waiting = (!report.dependants.is_empty())
                 .then(|| format!("These wait for it until it is retried: {}", short_ids(&report.dependants)));
             [format!("OK: {} {what}", report.id)].into_iter().chain(waiting).collect()

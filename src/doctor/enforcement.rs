@@ -47,9 +47,11 @@ pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
             hint,
         );
     }
-    // Only Claude Code is expected to have a hook before it has been set up.
-    let is_expected =
-        |runtime: &Runtime| *runtime == Runtime::DEFAULT || (trees::is_set_up(agent) && *runtime != Runtime::Cursor);
+    // Only Claude Code is expected to have a hook before it has been set up, unless it is the worker that runs it.
+    let is_expected = |runtime: &Runtime| {
+        (*runtime == Runtime::DEFAULT && !agent.worker_lock().exists())
+            || (trees::is_set_up(agent) && *runtime != Runtime::Cursor)
+    };
     if let Some(runtime) = Identity::guess(agent).runtime().filter(is_expected) {
         hook(checkup, agent, runtime, env);
     }

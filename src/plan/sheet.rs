@@ -1,7 +1,10 @@
 //! A sheet holds what has become of one task's work: its branch, check, reviews, merge and cost. A task that has none
 //! of these has no sheet. One that still needs anything is in a folder of its own, so listing those never reads history.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,6 +29,8 @@ pub struct Sheet {
     pub id: String,
     pub subject: Option<String>,
     pub agent: Option<AgentName>,
+    /// Each agent whose work is in it. None of them reviews it.
+    pub authors: BTreeSet<AgentName>,
     pub pool: Option<String>,
     pub after: Vec<String>,
     /// What it replied, kept for the tasks that waited for it.
@@ -108,7 +113,7 @@ pub struct Round {
     pub commit: String,
     pub start: String,
     pub request: Identifiers,
-    /// The agent or the pool, and those whose verdict counts.
+    /// The agent or the pool, and those whose verdict counts. With none, only a person's does, and no request is sent.
     pub asked: String,
     pub reviewers: Vec<AgentName>,
     pub ruling: Option<ReviewRuling>,
@@ -122,7 +127,7 @@ pub struct ReviewRuling {
 }
 
 words! {
-    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready" }
+    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up" }
 }
 
 /// What a person must see to.

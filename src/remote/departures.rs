@@ -7,7 +7,10 @@ use crate::{
     error::Result,
     message::Message,
     name::{AgentName, MachineName},
-    plan::sheet::{RemoteTask, Sheet},
+    plan::{
+        Status,
+        sheet::{Obstacle, ObstacleKind, RemoteTask, Sheet},
+    },
     store,
     workspace::{Project, elsewhere::Elsewhere},
 };
@@ -60,7 +63,11 @@ pub fn follow(project: &Project, heard: Heard) -> Result<()> {
                 .and_then(|machine| heard.get(machine)?.progress.get(&ask(project, &sheet.id, name, remote).key()));
             if progress.is_some() && progress != remote.progress.as_ref() {
                 Sheet::change(project, &sheet.id, |sheet| {
-                    sheet.remote.get_mut(name).into_iter().for_each(|remote| remote.progress = progress.cloned())
+                    sheet.remote.get_mut(name).into_iter().for_each(|remote| remote.progress = progress.cloned());
+                    if progress.is_some_and(|it| it.state == Status::Failed) && !sheet.is_given_up {
+                        let reason = format!("it failed on {}, which has its log", elsewhere.agents[name]);
+                        sheet.obstacle = Some(Obstacle { kind: ObstacleKind::Failed, reason });
+                    }
                 })?;
             }
         }
@@ -75,6 +82,7 @@ impl Departures {
         project: &Project,
         heard: Heard,
         is_trusted: impl Fn(&MachineName) -> bool,
+        has_namesake: impl Fn(&MachineName, &str) -> bool,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
         let mut elsewhere = Elsewhere::read(project)?;
@@ -109,6 +117,11 @@ impl Departures {
                     ));
                     continue;
                 };
+                if let Some(sender) = message.sender().filter(|sender| has_namesake(machine, sender)) {
+                    warnings.push(format!(
+                        "{machine} has its own {sender}, so it takes no mail from ours; cancel that, and send under a name that is only here"
+                    ));
+                }
                 let entry = MailEntry {
                     project: project.name.clone(),
                     to: name.clone(),

@@ -56,7 +56,13 @@ pub fn adopt(project: &Project, manifest: &Manifest, now: Time) -> Result<Vec<St
                 elsewhere.save(project).map(|()| None)?
             }
         };
-        if let Some(place) = place {
+        if place.is_some() && member.runtime == Some(Runtime::Human) {
+            warnings.push(format!(
+                "{machine} has a person {name} too, and takes no mail from another of that name; add one with `oacp agent add {} NAME --runtime human`, and send with --from",
+                project.name
+            ));
+            continue;
+        } else if let Some(place) = place {
             warnings.push(format!("{machine} has an agent {name} in {}, but that one lives {place}; `oacp remote trust {machine} --takes {name}` would move it", project.name));
             continue;
         }

@@ -151,7 +151,14 @@ impl Exchange<'_> {
         for project in &projects {
             departures::follow(project, &heard)?;
             review::settle::settle(project, env, warnings);
-            departures.pack(project, &heard, |machine| remote.trusted.contains_key(machine), warnings)?;
+            let has_namesake = |machine: &MachineName, name: &str| {
+                let members = others
+                    .iter()
+                    .filter(|other| other.machine == *machine)
+                    .filter_map(|other| other.projects.get(&project.name));
+                members.flat_map(BTreeMap::keys).any(|other| **other == *name)
+            };
+            departures.pack(project, &heard, |machine| remote.trusted.contains_key(machine), has_namesake, warnings)?;
         }
         for (machine, Section { receipts, progress, .. }) in answers {
             let section = departures.sections.entry(machine).or_default();

@@ -78,6 +78,7 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
     }
     let sheet = Sheet::change(project, &task.id, |sheet| {
         (sheet.subject, sheet.agent) = (Some(task.mail.summary().subject), Some(task.mail.owner.name.clone()));
+        sheet.authors.insert(task.mail.owner.name.clone());
         (sheet.branch, sheet.commit, sheet.worktree, sheet.is_merged) =
             (branch, Some(commit.clone()), Some(tree.clone()), is_merged);
     })?;

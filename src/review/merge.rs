@@ -1,12 +1,19 @@
 //! Merging one commit into the base branch. It is built and checked away from anyone's tree, and the branch then moves
 //! only if it has not moved meanwhile.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{check::Site, repository::Repository, tidy};
+use super::{
+    check::Site,
+    repository::{KEPT, Repository},
+    tidy,
+};
 use crate::{
     error::{Error, Result, fail},
     git::{Git, Worktree},
@@ -56,8 +63,8 @@ impl Move {
             .take(12)
             .collect();
         let _ = git.run(["update-index", "-q", "--refresh"]);
-        let refusal =
-            git.run(["read-tree", "--dry-run", "-m", "-u", &self.from, &self.to]).err().map(|error| error.message);
+        let gits_words = |error: Error| error.message.rsplit("error: ").next().unwrap_or_default().trim().to_owned();
+        let refusal = git.run(["read-tree", "--dry-run", "-m", "-u", &self.from, &self.to]).err().map(gits_words);
         let why = refusal
             .or_else(|| (!in_the_way.is_empty()).then(|| format!("{} would be overwritten", text::list(in_the_way))));
         Ok(why.map(|why| format!("{} has uncommitted work in the way: {why}", checkout.display())))
@@ -146,8 +153,29 @@ impl<'a> Merger<'a> {
         self.repository.remove_tree(&folder, None).and(fault)
     }
 
+    /// Another task whose work is in this commit, though a person has given that up.
+    fn given_up_in(&self, id: &str, commit: &str) -> Result<Option<String>> {
+        let format = "--format=%(refname:lstrip=3)";
+        let others = self.repository.git.run([
+            "for-each-ref",
+            format,
+            "--merged",
+            commit,
+            "--no-merged",
+            &self.repository.base_ref(),
+            KEPT,
+        ])?;
+        let is_given_up =
+            |other: &&str| *other != id && Sheet::read(self.project, other).is_ok_and(|it| it.is_given_up);
+        Ok(others.lines().find(is_given_up).map(Into::into))
+    }
+
     fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Obstacle>> {
         let Self { project, repository, .. } = self;
+        if let Some(other) = self.given_up_in(&sheet.id, commit)? {
+            let reason = format!("it holds the work of {other}, which was given up");
+            return Ok(Some(Obstacle { kind: ObstacleKind::GivenUp, reason }));
+        }
         let message =
             format!("Merge: {}\n\nTask: {}", text::one_line(sheet.subject.as_deref().unwrap_or_default()), sheet.id);
         for _ in 0..TRIES {
@@ -207,7 +235,11 @@ impl<'a> Merger<'a> {
                 .last()
                 .is_none_or(|round| round.commit == **commit && round.ruling.as_ref().is_some_and(|it| it.approves))
         };
-        if status != Some(Status::Done) {
+        if !sheet.remote.is_empty() {
+            return Err(fail!("{id} is another machine's work")
+                .hint("merge it there; or push its branch, and merge that with git")
+                .refused());
+        } else if status != Some(Status::Done) {
             return Err(refusal(&format!(
                 "is {}, and only a task that is done is merged",
                 status.unwrap_or(Status::Waiting)
@@ -262,7 +294,22 @@ pub fn ready(project: &Project) -> Result<Vec<Sheet>> {
     sheets.sort_by_cached_key(|sheet| {
         [sheet.id.split('-').nth(1), sheet.id.rsplit('-').next()].map(|part| part.map(String::from))
     });
-    Ok(sheets)
+    // A retry is younger than the tasks that are after it.
+    let mut ordered = Vec::new();
+    let mut left: HashSet<_> = sheets.iter().map(|sheet| sheet.id.clone()).collect();
+    while !sheets.is_empty() {
+        let is_next = |sheet: &Sheet| !unmerged_before(project, sheet).any(|id| left.contains(&id));
+        let next = sheets.remove(sheets.iter().position(is_next).unwrap_or(0));
+        left.remove(&next.id);
+        ordered.push(next);
+    }
+    Ok(ordered)
+}
+
+/// The prerequisites of a task that are still to be merged, or the tasks that are to make them merge.
+fn unmerged_before(project: &Project, sheet: &Sheet) -> impl Iterator<Item = String> {
+    let before = sheet.after.iter().filter_map(|id| Sheet::read(project, id).ok()).filter(Sheet::is_unmerged);
+    before.map(|it| it.retried_as.unwrap_or(it.id))
 }
 
 pub fn merge(project: &Project, id: &str) -> Result<Merged> {
@@ -271,16 +318,17 @@ pub fn merge(project: &Project, id: &str) -> Result<Merged> {
 
 /// Each that is ready and `is_wanted`. Work that builds on some that could not be merged is left.
 pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Result<Vec<Merged>> {
-    let (merger, mut merges, mut left) = (Merger::wait_for_turn(project)?, Vec::new(), Vec::new());
-    for sheet in ready(project)? {
-        let is_left = !is_wanted(&sheet)
-            || sheet.after.iter().any(|id| {
-                left.contains(id)
-                    || Sheet::read(project, id).is_ok_and(|it| it.is_unmerged() && it.retried_as.is_some())
-            });
-        let merged = (!is_left).then(|| merger.merge(&sheet.id)).transpose()?;
-        left.extend(merged.as_ref().is_none_or(|merged| !merged.merged).then_some(sheet.id));
-        merges.extend(merged);
+    let (merger, mut merges) = (Merger::wait_for_turn(project)?, Vec::new());
+    for sheet in ready(project)?.into_iter().filter(is_wanted) {
+        merges.push(match unmerged_before(project, &sheet).next() {
+            None => merger.merge(&sheet.id)?,
+            Some(other) => Merged {
+                id: sheet.id.clone(),
+                merged: false,
+                branch: merger.repository.base.clone(),
+                reason: Some(format!("it is after {other}, which is not merged")),
+            },
+        });
     }
     Ok(merges)
 }

@@ -70,21 +70,22 @@ pub fn ask(
 ) -> Result<()> {
     let (author, project, now) = (&task.mail.owner, &task.mail.owner.project, Time::now());
     let mut to = Addressee::named(reviewer, project, settings)?;
-    to.agents.retain(|name| *name != author.name);
-    let nobody = || {
-        fail!("{} cannot review its own work", author.name)
-            .hint("set project.reviewer to another agent, or to a pool that has one")
-            .refused()
-    };
+    let sheet = Sheet::read(project, &task.id)?;
+    to.agents.retain(|name| *name != author.name && !sheet.authors.contains(name));
+    if to.agents.is_empty() && (again || settings.reviewer.as_deref() != Some(reviewer)) {
+        return Err(fail!("{reviewer} cannot review its own work")
+            .hint("pass --to with another agent; a person can also run `oacp review approve`")
+            .refused());
+    }
     let subject = format!("Review: {}", task.mail.summary().subject);
     let mut draft = Draft::new(
         author.name.clone(),
-        to.agents.first().ok_or_else(nobody)?.clone(),
+        to.agents.first().unwrap_or(&author.name).clone(),
         Kind::ReviewRequest,
         &subject,
         String::new(),
     );
-    let (sheet, sender) = (Sheet::read(project, &task.id)?, Sender::of(author.clone())?);
+    let sender = Sender::of(author.clone())?;
     let (judged, open): (Vec<_>, Vec<_>) = sheet.rounds.iter().cloned().partition(|round| round.ruling.is_some());
     let round = open
         .into_iter()
@@ -104,7 +105,7 @@ pub fn ask(
     let request = sender.write(draft, &round.request, to, Vec::new())?;
     Sheet::change(project, &task.id, |sheet| sheet.rounds = [judged, vec![round.clone()]].concat())?;
     let mut board = Board::edit(project)?;
-    if board.added(&round.request.id)?.is_none() {
+    if !round.reviewers.is_empty() && board.added(&round.request.id)?.is_none() {
         board.add(&round.request.id, Default::default(), vec![request])?;
     }
     Ok(())

@@ -61,6 +61,7 @@ fn conclude(author: &Agent, lease: &Lease, board: &Board, env: &Env, warnings: &
         }
         Some(_) => (round.number >= ProjectSettings::of(project)?.max_rounds).then_some(Awaited::AnotherRound),
         None if is_asked => return Ok(false),
+        None if round.reviewers.is_empty() => Some(Awaited::Reviewer),
         None => Some(Awaited::Verdict),
     };
     if waits_for == lease.waits_for {
@@ -81,7 +82,10 @@ pub fn settle(project: &Project, env: &Env, warnings: &mut Vec<String>) -> Board
     let (board, mut has_moved) = (deliver(warnings), false);
     for author in project.agents().unwrap_or_default() {
         let is_reviewed = |lease: &&Lease| {
-            matches!(lease.waits_for, Some(Awaited::Review | Awaited::Verdict | Awaited::AnotherRound))
+            matches!(
+                lease.waits_for,
+                Some(Awaited::Review | Awaited::Verdict | Awaited::Reviewer | Awaited::AnotherRound)
+            )
         };
         for lease in Leases::read(&author).unwrap_or_default().readable.iter().filter(is_reviewed) {
             match conclude(&author, lease, &board, env, warnings) {

@@ -144,6 +144,7 @@ fn request_of(project: &Project, typed: &str, now: Time) -> Result<(Found, Optio
     let found = Found::in_project(project, typed, now)?;
     let sheet = Sheet::read(project, found.id())?;
     match sheet.rounds.last() {
+        Some(round) if round.reviewers.is_empty() => Ok((found, Some(sheet))),
         Some(round) => Ok((Found::in_project(project, &round.request.id, now)?, Some(sheet))),
         None => {
             let parent = if let Found::Received(task) = &found { task.mail.message.parent_message_id() } else { None };
@@ -196,7 +197,7 @@ pub fn give(
         (sheet.as_ref().map(|sheet| sheet.id.clone()), sheet.as_ref().and_then(|sheet| sheet.rounds.last()));
     let refuse =
         |why: &str| Err(fail!("{} {why}", found.id()).hint("`oacp task show` tells where it stands").refused());
-    if round.is_some_and(|round| round.request.id != found.id()) {
+    if round.is_some_and(|round| !round.reviewers.is_empty() && round.request.id != found.id()) {
         return refuse("is an earlier round's request");
     } else if let (Actor::Person(name), Some(id), Some(round)) = (actor, &task, round) {
         let is_open = matches!(Found::in_project(project, id, Time::now())?, Found::Received(task) if matches!(task.state, State::InReview | State::Paused(crate::task::Pause::Asked)));
@@ -213,7 +214,7 @@ pub fn give(
                 .into_iter()
                 .for_each(|last| last.ruling = Some(ruling.clone()))
         })?;
-        cancel::withdraw_request(project, found.id(), "A person has given the verdict.", env, warnings);
+        cancel::withdraw_request(project, &round.request.id, "A person has given the verdict.", env, warnings);
         return Ok(Ruled { commit: round.commit.clone(), task, approves, message_id: None });
     }
     let reviewer = project.agent(actor.name().parse()?);

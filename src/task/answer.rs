@@ -28,7 +28,7 @@ use crate::{
     env::Env,
     error::{Error, ErrorKind, Result, fail},
     lease::Awaited,
-    mailbox::intake,
+    mailbox::{MessageFile, intake},
     name::{AgentName, ProjectName},
     plan::{board::Board, compose},
     store,
@@ -92,13 +92,20 @@ pub fn approve(
 ) -> Result<Answered> {
     let settings = settings.as_deref();
     let (_lock, tasks) = write::lock(agent)?;
-    let (tasks, task) = match tasks.find(typed) {
-        Ok(task) => (tasks, task),
-        Err(missing) => judged_ahead(tasks, typed, env)?.ok_or(missing)?,
+    // In a project with no plans, a task that the gate has not judged is refused, as scripts expect.
+    let has_plans = agent.project.batches_dir().exists();
+    let ((tasks, task), is_ahead) = match tasks.find(typed) {
+        Ok(task) if task.state == State::Unjudged && has_plans => (judged_ahead(tasks, task.mail, env)?, true),
+        Ok(task) => ((tasks, task), false),
+        Err(missing) => {
+            let board = Board::read(&agent.project)?;
+            let planned = board.get(typed).filter(|planned| !planned.is_delivered).ok_or(missing)?;
+            let mail = planned.mail(agent, tasks.now)?;
+            (judged_ahead(tasks, mail, env)?, true)
+        }
     };
-    // One that is not delivered yet was shown before it met the gate.
-    if digest.is_some_and(|seen| seen != task.digest() && (task.mail.path.exists() || seen != task.mail.file.sha256()))
-    {
+    // One that is answered ahead was shown before it met the gate.
+    if digest.is_some_and(|seen| seen != task.digest() && (!is_ahead || seen != task.mail.file.sha256())) {
         return Err(fail!("{} has changed since it was shown", task.id).hint("look at it again").refused());
     }
     let (writes, message) = (task.writes(Event::Approve { sets_scope: settings.is_some() })?, &task.mail.message);
@@ -151,21 +158,20 @@ pub fn approve(
     Ok(answered)
 }
 
-/// A task that is not delivered yet, as its agent will have it. It meets the gate now, if that would pause it, so that a
-/// person can answer before they leave.
-fn judged_ahead(tasks: Tasks, id: &str, env: &Env) -> Result<Option<(Tasks, Task)>> {
-    let (agent, board) = (&tasks.agent, Board::read(&tasks.agent.project)?);
-    let Some(planned) = board.get(id).filter(|planned| !planned.is_delivered) else { return Ok(None) };
-    let mail = || planned.mail(agent, tasks.now);
-    let task = tasks.task(mail()?);
+/// A task that its agent has not come to yet meets the gate now, if that would pause it, so that a person can answer
+/// before they leave.
+fn judged_ahead(tasks: Tasks, mail: MessageFile, env: &Env) -> Result<(Tasks, Task)> {
+    let (agent, task) = (&tasks.agent, tasks.task(mail));
     if compose::would_pause(&task.mail, env, tasks.now)?.is_none() && task.record().is_none() {
-        return Err(fail!("the gate would not pause {id} for {}, so there is nothing to decide", agent.name).nothing());
+        return Err(
+            fail!("the gate would not pause {} for {}, so there is nothing to decide", task.id, agent.name).nothing()
+        );
     } else if task.writes(Event::Take { is_busy: false }).is_ok_and(|writes| writes == [Write::RunGate]) {
         Change::new(&tasks, &task, env).apply(&[Write::RunGate])?;
     }
     let tasks = Tasks::read(agent, tasks.now)?;
-    let task = tasks.task(mail()?);
-    Ok(Some((tasks, task)))
+    let task = tasks.task(task.mail);
+    Ok((tasks, task))
 }
 
 pub fn decline(

@@ -92,10 +92,10 @@ fn received(found: &Task, actor: &Actor, reason: &str, env: &Env, warnings: &mut
     let body = format!("{} has cancelled this task: {reason}", actor.name());
     let reply =
         task.mail.reply("Cancelled", format!("{body}\n\nStop working on it, and leave the work as it is."), false).ok();
-    change.notice = reply.filter(|reply| reply.to[0] != agent.name).map(|reply| Draft {
-        from: reply.to[0].clone(),
-        to: vec![reply.from.clone()],
-        ..reply
+    change.notice = reply.filter(|reply| reply.to[0] != agent.name).map(|reply| {
+        // Nothing here can write as a sender that lives on another machine.
+        let is_here = agent.project.agent(reply.to[0].clone()).require_here().is_ok();
+        Draft { from: if is_here { &reply.to[0] } else { &agent.name }.clone(), to: vec![reply.from.clone()], ..reply }
     });
     change.reply = (task.mail.message.sender() != Some(actor.name())).then(|| Reply {
         occasion: "cancelled".into(),
@@ -129,7 +129,8 @@ pub fn cancel(
             board.cancel(&planned.id)?;
         }
         Found::Received(task)
-            if matches!(task.state, State::Ended(Ending::Done | Ending::Failed)) && sheet.obstacle.is_some() =>
+            if matches!(task.state, State::Ended(Ending::Done | Ending::Failed))
+                && (sheet.obstacle.is_some() || sheet.is_unmerged()) =>
         {
             cancelled = false
         }

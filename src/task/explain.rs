@@ -1,5 +1,7 @@
 //! A task's state in plain words: why it waits, what to run next, and why an event was refused.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -15,8 +17,9 @@ use crate::{
         checkpoint::{FILES, MINUTES, flag_in},
         profile::Profile,
         reason::Reason,
-        scope::Scope,
+        scope::{Flag, Scope},
     },
+    envelope::paths,
     error::{Error, fail},
     lease::Awaited,
     store,
@@ -48,10 +51,23 @@ pub fn excess(record: &Record) -> String {
         };
         format!("{name} expected {expected}, now {}", actual.get().unwrap_or_default())
     };
-    let files = record.result.later.files.as_ref().filter(|_| checkpoint.breached_fields != [MINUTES]);
-    let named = files
-        .map(|files| format!(" ({}{})", text::list(files.iter().take(12)), if files.len() > 12 { ", …" } else { "" }));
-    text::list(checkpoint.breached_fields.iter().map(in_words)) + &named.unwrap_or_default()
+    let some = |files: &[&String]| text::list(files.iter().take(12)) + if files.len() > 12 { ", …" } else { "" };
+    let files: Vec<_> = record.result.later.files.as_ref().into_iter().flatten().collect();
+    let mut words = text::list(checkpoint.breached_fields.iter().map(in_words));
+    if !record.result.later.files.is_null() && checkpoint.breached_fields != [MINUTES] {
+        words += &format!(" ({})", some(&files));
+    }
+    // An approval covers these too, so no overrun and no long list may hide them.
+    let kinds: [(_, fn(&Path) -> bool); 2] =
+        [(Flag::AuthOrSecrets, paths::is_secret_name), (Flag::Dependencies, paths::is_manifest)];
+    for (flag, is_it) in kinds.into_iter().filter(|(flag, _)| scope.is_some_and(|scope| !scope.has(*flag))) {
+        let risky: Vec<_> = files.iter().copied().filter(|name| is_it(name.as_ref())).collect();
+        let is_shown = files.len() <= 12 && checkpoint.breached_fields.iter().any(|field| flag_in(field) == Some(flag));
+        if !risky.is_empty() && !is_shown {
+            words += &format!("; it changed {}, without {flag}", some(&risky));
+        }
+    }
+    words
 }
 
 pub fn shortfall_note(settings: &str) -> String {
@@ -154,6 +170,14 @@ impl Task {
                     cause(
                         coded("max_rounds_exceeded", "its last round of review still asks for changes".into()),
                         "approve",
+                        "",
+                    ),
+                ),
+                Awaited::Reviewer => noted(
+                    "that accepts the work; `oacp review request --to` asks another agent, and a pool as project.reviewer avoids this",
+                    cause(
+                        coded("review_without_reviewer", "its only reviewer is its author".into()),
+                        "review approve",
                         "",
                     ),
                 ),

@@ -103,3 +103,9 @@ impl Found {
         }
     }
 }
+
+/// Whether a task's sender lives on another machine, from which alone it can be tried again.
+pub fn is_from_elsewhere(project: &Project, id: &str) -> bool {
+    let machine = || project.agent(Found::in_project(project, id, Time::now())?.sender().parse()?).machine();
+    project.elsewhere_file().exists() && machine().is_ok_and(|machine| machine.is_some())
+}

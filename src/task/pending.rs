@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     limits,
     load::{Task, Tasks},
-    settle,
+    locate, settle,
     state::{Pause, State},
 };
 use crate::{
@@ -107,6 +107,9 @@ impl Item {
             State::Stalled => Kind::Stalled,
             _ => Kind::Task,
         };
+        // With --agent, a `review` command would be that agent's and not a person's.
+        let own = format!("--project {}", shell_word(&mail.owner.project.name));
+        let flags = if cause.next.starts_with("oacp review") { &own } else { flags };
         let next = [&cause.next, " ", flags, &cause.arguments].concat();
         let item = Self::new(kind, &mail.owner.project, cause.codes, cause.reason, next);
         Some(Self { scope: cause.scope.as_ref().map(scope_in_words), note: cause.note, ..item }.about(&task))
@@ -197,8 +200,16 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
             ObstacleKind::Failed => {
                 (Kind::Failed, "task retry", "`oacp task log` shows its run, and `oacp task cancel` gives it up")
             }
+            ObstacleKind::Conflict | ObstacleKind::Check if locate::is_from_elsewhere(project, &sheet.id) => (
+                Kind::Merge,
+                "task show",
+                "its sender is on another machine, so merge its branch with git, or give it up with `oacp task cancel`",
+            ),
+            ObstacleKind::GivenUp => {
+                (Kind::Merge, "task cancel", "that gives this up too; to keep both, `oacp merge` that one first")
+            }
             ObstacleKind::Conflict | ObstacleKind::Check => {
-                (Kind::Merge, "task retry", "that sends it back to its author, and `oacp task cancel` gives it up")
+                (Kind::Merge, "task retry", "a retry sends it back to its author, and `oacp task cancel` gives it up")
             }
             ObstacleKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
         };
@@ -218,7 +229,7 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
         let item = item(
             Kind::Prerequisite,
             "prerequisite_not_done",
-            format!("it is {status}, and {}", held_up(&waiting)),
+            format!("it ended as {status}, and {}", held_up(&waiting)),
             &format!("task retry {}", shell_word(&id)),
         );
         let planned = board.undelivered(project, &id)?.map(|(planned, _)| planned).or(board.get(&id).cloned());

@@ -261,6 +261,11 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     let (mut assigned, mut board) = (Assigned::from(&planned), Board::edit(project)?);
     if let Some(mut ids) = board.added(&name)? {
         assigned.id = ids.remove("").unwrap_or_default();
+        assigned.to = match Found::in_project(project, &assigned.id, now) {
+            Ok(Found::Planned(planned) | Found::Cancelled(planned)) => planned.addressee(),
+            Ok(Found::Received(task)) => task.mail.owner.name.to_string(),
+            Err(_) => assigned.to,
+        };
     } else {
         if let Some(obstacle) = obstacle {
             Sheet::change(project, &planned.id, |new| new.mends = Some((sheet.id.clone(), obstacle.reason.clone())))?;

@@ -71,7 +71,7 @@ pub fn send_back(agent: &Agent, typed: &str, waits_for: Option<Awaited>, env: &E
     let (writes, mut change) = (task.writes(Event::SendBack)?, Change::new(&tasks, &task, env));
     // There is more work to come, though a person may have approved it as finished.
     change.record.insert(task.lock_record()?).record.result.threshold_checkpoint.terminal_time &=
-        waits_for == Some(Awaited::Verdict);
+        matches!(waits_for, Some(Awaited::Verdict | Awaited::Reviewer));
     change.lease.iter_mut().for_each(|lease| lease.waits_for.clone_from(&waits_for));
     change.apply(writes)
 }

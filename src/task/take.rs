@@ -337,13 +337,20 @@ impl Taking<'_> {
         let scope = if lease.is_workers { Some(scope::of_a_run(task, scope)?) } else { scope };
         (change.lease, change.scope) = (Some(lease), scope.clone());
         change.apply(writes)?;
+        let names_a_commit = task.mail.message.body().contains("declared_head:");
+        let next = match task.mail.message.kind() {
+            Some(Kind::ReviewRequest) if names_a_commit => {
+                done.replacen("oacp done", "oacp review approve", 1) + "  # or `review changes` with --finding"
+            }
+            _ => format!("{done} --body TEXT --files-touched N"),
+        };
         Ok(Taken {
             scope,
             has_envelope: change.has_envelope,
             taken_until_utc,
             minutes_spent: clock::minutes(tasks, task),
             briefing,
-            ..Taken::new(task, decision, format!("{done} --body TEXT --files-touched N"))
+            ..Taken::new(task, decision, next)
         })
     }
 }

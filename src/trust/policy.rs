@@ -200,7 +200,9 @@ impl Loaded {
         if self.is_emptied() {
             return Err(fail!("it is empty, so what it allowed and required is unknown")
                 .in_file(&self.file.path)
-                .hint("restore it; or remove it, and set its keys again; `oacp agent add` writes an agent's defaults"));
+                .hint(
+                    "restore it; or remove it, and set its keys again; `oacp agent add` writes an agent's defaults",
+                ));
         }
         Config::parse(self.content()?).map_err(|problem| self.fault(&problem))
     }

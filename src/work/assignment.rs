@@ -30,7 +30,8 @@ use crate::{
     setup::project::ProjectSettings,
     store,
     task::{
-        State, Task, changes::Uncommitted, done::TaskOutcome, limits, limits::Backoff, release, settle, take::Taken,
+        State, Task, changes::Uncommitted, done::TaskOutcome, limits, limits::Backoff, locate, release, settle,
+        take::Taken,
     },
     text,
     text::shell_word,
@@ -287,7 +288,8 @@ impl<'a> Assignment<'a> {
             said.as_ref().map(|said| said.text.clone()).filter(|text| !text.is_empty()),
             said.is_some_and(|said| said.failed),
         );
-        if failed && self.task.is_work() {
+        // The failure of another machine's task waits for a person there.
+        if failed && self.task.is_work() && !locate::is_from_elsewhere(&agent.project, &self.task.id) {
             self.change(|sheet| {
                 sheet.obstacle = Some(Obstacle {
                     kind: ObstacleKind::Failed,

@@ -22,9 +22,14 @@ use crate::{
     setup::project::{Merging, ProjectSettings},
     store,
     store::{Lock, Versioned},
-    task::{locate::Found, pending, pending::Item},
+    task::{
+        locate::{self, Found},
+        pending,
+        pending::Item,
+    },
     text,
     time::Time,
+    workspace::Project,
 };
 
 /// How long `project.notify` may take.
@@ -40,12 +45,16 @@ struct Notified {
 }
 
 /// Work that cannot be merged goes back to its author once, before it goes to a person.
-fn goes_back(sheet: &Sheet, settings: &ProjectSettings) -> bool {
+fn goes_back(project: &Project, sheet: &Sheet, settings: &ProjectSettings) -> bool {
     let is_authors = sheet
         .obstacle
         .as_ref()
         .is_some_and(|obstacle| matches!(obstacle.kind, ObstacleKind::Conflict | ObstacleKind::Check));
-    is_authors && settings.merge == Merging::Auto && sheet.mends.is_none() && sheet.run.is_some()
+    is_authors
+        && settings.merge == Merging::Auto
+        && sheet.mends.is_none()
+        && sheet.run.is_some()
+        && !locate::is_from_elsewhere(project, &sheet.id)
 }
 
 pub fn merge(worker: &Worker) -> Result<Look> {
@@ -57,7 +66,7 @@ pub fn merge(worker: &Worker) -> Result<Look> {
     }
     warnings.iter().for_each(|warning| worker.warn(warning));
     let settings = ProjectSettings::of(project)?;
-    for sheet in Sheet::open(project)?.iter().filter(|sheet| goes_back(sheet, &settings)) {
+    for sheet in Sheet::open(project)?.iter().filter(|sheet| goes_back(project, sheet, &settings)) {
         let who =
             Who { project: None, agent: Some(Found::in_project(project, &sheet.id, Time::now())?.sender().into()) };
         let again = worker.run(Retry { task: Steered { id: sheet.id.clone(), who, is_persons: false }, to: None })?;
@@ -83,7 +92,7 @@ pub fn notify(worker: &Worker, told: &Told) -> Result<Look> {
     let _lock = Lock::beside(&project.notified_file())?;
     let mut items = worker.run(Pending { project: Some(project.name.to_string()) })?.items;
     let is_sent_back = |id: &String| {
-        Sheet::read(project, id).is_ok_and(|sheet| goes_back(&sheet, &settings) || sheet.retried_as.is_some())
+        Sheet::read(project, id).is_ok_and(|sheet| goes_back(project, &sheet, &settings) || sheet.retried_as.is_some())
     };
     items.retain(|item| item.kind != pending::Kind::Merge || !item.id.as_ref().is_some_and(is_sent_back));
     let keys: BTreeSet<_> = items.iter().map(key).collect();

@@ -218,7 +218,9 @@ impl Run<'_> {
         let why = text::lines(heard.error.as_deref().unwrap_or(last_lines.trim()));
         Ok(match (status.code().unwrap_or_default(), headless) {
             (code, _) if status.signal().is_some() || [130, 137, 143].contains(&code) || is_lost => RunEnd::Killed,
-            (code, None) if UNAVAILABLE.contains(&code) => RunEnd::Unavailable(why),
+            (code, None) if UNAVAILABLE.contains(&code) => {
+                RunEnd::Unavailable(format!("it exited with {code}. {why}").trim_end().into())
+            }
             (_, Some(_)) if heard.is_outage() || !heard.has_spoken => RunEnd::Unavailable(why),
             (_, Some(_)) if !heard.has_ended => RunEnd::Killed,
             (0, _) if heard.error.is_none() => RunEnd::Said(Said { text: cut(&heard.reply), failed: false }),

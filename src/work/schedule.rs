@@ -130,8 +130,10 @@ pub fn work(options: Options, env: &Env, mut show: impl FnMut(Event)) -> Result<
                 if (worker.options.until_idle || SignalGuard::was_signalled())
                     && !duties.values().any(|duty| duty.is_busy)
                 {
-                    worker.sync_if_brief();
-                    return Ok(());
+                    if !worker.sync_if_brief() {
+                        return Ok(());
+                    }
+                    changes += 1;
                 }
                 for wake in woken.recv_timeout(TICK).into_iter().chain(woken.try_iter()) {
                     match wake {

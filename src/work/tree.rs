@@ -92,6 +92,9 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
     let (before, tree) = (Sheet::read(project, id)?, store::resolve(&project.worktrees_dir()).join(name(task)));
     before.end_runs(project);
     let sheet = Sheet::change(project, id, |sheet| {
+        if sheet.agent.as_ref() != Some(&task.mail.owner.name) {
+            sheet.say(None);
+        }
         (sheet.subject, sheet.agent, sheet.worktree) =
             (Some(task.mail.summary().subject), Some(task.mail.owner.name.clone()), Some(tree.clone()));
         sheet.branch = task.is_work().then(|| format!("oacp/{}", name(task)));
@@ -143,7 +146,7 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
     let (sheet, left) = (Sheet::read(&agent.project, &task.id)?, Uncommitted::of(tree)?.since(baseline));
     let git = Git::patient(tree).with(process::MARK, sheet.mark(&agent.project));
     if !left.is_empty() {
-        let branch = format!("refs/heads/{}", sheet.branch.unwrap_or_default());
+        let branch = format!("refs/heads/{}", sheet.branch.as_deref().unwrap_or_default());
         // Nothing runs here now, so these are of a git that was killed.
         for Worktree { git_dir, common_dir } in Worktree::at(tree).iter() {
             [git_dir.join("index.lock"), git_dir.join("HEAD.lock"), common_dir.join(format!("{branch}.lock"))]
@@ -172,7 +175,11 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
             message,
         )?;
     }
-    Ok(git.commit_at("HEAD") != baseline.head)
+    let has_changed = git.commit_at("HEAD") != baseline.head;
+    if has_changed && !sheet.authors.contains(&agent.name) {
+        Sheet::change(&agent.project, &task.id, |sheet| drop(sheet.authors.replace(agent.name.clone())))?;
+    }
+    Ok(has_changed)
 }
 
 /// Of the files that were in conflict, those that still have the markers.

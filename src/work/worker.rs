@@ -186,10 +186,11 @@ impl Worker {
     }
 
     /// A worker that stops when idle may be gone before the next background sync, so it syncs first and last.
-    pub fn sync_if_brief(&self) {
-        if self.options.until_idle && self.project.home.remote_file().exists() && !SignalGuard::was_signalled() {
-            self.run(ops::remote::Sync {}).map(drop).unwrap_or_else(|error| self.warn(&error.message));
-        }
+    /// Returns whether mail came.
+    pub fn sync_if_brief(&self) -> bool {
+        let sync = || self.run(ops::remote::Sync {}).inspect_err(|error| self.warn(&error.message));
+        let is_wanted = self.options.until_idle && self.project.home.remote_file().exists();
+        is_wanted && !SignalGuard::was_signalled() && sync().is_ok_and(|synced| synced.received > 0)
     }
 
     /// Whether a run may go on, or a new one start.

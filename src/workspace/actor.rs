@@ -4,7 +4,12 @@ use super::{
     card::{self, Identity},
     layout::Project,
 };
-use crate::{env::Env, error::Result, name::AgentName, runtime::Runtime};
+use crate::{
+    env::Env,
+    error::{Error, Result},
+    name::AgentName,
+    runtime::Runtime,
+};
 
 /// The variable in which the worker tells a run the id of its message.
 pub const TASK_VARIABLE: &str = "OACP_TASK";
@@ -43,7 +48,15 @@ impl Env {
     }
 
     pub fn sender(&self, named: Option<&str>, project: &Project) -> Result<AgentName> {
-        self.person(named, project)?.map_or_else(|| self.agent_name(named, Some(project)), Ok)
+        let name_people = |error: Error| match card::agents_on(project, Runtime::Human) {
+            Ok(people) if people.len() > 1 && named.or(self.named_agent()).is_none() && !self.is_an_agents() => error
+                .hint(format!(
+                    "pass --from, or set OACP_AGENT; the project's people are {}",
+                    crate::text::list(people.iter().map(|it| &it.name))
+                )),
+            _ => error,
+        };
+        self.person(named, project)?.map_or_else(|| self.agent_name(named, Some(project)).map_err(name_people), Ok)
     }
 
     pub fn acting(&self, named: Option<&str>, project: &Project) -> Result<Actor> {

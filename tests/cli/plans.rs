@@ -127,3 +127,12 @@ fn a_backup_holds_a_plan_that_goes_on_after_a_restore() {
     );
     f.ok(&format!("oacp take --agent al && oacp done {first} --agent al && oacp take {second} --agent bo"));
 }
+
+#[test]
+fn a_plans_first_task_can_be_answered_ahead() {
+    let f = Fleet::with(&[]);
+    let plan =
+        f.json("echo 'tasks: [{key: a, to: al, subject: Run rm -rf dist}]' | oacp task plan - --from lead --json");
+    f.ok(&format!("oacp approve {} --set destructive_ops=true", plan["ids"]["a"]));
+    assert_eq!(f.json("oacp take --agent al --json")["decision"], "approved");
+}

@@ -157,3 +157,24 @@ fn a_wait_syncs_by_itself_through_a_real_git_daemon() {
         trap 'kill $(cat ../pid)' EXIT; soon 'git ls-remote $url' && enter one lead $url && enter two al $url && believe one two && believe two one &&
         {{ on two wait --agent al --timeout 60s & say Crossed && round one && wait $!; }}"#)).exits(0).says("Crossed");
 }
+
+#[test]
+fn a_failure_waits_for_a_person_at_its_sender_and_a_cancel_tells_the_agent() {
+    let m = Machines::new();
+    let id = m.last("add One --to al");
+    m.last("round one two && on two take --agent al");
+    m.last(&format!("on two done {id} --failed --agent al && round two one"));
+    m.run("on one pending").says("it failed on two").says("task retry");
+    let again = m.last(&format!("on one task retry {id} --json | grep -om1 'msg-[^\"]*'"));
+    m.run("on one pending").says("Nothing waits");
+    m.run(&format!("round one two && on two take --agent al && on one task cancel {again} && round one two"))
+        .omits("not told");
+    assert!(m.last("mail two al").contains("Cancelled"));
+}
+
+#[test]
+fn a_sender_that_has_a_namesake_there_is_told() {
+    let m = Machines::new();
+    m.last("for each in one two; do on $each agent add demo ann --runtime human; done; round one two");
+    m.run("on one task add One --to al && round one").exits(0).says("two has its own ann");
+}

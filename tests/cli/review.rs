@@ -124,3 +124,61 @@ fn parallel_merges_queue_and_an_agent_under_an_envelope_cannot_merge() {
         "a b base.txt c"
     );
 }
+
+#[test]
+fn work_whose_only_reviewer_is_its_author_waits_for_a_person() {
+    let f = Fleet::with(&[("reviewer", "al")]);
+    let (accepted, asked) = (f.add("One --to al"), f.add("Two --to al"));
+    f.work("touch $OACP_TASK").says("its only reviewer is its author");
+    f.run(&format!("oacp review approve {accepted} --agent al")).exits(3);
+    f.run(&format!("oacp review request {asked} --to al")).exits(3).says("own work");
+    f.ok(f.json("oacp pending --json")["items"][0]["next"].as_str().unwrap());
+    f.ok(&format!("oacp review request {asked} --to rev"));
+    f.run("oacp take --agent rev").exits(0).says("Next: oacp review approve");
+    assert_eq!((f.state(&accepted), f.state(&asked)), ("done".into(), "in_review".into()));
+}
+
+#[test]
+fn an_agent_does_not_review_work_that_it_began() {
+    let f = Fleet::with(&[("reviewer", "al")]);
+    let id = f.add("One --to al");
+    f.work("touch begun; echo NEEDS A PERSON");
+    f.ok(&format!("oacp task move {id} --to bo"));
+    f.work("touch ended").says("its only reviewer is its author");
+    f.run(&format!("oacp review approve {id} --agent al")).exits(3);
+}
+
+#[test]
+fn work_that_was_given_up_is_not_merged_with_another_tasks() {
+    let f = Fleet::with(&[]);
+    let first = f.add("One --to al");
+    let second = f.add(&format!("Two --to bo --after {first}"));
+    f.work("touch $OACP_AGENT");
+    f.run(&format!("oacp task cancel {first}")).exits(0).says("given up");
+    for what in ["--all", &second] {
+        f.run(&format!("oacp merge {what}")).exits(3).says(&format!("holds the work of {first}"));
+    }
+    assert_eq!(f.ok("git ls-files"), "base.txt");
+    assert_eq!(f.ok(&format!("(oacp merge {first} && oacp merge --all) >&2; git ls-files")), "al\nbase.txt\nbo");
+}
+
+#[test]
+fn merging_all_puts_a_retry_before_what_is_after_it() {
+    let f = Fleet::with(&[]);
+    let first = f.add("One --to al");
+    let second = f.add(&format!("Two --to bo --after {first}"));
+    f.work("exit 1");
+    let again = f.json(&format!("oacp task retry {first} --to bo --json"));
+    assert_eq!(f.json(&format!("oacp task retry {first} --json")), again);
+    f.work("touch $OACP_TASK");
+    let merges = &f.json("oacp merge --all --json")["merges"];
+    assert_eq!([&merges[0]["id"], &merges[1]["id"]], [&again["id"], &json!(second)]);
+}
+
+#[test]
+fn an_overrun_does_not_hide_a_secret_or_a_dependency() {
+    let f = Fleet::with(&[]);
+    f.add("Big --to al --profile files=1");
+    f.work("touch $(seq 30); mkdir z; touch z/.env z/package.json");
+    f.run("oacp pending").says("z/.env, without touches_auth").says("z/package.json, without touches_dep");
+}

@@ -141,7 +141,7 @@ fn an_outage_is_not_the_tasks_failure_and_a_person_is_told_once() {
     let f = Fleet::with(&[("notify", "cat >> $ROOT/told; false")]);
     let id = f.add("Fix --to al");
     for _ in 0..2 {
-        f.work("echo Rate limit >&2; exit 75").says("its runtime cannot work: Rate limit");
+        f.work("echo Rate limit >&2; exit 75").says("its runtime cannot work: it exited with 75. Rate limit");
     }
     assert_eq!(f.state(&id), "queued");
     f.add("Clean --body 'Run rm -rf dist.' --to bo");
