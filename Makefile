@@ -15,12 +15,12 @@ SOAKS := mail fleet remote
 .PHONY: demo picture test lint interop runtimes crash soak fuzz bench docs dist wheel
 
 demo: ## Build, then show a plan being worked, reviewed and merged in a temporary home
-	cargo build --locked
-	PATH="$(CURDIR)/target/debug:$$PATH" sh docs/demo.sh
+	cargo build --locked --profile demo
+	PATH="$(CURDIR)/target/demo:$$PATH" sh docs/demo.sh
 
 picture: ## Draw docs/view.svg again, from the demo; needs Python 3 and tmux
-	cargo build --locked
-	PATH="$(CURDIR)/target/debug:$$PATH" sh docs/demo.sh python3 $(CURDIR)/docs/picture.py > /dev/null
+	cargo build --locked --profile demo
+	PATH="$(CURDIR)/target/demo:$$PATH" sh docs/demo.sh python3 $(CURDIR)/docs/picture.py > /dev/null
 
 test: ## Unit, property and command-line tests; needs only Rust and git
 	cargo test --locked

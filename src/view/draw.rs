@@ -5,7 +5,7 @@ use ratatui::{
     layout::{Constraint, Layout, Rect},
     style::{Color, Style},
     text::{Line, Span},
-    widgets::{Block, Clear, List, ListState, Paragraph},
+    widgets::{Block, Clear, HighlightSpacing, List, ListState, Paragraph},
 };
 
 use super::model::{Choice, Model, Tab};
@@ -53,7 +53,7 @@ fn list(frame: &mut Frame, area: Rect, title: &str, choices: &[&Choice], selecte
     let list =
         List::new(choices.iter().map(item)).block(Block::bordered().title(format!(" {title} ({}) ", choices.len())));
     frame.render_stateful_widget(
-        list.highlight_symbol(">").highlight_style(Style::new().reversed()),
+        list.highlight_symbol(">").highlight_spacing(HighlightSpacing::Always).highlight_style(Style::new().reversed()),
         area,
         &mut ListState::default().with_selected(selected),
     );

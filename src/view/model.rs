@@ -104,6 +104,9 @@ impl Order {
     pub fn question(&self) -> String {
         let (title, typed) = (text::head(&self.about.title, 40), &self.typed);
         match (self.confirmation(), self.verb) {
+            (_, Verb::Approve) if !self.about.settings.is_empty() => {
+                format!("Approve {title:?} without {}, which w gives? y/n", self.about.settings)
+            }
             (Some(verb), _) => format!("{verb} {title:?}? y/n"),
             (_, Verb::Widen) => format!("Approve with (such as files=8): {typed}_"),
             (_, Verb::Decline) => format!("Decline {title:?}, because: {typed}_"),
