@@ -37,6 +37,8 @@ impl Present for Pending {
         } else {
             waiting.items.iter().flat_map(lines).for_each(|line| cx.ui.line(&line));
         }
+        // The process is about to end, and freeing what other threads allocated is slow.
+        std::mem::forget(waiting);
         Ok(0)
     }
 }

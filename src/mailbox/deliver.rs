@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result, fail},
     message::{Draft, Identifiers},
     name::{AgentName, Kid},
-    store::{self, Access, Lock, Staged},
+    store::{self, Lock, Staged},
     text,
     workspace::Agent,
 };
@@ -116,18 +116,11 @@ pub fn deliver(
     };
     let (reached, waiting): (Vec<_>, Vec<_>) = recipients.iter().partition(has_it);
     let mut delivered: Vec<_> = reached.into_iter().map(|agent| agent.name.clone()).collect();
-    let stage = |folder: PathBuf| Staged::new(&folder.join(name), outgoing.text.as_bytes(), Access::Shared);
+    let targets = waiting.iter().map(|agent| agent.inbox()).chain([sender.outbox()]).map(|folder| folder.join(name));
 
-    let mut attempt = || {
+    let attempt = || {
         // A full disk or an unwritable inbox shows here, before anyone has the message.
-        // Side by side, since most of a send is waiting for the disk.
-        let (copies, own_copy) = std::thread::scope(|scope| {
-            let own_copy = std::thread::Builder::new().spawn_scoped(scope, || stage(sender.outbox()));
-            let copies = waiting.iter().map(|agent| stage(agent.inbox())).collect::<Result<Vec<_>>>();
-            let joined = own_copy.map(|thread| thread.join().expect("staging does not panic"));
-            (copies, joined.unwrap_or_else(|_| stage(sender.outbox())))
-        });
-        let (mut copies, mut own_copy) = (copies?, own_copy?);
+        let mut copies = Staged::copies(targets, outgoing.text.as_bytes())?;
         if let Some(journal) = journal.as_mut().filter(|_| !is_retry) {
             journal.save(outgoing, &[], false)?;
         }
@@ -139,8 +132,8 @@ pub fn deliver(
             }
             is_named?.then_some(()).ok_or_else(|| fail!("{} already exists", agent.inbox().join(name).display()))
         });
-        let named = named.and_then(|()| own_copy.name().map(drop));
-        named.and(copies.iter().chain([&own_copy]).try_for_each(Staged::sync_name))
+        let named = named.and_then(|()| copies[waiting.len()].name().map(drop));
+        named.and(copies.iter().try_for_each(Staged::sync_name))
     };
     let outcome = attempt();
     let keyed = journal.is_some();

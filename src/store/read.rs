@@ -122,7 +122,11 @@ pub fn read_each<T: Send>(
     if files.len() < PARALLEL_FROM {
         files.iter().filter_map(each).collect()
     } else {
-        files.par_iter().filter_map(each).collect()
+        // With a place for each file, the results are not copied from one growing list to the next.
+        let mut kept = Vec::new();
+        files.par_iter().map(each).collect_into_vec(&mut kept);
+        #[allow(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
+        kept.into_iter().filter_map(|each| each).collect()
     }
 }
 

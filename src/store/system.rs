@@ -31,6 +31,12 @@ pub fn sync(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|error| if is_unsupported(&error) { Ok(rustix::fs::fsync(file)?) } else { Err(error) })
 }
 
+/// On Linux, this advice starts to write a file's first page, and for less than a page it drops nothing from the cache.
+pub fn start_sync(_file: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_file, 0, Some(std::num::NonZeroU64::MIN), rustix::fs::Advice::DontNeed);
+}
+
 /// Renames a file or a folder unless the new name is taken, and returns whether it did.
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<bool> {
     let renamed = match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE).map_err(io::Error::from) {

@@ -16,7 +16,7 @@ use super::{
     changes::logged,
     owner,
     read::{Stamp, folder_of},
-    system::{rename_new, sync, unless_unsupported},
+    system::{rename_new, start_sync, sync, unless_unsupported},
 };
 use crate::error::{IoContext, Result};
 
@@ -47,6 +47,17 @@ pub struct Staged {
 impl Staged {
     pub fn new(target: &Path, bytes: &[u8], access: Access) -> Result<Self> {
         Self::filled(target, access, |file| file.write_all(bytes).cannot("write", target))
+    }
+
+    /// The same bytes for each target. All are on their way to the disk before any is waited for.
+    pub fn copies(targets: impl Iterator<Item = PathBuf>, bytes: &[u8]) -> Result<Vec<Self>> {
+        let begin = |target: PathBuf| {
+            Self::unsynced(&target, Access::Shared, |file| file.write_all(bytes).cannot("write", &target))
+                .inspect(|copy| start_sync(copy.file.as_file()))
+        };
+        let copies = targets.map(begin).collect::<Result<Vec<_>>>()?;
+        copies.iter().try_for_each(|copy| sync(copy.file.as_file()).cannot("write", &copy.target))?;
+        Ok(copies)
     }
 
     /// For content that is too large to hold in memory.

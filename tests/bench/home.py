@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 # Nothing is removed before the end: ext4 creates files slowly for minutes after many were removed.
 SCRATCH = tempfile.TemporaryDirectory(dir="/var/tmp")
-OURS = shutil.copy(os.environ["OACP_BIN"], SCRATCH.name)  # As if it were installed.
+OURS = shutil.copy(os.environ["OACP_BIN"], f"{SCRATCH.name}/oacp")  # As if it were installed.
 SEND = "send demo --from claude --to codex --type question --subject Hello --body Text".split()
 TASK = "send demo --from claude --to codex --type task_request --subject Task --profile minutes=20,files=3 --body".split() + ["Fix the parser. Do not deploy."]
 GATE = "--config home/projects/demo/agents/codex/config.yaml --audit-dir home/projects/demo/agents/codex/audit/autonomy_decisions --message task.yaml".split()
