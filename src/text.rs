@@ -20,7 +20,8 @@ fn steers_terminal(c: char) -> bool {
 
 /// Untrusted text as one harmless line.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    if text.contains(steers_terminal) { text.replace(steers_terminal, "?").into() } else { text.into() }
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if !is_plain && text.contains(steers_terminal) { text.replace(steers_terminal, "?").into() } else { text.into() }
 }
 
 /// Untrusted text of several lines, made harmless in the same way.

@@ -1,14 +1,31 @@
 //! A field of a record, which another tool or a hand edit may have filled with anything.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// A value of the expected type, or whatever stands in its place (null if nothing does).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Field<T> {
     Is(T),
     Other(Value),
+}
+
+/// Most fields are null, which is told without first failing to read it as a `T`.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Field<T> {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Given<T> {
+            Is(T),
+            Other(Value),
+        }
+        Ok(match Option::deserialize(source)? {
+            Some(Given::Is(value)) => Self::Is(value),
+            Some(Given::Other(value)) => Self::Other(value),
+            None => Self::default(),
+        })
+    }
 }
 
 impl<T> Default for Field<T> {

@@ -51,10 +51,8 @@ fn opening(lines: &[&str]) -> Option<usize> {
 
 /// The body's lines, and which of them are the profile.
 pub fn locate(body: &str) -> (Vec<&str>, std::ops::Range<usize>) {
-    let lines: Vec<_> = body
-        .split("\r\n")
-        .flat_map(|part| part.split(['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}']))
-        .collect();
+    let is_break = |c| matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let lines: Vec<_> = body.split("\r\n").flat_map(|part| part.split(is_break)).collect();
     let Some(start) = opening(&lines) else { return (lines, 0..0) };
     let inside = lines[start + 1..]
         .iter()

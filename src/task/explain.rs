@@ -58,8 +58,8 @@ pub fn excess(record: &Record) -> String {
         words += &format!(" ({})", some(&files));
     }
     // An approval covers these too, so no overrun and no long list may hide them.
-    let kinds: [(_, fn(&Path) -> bool); 2] =
-        [(Flag::AuthOrSecrets, paths::is_secret_name), (Flag::Dependencies, paths::is_manifest)];
+    let kinds =
+        [(Flag::AuthOrSecrets, paths::is_secret_name as fn(&Path) -> bool), (Flag::Dependencies, paths::is_manifest)];
     for (flag, is_it) in kinds.into_iter().filter(|(flag, _)| scope.is_some_and(|scope| !scope.has(*flag))) {
         let risky: Vec<_> = files.iter().copied().filter(|name| is_it(name.as_ref())).collect();
         let is_shown = files.len() <= 12 && checkpoint.breached_fields.iter().any(|field| flag_in(field) == Some(flag));

@@ -162,15 +162,17 @@ impl AuditFolder {
 
     /// `None` for a file that is gone, or is another receiver's. A failure comes with the file's bytes.
     fn read(&self, path: PathBuf) -> Result<Option<Stored>, (Error, bool, Vec<u8>)> {
-        let record = match self.index.summary(&path).and_then(|json| serde_json::from_slice(&json).ok()) {
-            Some(record) => record,
-            None => {
-                let Some(file) = store::read(&path).map_err(|error| (error, false, Vec::new()))? else {
-                    return Ok(None);
-                };
-                parse(&file.bytes).map_err(|(error, is_ambiguous)| (error.in_file(&path), is_ambiguous, file.bytes))?
-            }
-        };
+        let record =
+            match self.index.summary(&path).and_then(|json| serde_json::from_str(str::from_utf8(&json).ok()?).ok()) {
+                Some(record) => record,
+                None => {
+                    let Some(file) = store::read(&path).map_err(|error| (error, false, Vec::new()))? else {
+                        return Ok(None);
+                    };
+                    parse(&file.bytes)
+                        .map_err(|(error, is_ambiguous)| (error.in_file(&path), is_ambiguous, file.bytes))?
+                }
+            };
         Ok(Some(Stored { path, record }).filter(|stored| stored.record.receiver.as_ref() == Some(&self.receiver)))
     }
 }
