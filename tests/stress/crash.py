@@ -52,7 +52,7 @@ def leftovers(home):
 def shape(home):
     """The home's files, with the random parts of their names left out. A public key whose private half was never
     written is no key."""
-    kept = [path for path in files(home) if not path.name.endswith((".lock", ".pub.json"))]
+    kept = [path for path in set(files(home)) - leftovers(home) if not path.name.endswith((".lock", ".pub.json"))]
     return sorted(re.sub(r"[\w-]{43}(?=\.json)|[0-9a-f-]{6,}", "#", str(path.relative_to(home.root))) for path in kept)
 
 
@@ -114,9 +114,9 @@ def run(name):
                     home.run(*argv)
                 check()
                 nothing_is_torn_or_lost(home, acknowledged)
+                expect(shape(home) == clean, Counter(shape(home)) - Counter(clean), Counter(clean) - Counter(shape(home)))
                 if leftovers(home):
                     doctor_clears_leftovers(home)
-                expect(shape(home) == clean, Counter(shape(home)) - Counter(clean), Counter(clean) - Counter(shape(home)))
             except AssertionError as error:
                 failures.append(f"{name}: {fault} at {line}\n  {error}")
         print(f"{name}: {len(points)} calls, {len(failures)} failures", *failures, sep="\n", flush=True)
