@@ -101,7 +101,7 @@ fn to_merge(project: &Project) -> Result<Vec<Item>> {
         );
         Item { id: Some(sheet.id), agent: sheet.agent, subject: sheet.subject, ..item }
     };
-    Ok(merge::ready(project)?.into_iter().filter(|sheet| sheet.obstacle.is_none()).map(item).collect())
+    Ok(merge::ready(project)?.filter(|sheet| sheet.obstacle.is_none()).map(item).collect())
 }
 
 pub fn gather(

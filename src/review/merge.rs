@@ -18,10 +18,10 @@ use crate::{
     error::{Error, Result, fail},
     git::{Git, Worktree},
     plan::sheet::{Obstacle, ObstacleKind, Sheet},
-    process,
+    process::{self, SignalGuard},
     setup::project::{Merging, ProjectSettings},
     store::{self, Lock, Versioned},
-    task::{Status, Tasks, limits, locate::Found},
+    task::{State, Status, Tasks, limits, locate::Found},
     text,
     time::Time,
     workspace::Project,
@@ -227,7 +227,8 @@ impl<'a> Merger<'a> {
     }
 
     fn merge(&self, id: &str) -> Result<Merged> {
-        let (sheet, status) = (Sheet::read(self.project, id)?, status_of(self.project, id));
+        let sheet = Sheet::read(self.project, id)?;
+        let status = status_of(self.project, &sheet);
         let refusal = |why: &str| fail!("{id} {why}").hint("`oacp task show` tells where it stands").refused();
         let is_approved = |commit: &&String| {
             sheet
@@ -268,29 +269,25 @@ impl<'a> Merger<'a> {
     }
 }
 
-fn status_of(project: &Project, id: &str) -> Option<Status> {
+/// Its author's mail is tried first, since looking through everyone's reads each inbox.
+fn status_of(project: &Project, Sheet { id, agent, .. }: &Sheet) -> Option<Status> {
+    let authors = agent.clone().and_then(|name| Tasks::read(&project.agent(name), Time::now()).ok());
+    if authors.as_ref().and_then(|tasks| tasks.with_id(id)).is_some_and(|task| task.state.status() == Status::Done) {
+        return Some(Status::Done);
+    }
     match Found::in_project(project, id, Time::now()) {
         Ok(Found::Received(task)) => Some(task.state.status()),
         Ok(_) => None,
         // Its message may have been pruned.
-        Err(_) => Some(
-            crate::task::State::Ended(
-                Tasks::read(&project.agent(Sheet::read(project, id).ok()?.agent?), Time::now())
-                    .ok()?
-                    .ending(id)
-                    .ok()?,
-            )
-            .status(),
-        ),
+        Err(_) => Some(State::Ended(authors?.ending(id).ok()?).status()),
     }
 }
 
-/// The work that is done and not merged, in the order in which it was planned.
-pub fn ready(project: &Project) -> Result<Vec<Sheet>> {
+/// The work that is done and not merged, in the order in which it was planned. Each task is looked up only when its
+/// turn comes, so that a backlog does not put off the first merge.
+pub fn ready(project: &Project) -> Result<impl Iterator<Item = Sheet>> {
     let mut sheets = Sheet::open(project)?;
-    sheets.retain(|sheet| {
-        sheet.is_unmerged() && sheet.retried_as.is_none() && status_of(project, &sheet.id) == Some(Status::Done)
-    });
+    sheets.retain(|sheet| sheet.is_unmerged() && sheet.retried_as.is_none());
     sheets.sort_by_cached_key(|sheet| {
         [sheet.id.split('-').nth(1), sheet.id.rsplit('-').next()].map(|part| part.map(String::from))
     });
@@ -303,7 +300,7 @@ pub fn ready(project: &Project) -> Result<Vec<Sheet>> {
         left.remove(&next.id);
         ordered.push(next);
     }
-    Ok(ordered)
+    Ok(ordered.into_iter().filter(|sheet| status_of(project, sheet) == Some(Status::Done)))
 }
 
 /// The prerequisites of a task that are still to be merged, or the tasks that are to make them merge.
@@ -319,7 +316,7 @@ pub fn merge(project: &Project, id: &str) -> Result<Merged> {
 /// Each that is ready and `is_wanted`. Work that builds on some that could not be merged is left.
 pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Result<Vec<Merged>> {
     let (merger, mut merges) = (Merger::wait_for_turn(project)?, Vec::new());
-    for sheet in ready(project)?.into_iter().filter(is_wanted) {
+    for sheet in ready(project)?.filter(is_wanted) {
         merges.push(match unmerged_before(project, &sheet).next() {
             None => merger.merge(&sheet.id)?,
             Some(other) => Merged {
@@ -333,15 +330,16 @@ pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Resul
     Ok(merges)
 }
 
-/// What the owner's standing permission covers.
+/// What the owner's standing permission covers. A halt or Ctrl-C leaves the rest of a backlog for later.
 pub fn automatic(project: &Project, warnings: &mut Vec<String>) -> Vec<Merged> {
-    let is_wanted =
-        |sheet: &Sheet| sheet.obstacle.as_ref().is_none_or(|obstacle| obstacle.kind == ObstacleKind::Checkout);
+    let goes_on = || !SignalGuard::was_signalled() && limits::require_no_halt(project).is_ok();
+    let is_wanted = |sheet: &Sheet| {
+        goes_on() && sheet.obstacle.as_ref().is_none_or(|obstacle| obstacle.kind == ObstacleKind::Checkout)
+    };
     let merges = || {
-        let is_allowed = project.open_sheets_dir().exists()
-            && ProjectSettings::of(project)?.merge == Merging::Auto
-            && limits::require_no_halt(project).is_ok();
-        if is_allowed && (ready(project)?.iter().any(is_wanted) || project.merging_file().exists()) {
+        let is_allowed =
+            project.open_sheets_dir().exists() && ProjectSettings::of(project)?.merge == Merging::Auto && goes_on();
+        if is_allowed && (ready(project)?.any(|sheet| is_wanted(&sheet)) || project.merging_file().exists()) {
             merge_all(project, is_wanted)
         } else {
             Ok(Vec::new())

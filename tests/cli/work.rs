@@ -181,3 +181,21 @@ fn it_says_at_the_start_what_would_keep_it_from_working() {
     f.run("oacp work --all --until-idle --exec true --json").exits(0).says("pauses every task").omits("started");
     f.run("git update-ref -d refs/heads/main; oacp work --all --exec true").exits(1).says("has no commit");
 }
+
+#[test]
+fn a_halt_leaves_the_rest_of_a_backlog_unmerged() {
+    let f = Fleet::with(&[]);
+    let ids = [f.add("First --to al"), f.add("Second --to al")];
+    let merged = || ids.iter().filter(|id| f.show(id)["merged"] == true).count();
+    f.work(WRITES);
+    let hook = ".git/hooks/reference-transaction";
+    f.ok(&format!(
+        "mkdir -p .git/hooks; printf '%s\\n' '#!/bin/sh' 'grep -q heads/main && oacp halt; true' > {hook}; chmod +x {hook}"
+    ));
+    f.ok("oacp config set project.merge auto");
+    f.work(WRITES);
+    assert_eq!(merged(), 1);
+    f.ok(&format!("rm {hook}; oacp halt --lift"));
+    f.work(WRITES);
+    assert_eq!(merged(), 2);
+}
