@@ -49,7 +49,9 @@ def soak(home, count):
     log = open(home.folder / "log", "a")
     argv = [OURS, "work", f"--agent={','.join(AGENTS)}", f"--exec={RUN}"]
     start = lambda: subprocess.Popen(argv, env=home.env, stdout=log, stderr=log)
-    workers, kills, merged, progressed = [start(), start()], Counter(), 0, time.monotonic()
+    written = home.folder / "written"
+    written.touch()
+    workers, kills, merged, steps, progressed = [start(), start()], Counter(), 0, 0, time.monotonic()
     try:
         while merged < count:
             time.sleep(random.uniform(0.2, 1.5))
@@ -66,8 +68,10 @@ def soak(home, count):
                     kills["runs"] += 1
                 except OSError:
                     pass
-            if (now := len(home.git("ls-tree", "main").splitlines())) > merged:
-                merged, progressed = now, time.monotonic()
+            # A review waits behind its reviewer's older tasks, so a task that is begun counts as progress too.
+            merged = len(home.git("ls-tree", "main").splitlines())
+            if (now := merged + len(set(written.read_text().split()[::2]))) > steps:
+                steps, progressed = now, time.monotonic()
             if time.monotonic() - progressed > STALL_SECONDS:
                 expect(False, "stalled:", home.run("report").stdout, (home.folder / "log").read_text()[-3000:])
     finally:
@@ -81,7 +85,7 @@ def soak(home, count):
     merges = Counter(line for line in home.git("log", "--merges", "--format=%b", "main").splitlines() if line)
     expect(max(merges.values(), default=0) <= 1, "merged twice:", merges.most_common(1))
     expect(Counter(reply["parent_message_id"] for reply in home.mail("lead/inbox")) == Counter(ids), "not answered once")
-    for task, line in map(str.split, (home.folder / "written").read_text().splitlines()):
+    for task, line in map(str.split, written.read_text().splitlines()):
         expect(line in (home.repo / f"{task}.txt").read_text().split(), task, "lost a line of work")
     left = [*processes(home), *home.git("worktree", "list").splitlines()[1:], *home.git("for-each-ref").splitlines()[1:], *home.json("pending")["items"]]
     expect(not left and not home.git("status", "--porcelain") and not home.json("task", "list")["tasks"], "left over:", left)
