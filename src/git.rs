@@ -191,8 +191,14 @@ impl Git {
         Self { variables: [self.variables.clone(), vec![(name, value.into())]].concat(), ..self.clone() }
     }
 
-    pub fn commit_at(&self, name: &str) -> Option<String> {
-        self.run(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")]).ok()
+    /// `None` only if git says that there is none: a git that fails must not make a branch look empty.
+    pub fn commit_at(&self, name: &str) -> Result<Option<String>> {
+        let (exists, commit) = self.ask(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])?;
+        Ok(exists.then_some(commit))
+    }
+
+    pub fn tip_of(&self, branch: &str) -> Result<Option<String>> {
+        self.commit_at(&format!("refs/heads/{branch}"))
     }
 
     pub fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {

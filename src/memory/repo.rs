@@ -171,7 +171,7 @@ impl Repo {
     pub fn fetch(&self) -> Result<Divergence> {
         let branch = self.default_branch()?;
         self.git.run(["fetch", "--quiet", "--prune", "origin", "+refs/heads/*:refs/remotes/origin/*"])?;
-        let (head, tip) = (self.git.commit_at("HEAD"), self.git.commit_at(&format!("refs/remotes/origin/{branch}")));
+        let (head, tip) = (self.git.commit_at("HEAD")?, self.git.commit_at(&format!("refs/remotes/origin/{branch}"))?);
         let count = |from: &Option<String>, without: &Option<String>| -> Result<u64> {
             let Some(from) = from else { return Ok(0) };
             let range = ["rev-list", "--count", from]

@@ -42,7 +42,7 @@ fn changes_of(tasks: &Tasks, task: &Task, is_verified: bool, env: &Env) -> Resul
 fn commit_of(task: &Task, changes: &Changes, sheet: &Sheet) -> Result<String> {
     let (tree, files) = (&changes.baseline.tree, changes.own_uncommitted());
     let (git, none) = (Git::at(tree), || fail!("a review needs a commit to start from, and the repository has none"));
-    let head = git.commit_at("HEAD").ok_or_else(none)?;
+    let head = git.commit_at("HEAD")?.ok_or_else(none)?;
     if files.is_empty() {
         return Ok(head);
     }

@@ -78,11 +78,11 @@ impl Move {
     /// Also finishes one that was cut short.
     fn follow(project: &Project, repository: &Repository) -> Result<()> {
         let Some(Self { from, to, checkouts, .. }) = store::load(&project.merging_file())? else { return Ok(()) };
-        for git in checkouts
-            .iter()
-            .map(|checkout| repository.git.in_folder(checkout))
-            .filter(|git| git.commit_at("HEAD").as_ref() == Some(&to))
-        {
+        for checkout in checkouts.iter().filter(|checkout| Worktree::at(checkout).is_some()) {
+            let git = repository.git.in_folder(checkout);
+            if git.commit_at("HEAD")?.as_ref() != Some(&to) {
+                continue;
+            }
             let _ = git.run(["update-index", "-q", "--refresh"]);
             git.run(["read-tree", "-m", "-u", &from, &to]).map_err(|error| {
                 error.hint(
@@ -110,7 +110,7 @@ impl<'a> Merger<'a> {
         let merger = Self { project, settings, repository, mark, _queue };
         if merger.scratch().exists() {
             process::end(&merger.mark, None, false);
-            merger.repository.remove_tree(&merger.scratch(), None)?;
+            merger.repository.remove_tree(&merger.scratch())?;
         }
         Move::follow(project, &merger.repository).and_then(|()| tidy::tidy(project)).map(|()| merger)
     }
@@ -150,7 +150,7 @@ impl<'a> Merger<'a> {
             }))
         };
         let fault = run();
-        self.repository.remove_tree(&folder, None).and(fault)
+        self.repository.remove_tree(&folder).and(fault)
     }
 
     /// Another task whose work is in this commit, though a person has given that up.

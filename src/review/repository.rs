@@ -40,10 +40,10 @@ impl Repository {
             "refs/heads/main",
             "refs/heads/master",
         ])?;
-        let remotes = branches
-            .lines()
-            .find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD "))
-            .filter(|name| git.commit_at(&format!("refs/heads/{name}")).is_some());
+        let remotes = match branches.lines().find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD ")) {
+            Some(name) => git.tip_of(name)?.map(|_| name),
+            None => None,
+        };
         let usual = remotes.or_else(|| branches.lines().find_map(|line| line.trim_end().strip_prefix("refs/heads/")));
         let base = settings
             .base_branch
@@ -58,7 +58,7 @@ impl Repository {
     }
 
     pub fn base_commit(&self) -> Result<String> {
-        self.git.commit_at(&self.base_ref()).ok_or_else(|| {
+        self.git.tip_of(&self.base)?.ok_or_else(|| {
             fail!("the base branch {} has no commit", self.base).hint("make a first commit, or set project.base_branch")
         })
     }
@@ -82,7 +82,7 @@ impl Repository {
 
     /// A new worktree, in place of whatever is at that path. With a branch, that is set to the commit.
     pub fn add_tree(&self, path: &Path, branch: Option<&str>, commit: &str) -> Result<()> {
-        self.remove_tree(path, None)?;
+        self.remove_tree(path)?;
         let (lock, on) = (self.lock()?, branch.map_or(vec!["--detach"], |branch| vec!["-B", branch]));
         self.git.run(
             [
@@ -96,13 +96,13 @@ impl Repository {
         self.git.in_folder(path).run(["reset", "--quiet", "--hard"]).map(drop)
     }
 
-    /// The caller knows that neither holds work.
-    pub fn remove_tree(&self, path: &Path, branch: Option<&str>) -> Result<()> {
+    /// The caller knows that it holds no work.
+    pub fn remove_tree(&self, path: &Path) -> Result<()> {
         store::remove_folder(path)?;
         let _lock = self.lock()?;
         // Git fails if it does not know the path, which is as good.
         let _ = self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()]);
-        branch.map(|branch| self.git.run(["update-ref", "-d", &format!("refs/heads/{branch}")])).transpose().map(drop)
+        Ok(())
     }
 
     /// Joins two commits in no working tree. Returns the commit, and the files in which it has conflict markers.
@@ -139,7 +139,7 @@ pub fn tree_with(tree: &Path, files: &[String], from_own_index: bool) -> Result<
     let git = git.with("GIT_INDEX_FILE", index.to_string_lossy());
     // A copy knows the hashes of the folders that have not changed.
     if own.filter(|_| from_own_index).is_none_or(|own| std::fs::copy(own, &index).is_err())
-        && git.commit_at("HEAD").is_some()
+        && git.commit_at("HEAD")?.is_some()
     {
         git.run(["read-tree", "HEAD"])?;
     }

@@ -1,5 +1,7 @@
 //! Notes what is merged, by us or by a person, and removes the worker's trees that hold nothing else.
 
+use std::path::PathBuf;
+
 use super::repository::{self, KEPT, Repository};
 use crate::{
     error::Result,
@@ -12,40 +14,35 @@ use crate::{
     workspace::Project,
 };
 
-/// Whether all that is in the sheet's worktree and on its branch is merged, or was there from the start.
-fn is_spent(repository: &Repository, sheet: &Sheet) -> Result<bool> {
-    let (Some(tree), Some(run)) = (&sheet.worktree, &sheet.run) else { return Ok(false) };
-    let (git, start) = (&repository.git, run.baseline.as_ref().and_then(|baseline| baseline.head.as_ref()));
-    let is_there = tree.join(".git").exists();
-    let tips = [
-        sheet.branch.as_ref().and_then(|name| git.commit_at(&format!("refs/heads/{name}"))),
-        is_there.then(|| Git::at(tree).commit_at("HEAD")).flatten(),
-    ];
-    for tip in tips.iter().flatten().filter(|tip| Some(*tip) != start) {
-        if !git.is_ancestor(tip, &repository.base_ref())? {
-            return Ok(false);
-        }
-    }
-    Ok(!is_there
-        || run.baseline.as_ref().map_or(Ok(true), |baseline| Uncommitted::of(tree).map(|now| now.is_as(baseline)))?)
-}
-
+/// Removes the sheet's worktree and branch if all in them is merged, or was there from the start.
 fn remove_if_spent(project: &Project, repository: &Repository, sheet: &Sheet) -> Result<()> {
-    let Some(tree) = sheet
-        .worktree
-        .as_ref()
-        .filter(|tree| sheet.run.is_some() && tree.starts_with(store::resolve(&project.worktrees_dir())))
-    else {
+    let has_ended = || matches!(Found::in_project(project, &sheet.id, Time::now()), Ok(Found::Received(task)) if task.state.status().has_ended());
+    // A cancelled run may not have stopped yet.
+    let is_at_rest = |sheet: &Sheet| !sheet.is_unmerged() && sheet.run.as_ref().is_some_and(|run| run.leader.is_none());
+    let is_ours = |tree: &&PathBuf| tree.starts_with(store::resolve(&project.worktrees_dir()));
+    let Some(tree) = sheet.worktree.as_ref().filter(|tree| is_at_rest(sheet) && is_ours(tree) && has_ended()) else {
         return Ok(());
     };
-    let has_ended = || matches!(Found::in_project(project, &sheet.id, Time::now()), Ok(Found::Received(task)) if task.state.status().has_ended());
-    // Its worker may still be putting away what a cancelled run has left.
-    let in_use = sheet.run.as_ref().is_some_and(|run| run.leader.is_some());
-    if sheet.is_unmerged() || in_use || !has_ended() {
+    let (git, baseline) = (&repository.git, sheet.run.as_ref().and_then(|run| run.baseline.as_ref()));
+    let is_there = tree.join(".git").exists();
+    // A commit moves work from the tree to the branch, so work that is being committed is seen only in that order.
+    if let Some(baseline) = baseline.filter(|_| is_there)
+        && !Uncommitted::of(tree)?.is_as(baseline)
+    {
         return Ok(());
-    } else if is_spent(repository, sheet)? {
-        repository.remove_tree(tree, sheet.branch.as_deref().filter(|name| name.starts_with("oacp/")))?;
-    } else if tree.exists() {
+    }
+    let head = if is_there { Git::at(tree).commit_at("HEAD")? } else { None };
+    let tip = sheet.branch.as_ref().map_or(Ok(None), |branch| git.tip_of(branch))?;
+    let (start, mut is_spent) = (baseline.and_then(|baseline| baseline.head.as_ref()), true);
+    for commit in head.iter().chain(&tip).filter(|commit| Some(*commit) != start) {
+        is_spent = is_spent && git.is_ancestor(commit, &repository.base_ref())?;
+    }
+    if is_spent && Sheet::read(project, &sheet.id)? == *sheet {
+        repository.remove_tree(tree)?;
+        if let Some((branch, tip)) = sheet.branch.as_ref().filter(|branch| branch.starts_with("oacp/")).zip(tip) {
+            git.run(["update-ref", "-d", &format!("refs/heads/{branch}"), &tip])?;
+        }
+    } else if is_spent || tree.exists() {
         return Ok(());
     }
     Sheet::change(project, &sheet.id, |sheet| sheet.worktree = None).map(drop)

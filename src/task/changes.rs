@@ -104,7 +104,7 @@ impl Changes {
 
 pub fn baseline(tree: PathBuf, now: Time) -> Result<Baseline> {
     let uncommitted = Uncommitted::of(&tree)?.all().map(|name| (name.clone(), fingerprint(&tree.join(name)))).collect();
-    Ok(Baseline { head: Git::at(&tree).commit_at("HEAD"), tree, at_utc: now.whole_seconds(), uncommitted })
+    Ok(Baseline { head: Git::at(&tree).commit_at("HEAD")?, tree, at_utc: now.whole_seconds(), uncommitted })
 }
 
 /// The files of the commits since the take, but for those that a merge or a rebase brought from the main line.
@@ -160,7 +160,7 @@ pub fn since_take(tasks: &Tasks, task: &Task) -> Result<Option<Changes>> {
 pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> {
     let (tree, own, uncommitted) = (&baseline.tree, tasks.counted_files(task), Uncommitted::of(&baseline.tree)?);
     let git = Git::at(tree);
-    let committed = if git.commit_at("HEAD") == baseline.head { Vec::new() } else { committed(&git, &baseline)? };
+    let committed = if git.commit_at("HEAD")? == baseline.head { Vec::new() } else { committed(&git, &baseline)? };
     let mut names: BTreeSet<_> =
         committed.into_iter().chain(uncommitted.all().chain(baseline.uncommitted.keys()).cloned()).collect();
     names.retain(|name| baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&tree.join(name))));

@@ -120,6 +120,8 @@ struct Waiting {
     holds_agent: bool,
     is_wanted: bool,
     order: (crate::message::Priority, bool),
+    /// A review, which finished work waits for, so the worker takes it first among its priority.
+    is_urgent: bool,
 }
 
 fn nothing(message: String) -> Error {
@@ -143,6 +145,7 @@ fn take_next(agent: &Agent, choice: &Choice, board: &Board, env: &Env, warnings:
             holds_agent: task.holds_agent(tasks.now),
             is_wanted: choice.filter.passes(&summary, task.mail.created()) && !(choice.is_workers && task.is_news()),
             order: processing_order(&summary),
+            is_urgent: choice.is_workers && task.mail.message.kind() == Some(Kind::ReviewRequest),
             id: task.id,
             path: task.mail.path,
             state: task.state,
@@ -158,7 +161,7 @@ fn take_next(agent: &Agent, choice: &Choice, board: &Board, env: &Env, warnings:
         return taking.attempt(&path, None);
     }
     inbox.retain(|each| each.is_wanted);
-    inbox.sort_by_key(|each| each.order);
+    inbox.sort_by_key(|each| (each.order, !each.is_urgent));
     let (mut failure, mut finished, event) = (None, None, Event::Take { is_busy: taking.active.is_some() });
     let is_next =
         |each: &&Waiting| matches!(each.state, State::Unjudged | State::Changed | State::Admitted | State::Stalled);

@@ -136,7 +136,7 @@ impl<'a> Assignment<'a> {
         if let Some(tree) =
             Sheet::read(&agent.project, &self.task.id)?.worktree.filter(|_| !self.task.is_work() && self.has_ended())
         {
-            Repository::of(&agent.project, &ProjectSettings::of(&agent.project)?)?.remove_tree(&tree, None)?;
+            Repository::of(&agent.project, &ProjectSettings::of(&agent.project)?)?.remove_tree(&tree)?;
             self.change(|sheet| sheet.worktree = None)?;
         }
         Ok(())

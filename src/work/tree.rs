@@ -55,12 +55,11 @@ fn head_of(task: &Task, git: &Git) -> Result<Option<String>> {
         .filter(|_| task.mail.message.kind() == Some(Kind::ReviewRequest));
     let field = |key| fields.as_ref()?.get(key)?.text();
     match field("declared_head") {
-        Some(head) => Some(head)
-            .filter(|head| head.chars().all(|c| c.is_ascii_hexdigit()))
-            .and_then(|head| git.commit_at(head))
-            .map(Some)
-            .ok_or_else(|| fail!("the commit to review, {head}, is not in the repository; fetch it")),
-        None => Ok(field("branch").and_then(|name| git.commit_at(&format!("refs/heads/{name}")))),
+        Some(head) => {
+            let commit = if head.chars().all(|c| c.is_ascii_hexdigit()) { git.commit_at(head)? } else { None };
+            commit.map(Some).ok_or_else(|| fail!("the commit to review, {head}, is not in the repository; fetch it"))
+        }
+        None => field("branch").map_or(Ok(None), |name| git.tip_of(name)),
     }
 }
 
@@ -111,11 +110,8 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
     }
     let mut repository = Repository::of(project, settings)?;
     repository.git = repository.git.with(process::MARK, sheet.mark(project));
-    let tip = sheet
-        .branch
-        .as_ref()
-        .filter(|_| earlier.is_some())
-        .and_then(|name| repository.git.commit_at(&format!("refs/heads/{name}")));
+    let tip =
+        sheet.branch.as_ref().filter(|_| earlier.is_some()).map_or(Ok(None), |name| repository.git.tip_of(name))?;
     let (commit, conflicts) =
         tip.map_or_else(|| start(task, taken, &sheet, &repository), |tip| Ok((tip, Vec::new())))?;
     repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?;
@@ -175,7 +171,7 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
             message,
         )?;
     }
-    let has_changed = git.commit_at("HEAD") != baseline.head;
+    let has_changed = git.commit_at("HEAD")? != baseline.head;
     if has_changed && !sheet.authors.contains(&agent.name) {
         Sheet::change(&agent.project, &task.id, |sheet| drop(sheet.authors.replace(agent.name.clone())))?;
     }

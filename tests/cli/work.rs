@@ -89,6 +89,16 @@ fn findings_reach_the_authors_next_run() {
 }
 
 #[test]
+fn a_review_goes_before_its_reviewers_older_tasks() {
+    let f = Fleet::with(&[("reviewer", "bo")]);
+    let (older, reviewed) = (f.add("Older --to bo"), f.add("Fix --to al"));
+    f.ok("mv $A/bo/inbox/*.yaml $A/bo/inbox/20200101000000_lead_task_request.yaml");
+    f.by_hand(&reviewed, "touch fixed");
+    f.work(&format!("echo $OACP_TASK >> $ROOT/runs; test $OACP_TASK = {older} || oacp review approve $OACP_TASK"));
+    assert_eq!((f.ok(&format!("grep -n {older} ../runs")), f.state(&reviewed)), (format!("2:{older}"), "done".into()));
+}
+
+#[test]
 fn a_conflict_goes_back_to_its_author_once() {
     for (mend, merged) in [("echo both > base.txt", true), ("true", false)] {
         let f = Fleet::with(&[("merge", "auto"), ("attempts", "1"), ("notify", "cat >> $ROOT/told")]);
@@ -124,6 +134,30 @@ fn cancel_halt_and_ctrl_c_end_a_run_with_its_children_and_keep_its_work() {
         } else {
             4
         });
+    }
+}
+
+#[test]
+fn tidying_keeps_a_cancelled_tasks_work_whenever_that_is_committed_and_whichever_git_call_fails() {
+    let f = Fleet::with(&[]);
+    let id = f.add("Fix --to al");
+    f.work("echo 'NEEDS A PERSON: Why?'");
+    let (tree, branch) = (f.show(&id)["worktree"].clone(), f.show(&id)["branch"].clone());
+    f.ok(&format!("touch {tree}/half; oacp task cancel {id}"));
+    let git = r#"PATH=${PATH#*:}; echo "$*" >> $ROOT/calls; [ $(grep -c . $ROOT/calls) = $NTH ] && eval "$FAULT"; exec git "$@""#;
+    f.write(f.repo("../bin/git"), format!("#!/bin/sh\n{git}\n"));
+    let tidy = |nth: usize, fault: &str| {
+        f.ok(&format!("chmod +x ../bin/git; rm -f ../calls; NTH={nth} FAULT='{fault}' PATH=$ROOT/bin:$PATH oacp merge --all >&2; grep -c . ../calls"))
+    };
+    let commit = format!("git -C {tree} add half && git -C {tree} commit -qm Half");
+    for nth in 1..=tidy(0, "").parse().unwrap() {
+        tidy(nth, &commit);
+        f.ok(&format!("git cat-file -e {branch}:half && git -C {tree} reset -q main"));
+    }
+    f.ok(&commit);
+    for nth in 1..=tidy(0, "").parse().unwrap() {
+        tidy(nth, "exit 128");
+        f.ok(&format!("git cat-file -e {branch}:half && test -e {tree}/half"));
     }
 }
 
