@@ -165,9 +165,12 @@ impl<'a> Merger<'a> {
             &self.repository.base_ref(),
             KEPT,
         ])?;
-        let is_given_up =
-            |other: &&str| *other != id && Sheet::read(self.project, other).is_ok_and(|it| it.is_given_up);
-        Ok(others.lines().find(is_given_up).map(Into::into))
+        for other in others.lines().filter(|other| *other != id) {
+            if Sheet::read(self.project, other)?.is_given_up {
+                return Ok(Some(other.into()));
+            }
+        }
+        Ok(None)
     }
 
     fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Obstacle>> {

@@ -85,19 +85,35 @@ fn start(task: &Task, taken: &Taken, sheet: &Sheet, repository: &Repository) -> 
     Ok((start, conflicts))
 }
 
+/// Where the work on a branch began, if there is such a branch.
+fn baseline_of(repository: &Repository, branch: &str, tree: &Path) -> Result<Option<Baseline>> {
+    let Some(tip) = repository.git.tip_of(branch)? else { return Ok(None) };
+    let head = Some(repository.git.run(["merge-base", &repository.base_ref(), &tip])?);
+    Ok(Some(Baseline { tree: tree.into(), head, at_utc: Time::EPOCH, uncommitted: Default::default() }))
+}
+
 /// Makes the task's worktree unless it has one, and returns it as the first run found it.
 pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dyn Fn() -> bool) -> Result<Baseline> {
     let (project, id) = (&task.mail.owner.project, &task.id);
     let (before, tree) = (Sheet::read(project, id)?, store::resolve(&project.worktrees_dir()).join(name(task)));
     before.end_runs(project);
+    let mut repository = Repository::of(project, settings)?;
+    repository.git = repository.git.with(process::MARK, before.mark(project));
+    let branch = task.is_work().then(|| format!("oacp/{}", name(task)));
+    // The sheet may have been removed, or restored from before the task's first run.
+    let forgotten = match (&branch, &before.run) {
+        (Some(branch), None) => baseline_of(&repository, branch, &tree)?,
+        _ => None,
+    };
     let sheet = Sheet::change(project, id, |sheet| {
         if sheet.agent.as_ref() != Some(&task.mail.owner.name) {
             sheet.say(None);
         }
         (sheet.subject, sheet.agent, sheet.worktree) =
             (Some(task.mail.summary().subject), Some(task.mail.owner.name.clone()), Some(tree.clone()));
-        sheet.branch = task.is_work().then(|| format!("oacp/{}", name(task)));
-        sheet.run.get_or_insert_default();
+        sheet.branch = branch;
+        let run = sheet.run.get_or_insert_default();
+        run.baseline = run.baseline.take().or(forgotten);
     })?;
     let earlier = sheet.run.as_ref().and_then(|run| run.baseline.clone());
     if let Some(baseline) = earlier.clone().filter(|_| Worktree::at(&tree).is_some()) {
@@ -108,8 +124,6 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
             tree.display()
         ));
     }
-    let mut repository = Repository::of(project, settings)?;
-    repository.git = repository.git.with(process::MARK, sheet.mark(project));
     let tip =
         sheet.branch.as_ref().filter(|_| earlier.is_some()).map_or(Ok(None), |name| repository.git.tip_of(name))?;
     let (commit, conflicts) =
@@ -150,7 +164,7 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
                 .try_for_each(|lock| store::remove(lock).map(drop))?;
         }
         // A run that went to another branch, such as the base, does not move that through us.
-        if git.run(["symbolic-ref", "--quiet", "HEAD"]).is_ok_and(|head| head != branch) {
+        if matches!(git.ask(["symbolic-ref", "--quiet", "HEAD"])?, (true, head) if head != branch) {
             git.run(["update-ref", "--no-deref", "HEAD", "HEAD"])?;
         }
         git.feed(

@@ -49,6 +49,18 @@ fn a_run_that_asks_goes_on_in_its_worktree_with_the_answer() {
 }
 
 #[test]
+fn a_task_whose_sheet_is_gone_goes_on_with_the_work_in_its_tree_and_on_its_branch() {
+    for (also, files) in [("true", json!(["half", "loose", "whole"])), ("rm -r $tree", json!(["half", "whole"]))] {
+        let f = Fleet::with(&[]);
+        let id = f.add("Fix --to al");
+        f.work("touch half; exit 75");
+        f.ok(&format!("tree={}; touch $tree/loose; rm $A/../tasks/open/{id}.json; {also}", f.show(&id)["worktree"]));
+        f.work("touch whole");
+        assert_eq!((f.state(&id), f.show(&id)["files"].clone()), ("done".into(), files));
+    }
+}
+
+#[test]
 fn finished_work_that_waited_at_a_checkpoint_is_not_run_again() {
     for work in ["touch a b", "touch package.json"] {
         let f = Fleet::with(&[("merge", "auto")]);

@@ -1,5 +1,6 @@
-"""Two workers take a plan through four agents and their reviews, while workers and runs are killed at random.
-Each task must be merged once, with all that any run wrote for it, and nothing may be left over.
+"""Two workers take a plan through four agents and their reviews, while workers and runs are killed, and the
+project is halted, at random. Each task must be merged once, with all that any run wrote for it, and nothing may be left
+over. A tenth as many again are cancelled as they run, and must keep what they wrote.
 
 Usage: soak_fleet.py [COUNT]    how many tasks; 500 by default
 """
@@ -20,11 +21,14 @@ AGENTS = ["al", "bo", "cy", "di"]
 STALL_SECONDS = 120
 # A stand-in for a runtime. It logs a line only once that is in its worktree. One review in ten asks for changes.
 RUN = """
-if grep -q 'Review the commit'; then
+prompt=$(cat)
+if echo "$prompt" | grep -q 'Review the commit'; then
   [ $(($$ % 10)) = 0 ] && oacp task show $OACP_TASK | grep -q 'round: 1' && exec oacp review changes $OACP_TASK --finding 'P1 Again'
   exec oacp review approve $OACP_TASK
 fi
 echo $$ >> $OACP_TASK.txt && echo $OACP_TASK $$ >> $HOME/written && sleep 0.1
+echo "$prompt" | grep -q Unwanted || exit 0
+echo $OACP_TASK >> $HOME/unwanted; sleep 600
 """
 
 
@@ -46,14 +50,16 @@ def soak(home, count):
     tasks = [{"key": number, "to": random.choice([*AGENTS, "all", "all"]), "subject": f"Step {number}", "after": earlier(number)} for number in range(count)]
     (home.folder / "plan.yaml").write_text(json.dumps({"tasks": tasks}))
     ids = set(home.json("task", "plan", "plan.yaml", "--from=lead")["ids"].values())
+    uncancelled = {home.json("task", "add", "Unwanted", f"--to={random.choice(AGENTS)}", "--from=lead")["id"] for _ in range(count // 10)}
     log = open(home.folder / "log", "a")
     argv = [OURS, "work", f"--agent={','.join(AGENTS)}", f"--exec={RUN}"]
     start = lambda: subprocess.Popen(argv, env=home.env, stdout=log, stderr=log)
-    written = home.folder / "written"
+    written, unwanted, cancelled = home.folder / "written", home.folder / "unwanted", set()
     written.touch()
+    unwanted.touch()
     workers, kills, merged, steps, progressed = [start(), start()], Counter(), 0, 0, time.monotonic()
     try:
-        while merged < count:
+        while merged < count or uncancelled:
             time.sleep(random.uniform(0.2, 1.5))
             if random.random() < 0.4:
                 which = random.randrange(2)
@@ -61,14 +67,24 @@ def soak(home, count):
                 workers[which].send_signal(random.choice([signal.SIGKILL] * 3 + [signal.SIGINT]))
                 workers[which].wait()
                 workers[which] = start()
-                kills["workers"] += 1
+                kills["killed workers"] += 1
+            if random.random() < 0.1:
+                home.run("halt")
+                time.sleep(random.random())
+                home.run("halt", "--lift")
+                kills["halts"] += 1
+            for id in uncancelled & set(unwanted.read_text().split()):
+                home.run("task", "cancel", id, "--agent=lead")
+                uncancelled.remove(id)
+                cancelled.add(id)
+                kills["cancels"] += 1
             for id in [id for id, is_run in processes(home) if is_run and os.path.exists(f"/proc/{id}")][:1]:
                 try:
                     os.killpg(os.getpgid(id), signal.SIGKILL)
-                    kills["runs"] += 1
+                    kills["killed runs"] += 1
                 except OSError:
                     pass
-            # A review waits behind its reviewer's older tasks, so a task that is begun counts as progress too.
+            # A pool's review waits behind its agents' own tasks, so a task that is begun counts as progress too.
             merged = len(home.git("ls-tree", "main").splitlines())
             if (now := merged + len(set(written.read_text().split()[::2]))) > steps:
                 steps, progressed = now, time.monotonic()
@@ -80,13 +96,18 @@ def soak(home, count):
             worker.wait()
     home.run(*argv[1:], "--until-idle")
 
-    rows = [row for row in home.json("task", "list", "--all")["tasks"] if row["type"] == "task_request"]
+    rows = [row for row in home.json("task", "list", "--all")["tasks"] if row["type"] == "task_request" and row["id"] not in cancelled]
     expect(sorted((row["id"], row["state"], row["merged"]) for row in rows) == sorted((id, "done", True) for id in ids), "not all merged once")
     merges = Counter(line for line in home.git("log", "--merges", "--format=%b", "main").splitlines() if line)
     expect(max(merges.values(), default=0) <= 1, "merged twice:", merges.most_common(1))
-    expect(Counter(reply["parent_message_id"] for reply in home.mail("lead/inbox")) == Counter(ids), "not answered once")
+    expect(Counter(id for reply in home.mail("lead/inbox") if (id := reply["parent_message_id"]) not in cancelled) == Counter(ids), "not answered once")
+    kept = {id: home.json("task", "show", id) for id in cancelled}
     for task, line in map(str.split, written.read_text().splitlines()):
-        expect(line in (home.repo / f"{task}.txt").read_text().split(), task, "lost a line of work")
+        tree = Path(kept[task]["worktree"]) if task in kept else home.repo
+        expect(line in (tree / f"{task}.txt").read_text().split(), task, "lost a line of work")
+    for task in kept.values():
+        home.git("worktree", "remove", "--force", task["worktree"])
+        home.git("branch", "-D", task["branch"])
     left = [*processes(home), *home.git("worktree", "list").splitlines()[1:], *home.git("for-each-ref").splitlines()[1:], *home.json("pending")["items"]]
     expect(not left and not home.git("status", "--porcelain") and not home.json("task", "list")["tasks"], "left over:", left)
     return kills
@@ -96,4 +117,4 @@ if __name__ == "__main__":
     with Home(",".join(["lead", *AGENTS])) as home:
         count, began = int(sys.argv[1]) if sys.argv[1:] else 500, time.monotonic()
         kills = soak(home, count)
-    print(f"{count} tasks were each reviewed and merged once, in {time.monotonic() - began:.0f} s, through kills of {dict(kills)}")
+    print(f"{count} tasks were each reviewed and merged once, in {time.monotonic() - began:.0f} s, through {dict(kills)}")
