@@ -10,7 +10,7 @@ HOST = $(shell rustc --print host-tuple)
 STATIC = $(if $(findstring linux,$(HOST)),RUSTFLAGS="-C target-feature=+crt-static")
 FUZZ := yaml trailer profile shell event plan patch output manifest
 FUZZ_SECONDS := 180
-SOAKS := mail fleet remote
+SOAKS := mail fleet git remote
 
 .PHONY: demo picture test lint interop runtimes crash soak fuzz bench docs dist wheel
 
@@ -41,7 +41,7 @@ crash: $(PEER)/installed ## Kill commands, and fill the disk, at each write; nee
 	cargo build --locked
 	OACP_BIN=target/debug/oacp $(PYTHON) tests/stress/crash.py $(ONLY)
 
-soak: $(PEER)/installed ## Mail, a fleet and three machines, through random kills; SOAKS=mail picks one, COUNT=n its size
+soak: $(PEER)/installed ## Mail, a fleet, git and three machines, through kills and failures; SOAKS=mail picks one, COUNT=n its size
 	cargo build --locked --release
 	for each in $(SOAKS); do OACP_BIN=target/release/oacp $(PYTHON) tests/stress/soak_$$each.py $(COUNT) || exit; done
 

@@ -142,6 +142,11 @@ impl Git {
         self.answer(args, String::new(), |status| status <= 1)
     }
 
+    /// `None` only if git says that there is none: a git that fails must not make a branch look empty.
+    pub fn find(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Option<String>> {
+        self.ask(args).map(|(exists, found)| exists.then_some(found))
+    }
+
     fn answer(
         &self,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -191,10 +196,8 @@ impl Git {
         Self { variables: [self.variables.clone(), vec![(name, value.into())]].concat(), ..self.clone() }
     }
 
-    /// `None` only if git says that there is none: a git that fails must not make a branch look empty.
     pub fn commit_at(&self, name: &str) -> Result<Option<String>> {
-        let (exists, commit) = self.ask(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])?;
-        Ok(exists.then_some(commit))
+        self.find(["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])
     }
 
     pub fn tip_of(&self, branch: &str) -> Result<Option<String>> {

@@ -1,7 +1,7 @@
 //! A job is a command of the user's, watched until it and all its children have ended.
 
 use std::{
-    io::{Read, Write},
+    io::{Read, Seek, Write},
     os::unix::process::CommandExt,
     process::{Command, ExitStatus, Stdio},
     sync::{
@@ -18,7 +18,7 @@ use signal_hook::{
 };
 
 use super::identity::{self, MARK, Process};
-use crate::error::{Result, fail};
+use crate::error::{IoContext, Result, fail};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A longer line is handed on in parts.
@@ -127,6 +127,16 @@ fn relay(mut source: impl Read + Send + 'static, stream: Stream, events: mpsc::S
     });
 }
 
+/// A file and not a pipe, so that a job never acts on part of its input because we were killed.
+fn whole(input: &str) -> std::io::Result<Stdio> {
+    if input.is_empty() {
+        return Ok(Stdio::null());
+    }
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input.as_bytes())?;
+    file.rewind().map(|()| file.into())
+}
+
 impl Job {
     pub fn new(command: Command, mark: String, limit: Duration) -> Self {
         Self { command, input: String::new(), mark, limit, silence: limit }
@@ -143,15 +153,14 @@ impl Job {
             .command
             .env(MARK, &self.mark)
             .process_group(0)
-            .stdin(Stdio::piped())
+            .stdin(whole(&self.input).cannot("write in", &std::env::temp_dir())?)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut child = piped.spawn().map_err(|error| fail!("cannot run {name}: {error}"))?;
         let (leader, (sender, events)) = (Process::of(child.id() as i32), mpsc::sync_channel(16));
         child.stdout.take().into_iter().for_each(|out| relay(out, Stream::Out, sender.clone()));
         child.stderr.take().into_iter().for_each(|err| relay(err, Stream::Err, sender.clone()));
-        let stdin = child.stdin.take();
-        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(self.input.as_bytes())));
+
         std::thread::spawn(move || sender.send(Event::Exited(child.wait())).is_ok());
         let (began, mut heard, mut asked) = (Instant::now(), Instant::now(), None::<Instant>);
         let end = loop {

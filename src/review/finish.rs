@@ -67,11 +67,10 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
     let Some(commit) = Some(commit_of(task, changes, &sheet)?).filter(|commit| Some(commit) != head.as_ref()) else {
         return Ok(false);
     };
-    let (branch, base) = (
-        git.run(["symbolic-ref", "--quiet", "--short", "HEAD"]).ok(),
-        Repository::of(project, settings)?.base_commit().ok(),
-    );
-    let shared = base.and_then(|base| git.run(["merge-base", &base, &commit]).ok());
+    let (branch, repository) =
+        (git.find(["symbolic-ref", "--quiet", "--short", "HEAD"])?, Repository::of(project, settings)?);
+    let shared =
+        repository.git.tip_of(&repository.base)?.map_or(Ok(None), |base| git.find(["merge-base", &base, &commit]))?;
     let is_merged = shared.as_ref() == Some(&commit);
     if !is_merged {
         git.run(["update-ref", &repository::kept(&task.id), &commit])?;

@@ -164,7 +164,7 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
                 .try_for_each(|lock| store::remove(lock).map(drop))?;
         }
         // A run that went to another branch, such as the base, does not move that through us.
-        if matches!(git.ask(["symbolic-ref", "--quiet", "HEAD"])?, (true, head) if head != branch) {
+        if git.find(["symbolic-ref", "--quiet", "HEAD"])?.is_some_and(|head| head != branch) {
             git.run(["update-ref", "--no-deref", "HEAD", "HEAD"])?;
         }
         git.feed(

@@ -49,7 +49,7 @@ def trial(nth, fault):
         story = [f"where call {nth} {fault}:", *calls[nth - 1 : nth], "\n", *logs]
         expect(all(home.json("task", "show", id)["merged"] for id in ids), "not merged,", *story)
         for task, line in map(str.split, (home.folder / "written").read_text().splitlines()):
-            expect(line in home.git("show", f"main:{task}.txt").split(), "a line of work is lost,", *story)
+            expect(task in ids and line in home.git("show", f"main:{task}.txt").split(), "a line of work is lost,", *story)
         left = [*home.git("worktree", "list").splitlines()[1:], *home.git("for-each-ref").splitlines()[1:]]
         left += [*home.git("status", "--porcelain").splitlines(), *home.json("pending")["items"], *home.json("task", "list")["tasks"]]
         expect(not left, "left over:", left, *story)
