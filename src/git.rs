@@ -46,6 +46,11 @@ impl Worktree {
         Git::at(&self.git_dir).run(["show-ref", "--verify", "--quiet", &format!("refs/heads/{name}")]).is_ok()
     }
 
+    pub fn is_rebasing(&self, reference: &str) -> bool {
+        let named = |file| std::fs::read_to_string(self.git_dir.join(file)).is_ok_and(|it| it.trim_end() == reference);
+        ["rebase-merge/head-name", "rebase-apply/head-name"].into_iter().any(named)
+    }
+
     /// The operation that git has begun in this tree and not finished.
     pub fn operation_under_way(&self) -> Option<&'static str> {
         let folders = [("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("rebase-apply", "rebase")];

@@ -74,6 +74,12 @@ pub struct Progress {
     pub commit: Option<String>,
 }
 
+impl Progress {
+    pub fn only(state: Status, reason: Option<&str>) -> Self {
+        Self { state, reason: reason.map(Into::into), branch: None, commit: None }
+    }
+}
+
 impl RemoteTask {
     pub fn new(sha256: String) -> Self {
         Self { sha256, cancel: None, progress: None }
@@ -127,7 +133,7 @@ pub struct ReviewRuling {
 }
 
 words! {
-    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up" }
+    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up", Error = "merge_failed" }
 }
 
 /// What a person must see to.
@@ -137,11 +143,17 @@ pub struct Obstacle {
     pub reason: String,
 }
 
+words! {
+    /// Why a worktree is not fit for a run: it may be half checked out, or `project.prepare` has failed in it.
+    pub enum Unready { HalfMade = "half_made", Unprepared = "unprepared" }
+}
+
 /// What the worker needs to go on where a run ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunState {
-    /// The worktree once it was ready. Nothing has run in one that has none.
+    /// The worktree as `project.prepare` left it. Nothing has run in one that has none.
     pub baseline: Option<Baseline>,
+    pub unready: Option<Unready>,
     /// The files in which the work that it starts from is in conflict.
     pub conflicts: Vec<String>,
     pub leader: Option<Process>,
@@ -211,6 +223,19 @@ impl Sheet {
 
     pub fn is_unmerged(&self) -> bool {
         self.commit.is_some() && !self.is_merged && !self.is_given_up
+    }
+
+    /// The last of the tasks that were to make its work merge, if there has been one.
+    pub fn last_mend(&self, project: &Project) -> Result<Option<Self>> {
+        let Some(first) = &self.retried_as else { return Ok(None) };
+        let mut mend = Self::read(project, first)?;
+        if mend.mends.as_ref().is_none_or(|(id, _)| *id != self.id) {
+            return Ok(None);
+        }
+        while let Some(next) = mend.retried_as.as_ref().filter(|_| !mend.is_merged) {
+            mend = Self::read(project, next)?;
+        }
+        Ok(Some(mend))
     }
 
     /// What the latest review asked to have changed.

@@ -19,7 +19,7 @@ use crate::{
         release,
     },
     time::Time,
-    workspace::{Agent, actor::TASK_VARIABLE, scaffold::Manifest},
+    workspace::{Agent, Project, actor::TASK_VARIABLE, scaffold::Manifest},
 };
 
 /// The task's changes. If its own tree has none, the agent may have moved to a worktree since it took the task.
@@ -91,6 +91,17 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
     request::ask(task, &git, Range { start, commit }, reviewer, false, settings).map(|()| true)
 }
 
+/// A task that now changes nothing has taken back the commit that its review turned down, so nothing builds on that.
+fn withdraw_rejected(project: &Project, id: &str) -> Result<()> {
+    let sheet = Sheet::read(project, id)?;
+    if sheet.is_unmerged()
+        && sheet.rounds.last().is_some_and(|round| round.ruling.as_ref().is_none_or(|it| !it.approves))
+    {
+        Sheet::change(project, id, |sheet| sheet.commit = None)?;
+    }
+    Ok(())
+}
+
 /// `reviewer` is asked in place of the project's.
 pub fn finish(
     agent: &Agent,
@@ -125,6 +136,9 @@ pub fn finish(
         || report.failed
         || changes.as_ref().map_or(!is_verified, |changes| changes.files.is_empty());
     if is_proven {
+        if is_under_way && task.is_work() && !report.failed {
+            withdraw_rejected(project, &task.id)?;
+        }
         return done::done(
             agent,
             &task.path(),

@@ -1,22 +1,19 @@
 //! Merging one commit into the base branch. It is built and checked away from anyone's tree, and the branch then moves
 //! only if it has not moved meanwhile.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::PathBuf};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
     check::Site,
+    checkout::Move,
     repository::{KEPT, Repository},
     tidy,
 };
 use crate::{
-    error::{Error, Result, fail},
-    git::{Git, Worktree},
+    error::{Error, ErrorKind, Result, fail},
     plan::sheet::{Obstacle, ObstacleKind, Sheet},
     process::{self, SignalGuard},
     setup::project::{Merging, ProjectSettings},
@@ -37,61 +34,6 @@ pub struct Merged {
     pub branch: String,
     /// Why it is not merged. Nothing was changed then.
     pub reason: Option<String>,
-}
-
-/// A move of the base branch, until its checkouts have followed.
-#[derive(Serialize, Deserialize)]
-struct Move {
-    version: Versioned,
-    from: String,
-    to: String,
-    checkouts: Vec<PathBuf>,
-}
-
-impl Move {
-    /// Why a checkout could not follow without touching what a person has not committed.
-    fn obstacle(&self, checkout: &Path) -> Result<Option<String>> {
-        let git = Git::patient(checkout);
-        if let Some(operation) = Worktree::at(checkout).and_then(|tree| tree.operation_under_way()) {
-            return Ok(Some(format!("a {operation} is under way in {}", checkout.display())));
-        }
-        // Git would overwrite a file that it ignores.
-        let added = git.list(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", &self.from, &self.to])?;
-        let in_the_way: Vec<_> = added
-            .iter()
-            .filter(|name| checkout.join(name).symlink_metadata().is_ok_and(|file| !file.is_dir()))
-            .take(12)
-            .collect();
-        let _ = git.run(["update-index", "-q", "--refresh"]);
-        let gits_words = |error: Error| error.message.rsplit("error: ").next().unwrap_or_default().trim().to_owned();
-        let refusal = git.run(["read-tree", "--dry-run", "-m", "-u", &self.from, &self.to]).err().map(gits_words);
-        let why = refusal
-            .or_else(|| (!in_the_way.is_empty()).then(|| format!("{} would be overwritten", text::list(in_the_way))));
-        Ok(why.map(|why| format!("{} has uncommitted work in the way: {why}", checkout.display())))
-    }
-
-    fn first_obstacle(&self) -> Result<Option<Obstacle>> {
-        let why = self.checkouts.iter().find_map(|checkout| self.obstacle(checkout).transpose()).transpose()?;
-        Ok(why.map(|reason| Obstacle { kind: ObstacleKind::Checkout, reason }))
-    }
-
-    /// Also finishes one that was cut short.
-    fn follow(project: &Project, repository: &Repository) -> Result<()> {
-        let Some(Self { from, to, checkouts, .. }) = store::load(&project.merging_file())? else { return Ok(()) };
-        for checkout in checkouts.iter().filter(|checkout| Worktree::at(checkout).is_some()) {
-            let git = repository.git.in_folder(checkout);
-            if git.commit_at("HEAD")?.as_ref() != Some(&to) {
-                continue;
-            }
-            let _ = git.run(["update-index", "-q", "--refresh"]);
-            git.run(["read-tree", "-m", "-u", &from, &to]).map_err(|error| {
-                error.hint(
-                    "the branch has moved, but this checkout has not followed; put that change aside, and merge again",
-                )
-            })?;
-        }
-        store::remove(&project.merging_file()).map(drop)
-    }
 }
 
 struct Merger<'a> {
@@ -154,7 +96,7 @@ impl<'a> Merger<'a> {
     }
 
     /// Another task whose work is in this commit, though a person has given that up.
-    fn given_up_in(&self, id: &str, commit: &str) -> Result<Option<String>> {
+    fn given_up_in(&self, sheet: &Sheet, commit: &str) -> Result<Option<String>> {
         let format = "--format=%(refname:lstrip=3)";
         let others = self.repository.git.run([
             "for-each-ref",
@@ -165,23 +107,38 @@ impl<'a> Merger<'a> {
             &self.repository.base_ref(),
             KEPT,
         ])?;
-        for other in others.lines().filter(|other| *other != id) {
-            if Sheet::read(self.project, other)?.is_given_up {
-                return Ok(Some(other.into()));
+        // A run starts from its prerequisites' work, which a rebase leaves in it under other commits.
+        let before = |sheet: &Sheet| sheet.run.iter().flat_map(|_| sheet.after.clone()).collect::<Vec<_>>();
+        let mut left: Vec<_> = others.lines().map(String::from).chain(before(sheet)).collect();
+        let mut seen = HashSet::from([sheet.id.clone()]);
+        while let Some(id) = left.pop() {
+            match Sheet::read(self.project, &id)? {
+                other if !seen.insert(id) || other.is_merged => {}
+                other if other.is_given_up && other.commit.is_some() => return Ok(Some(other.id)),
+                other => left.extend(before(&other)),
             }
         }
         Ok(None)
     }
 
+    /// Fails if the task itself was given up since `sheet` was read.
+    fn given_up(&self, sheet: &Sheet, commit: &str) -> Result<Option<Obstacle>> {
+        if !sheet.is_given_up && Sheet::read(self.project, &sheet.id)?.is_given_up {
+            return Err(fail!("{} was given up just now", sheet.id).refused());
+        }
+        let reason =
+            self.given_up_in(sheet, commit)?.map(|id| format!("it holds the work of {id}, which was given up"));
+        Ok(reason.map(|reason| Obstacle { kind: ObstacleKind::GivenUp, reason }))
+    }
+
     fn attempt(&self, sheet: &Sheet, commit: &str) -> Result<Option<Obstacle>> {
         let Self { project, repository, .. } = self;
-        if let Some(other) = self.given_up_in(&sheet.id, commit)? {
-            let reason = format!("it holds the work of {other}, which was given up");
-            return Ok(Some(Obstacle { kind: ObstacleKind::GivenUp, reason }));
-        }
         let message =
             format!("Merge: {}\n\nTask: {}", text::one_line(sheet.subject.as_deref().unwrap_or_default()), sheet.id);
         for _ in 0..TRIES {
+            if let Some(obstacle) = self.given_up(sheet, commit)? {
+                return Ok(Some(obstacle));
+            }
             let from = repository.base_commit()?;
             let (to, conflicts) = repository.join(&from, commit, &message)?;
             if !conflicts.is_empty() {
@@ -206,6 +163,9 @@ impl<'a> Merger<'a> {
                     return Ok(Some(obstacle));
                 }
                 step.checkouts = repository.checkouts()?;
+                if let Some(obstacle) = self.given_up(sheet, commit)? {
+                    return Ok(Some(obstacle));
+                }
             }
             if repository.base_commit()? != step.from {
                 continue;
@@ -229,9 +189,23 @@ impl<'a> Merger<'a> {
         Err(fail!("{} kept moving during the merge", repository.base).hint("merge again"))
     }
 
-    fn merge(&self, id: &str) -> Result<Merged> {
-        let sheet = Sheet::read(self.project, id)?;
-        let status = status_of(self.project, &sheet);
+    fn not_merged(&self, id: &str, reason: String) -> Merged {
+        Merged { id: id.into(), merged: false, branch: self.repository.base.clone(), reason: Some(reason) }
+    }
+
+    /// One task's error waits for a person, and the others go on, unless a checkout has been left behind the branch.
+    fn merge_in_queue(&self, sheet: &Sheet) -> Result<Merged> {
+        let error = match self.merge(sheet) {
+            Err(error) if error.kind != ErrorKind::Nothing && !SignalGuard::was_signalled() => error,
+            merged => return merged,
+        };
+        let obstacle = Obstacle { kind: ObstacleKind::Error, reason: format!("it could not be merged: {error}") };
+        Sheet::change(self.project, &sheet.id, |sheet| sheet.obstacle = sheet.is_unmerged().then_some(obstacle))?;
+        if self.project.merging_file().exists() { Err(error) } else { Ok(self.not_merged(&sheet.id, error.message)) }
+    }
+
+    fn merge(&self, sheet: &Sheet) -> Result<Merged> {
+        let (id, status) = (&*sheet.id, status_of(self.project, sheet));
         let refusal = |why: &str| fail!("{id} {why}").hint("`oacp task show` tells where it stands").refused();
         let is_approved = |commit: &&String| {
             sheet
@@ -254,7 +228,7 @@ impl<'a> Merger<'a> {
             .as_ref()
             .filter(is_approved)
             .ok_or_else(|| refusal("has no commit to merge: it changed nothing, or its work was not committed"))?;
-        let obstacle = if sheet.is_merged { None } else { self.attempt(&sheet, commit)? };
+        let obstacle = if sheet.is_merged { None } else { self.attempt(sheet, commit)? };
         match &obstacle {
             Some(_) => Sheet::change(self.project, id, |sheet| sheet.obstacle.clone_from(&obstacle)).map(drop)?,
             None => {
@@ -303,7 +277,8 @@ pub fn ready(project: &Project) -> Result<impl Iterator<Item = Sheet>> {
         left.remove(&next.id);
         ordered.push(next);
     }
-    Ok(ordered.into_iter().filter(|sheet| status_of(project, sheet) == Some(Status::Done)))
+    let as_it_is_now = |sheet: Sheet| Sheet::read(project, &sheet.id).ok().filter(|now| !now.is_given_up);
+    Ok(ordered.into_iter().filter_map(as_it_is_now).filter(|sheet| status_of(project, sheet) == Some(Status::Done)))
 }
 
 /// The prerequisites of a task that are still to be merged, or the tasks that are to make them merge.
@@ -313,7 +288,7 @@ fn unmerged_before(project: &Project, sheet: &Sheet) -> impl Iterator<Item = Str
 }
 
 pub fn merge(project: &Project, id: &str) -> Result<Merged> {
-    Merger::wait_for_turn(project)?.merge(id)
+    Merger::wait_for_turn(project)?.merge(&Sheet::read(project, id)?)
 }
 
 /// Each that is ready and `is_wanted`. Work that builds on some that could not be merged is left.
@@ -321,13 +296,8 @@ pub fn merge_all(project: &Project, is_wanted: impl Fn(&Sheet) -> bool) -> Resul
     let (merger, mut merges) = (Merger::wait_for_turn(project)?, Vec::new());
     for sheet in ready(project)?.filter(is_wanted) {
         merges.push(match unmerged_before(project, &sheet).next() {
-            None => merger.merge(&sheet.id)?,
-            Some(other) => Merged {
-                id: sheet.id.clone(),
-                merged: false,
-                branch: merger.repository.base.clone(),
-                reason: Some(format!("it is after {other}, which is not merged")),
-            },
+            None => merger.merge_in_queue(&sheet)?,
+            Some(other) => merger.not_merged(&sheet.id, format!("it is after {other}, which is not merged")),
         });
     }
     Ok(merges)
@@ -348,5 +318,5 @@ pub fn automatic(project: &Project, warnings: &mut Vec<String>) -> Vec<Merged> {
             Ok(Vec::new())
         }
     };
-    merges().map_err(|error: Error| warnings.push(format!("nothing was merged: {error}"))).unwrap_or_default()
+    merges().map_err(|error: Error| warnings.push(format!("merging has stopped: {error}"))).unwrap_or_default()
 }

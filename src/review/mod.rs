@@ -2,6 +2,7 @@
 //! approval for one commit.
 
 pub mod check;
+mod checkout;
 pub mod diff;
 pub mod finish;
 pub mod merge;

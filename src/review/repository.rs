@@ -68,16 +68,16 @@ impl Repository {
         Lock::file(&self.project.tasks_dir().join("worktrees.lock"))
     }
 
-    /// The working trees that have the base branch checked out.
+    /// The working trees that have the base branch checked out, or are rebasing it and will set it when they end.
     pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
         let (_lock, wanted) = (self.lock()?, format!("branch {}", self.base_ref()));
         let listed = self.git.list(["worktree", "list", "--porcelain", "-z"])?;
-        let entries = listed.split(String::is_empty).filter(|lines| lines.contains(&wanted));
-        Ok(entries
-            .filter_map(|lines| lines[0].strip_prefix("worktree "))
-            .map(PathBuf::from)
-            .filter(|tree| tree.is_dir())
-            .collect())
+        let checkout = |lines: &[String]| {
+            let tree = PathBuf::from(lines.first()?.strip_prefix("worktree ")?);
+            let has_it = lines.contains(&wanted) || Worktree::at(&tree)?.is_rebasing(&self.base_ref());
+            (has_it && tree.is_dir()).then_some(tree)
+        };
+        Ok(listed.split(String::is_empty).filter_map(checkout).collect())
     }
 
     /// A new worktree, in place of whatever is at that path. With a branch, that is set to the commit.

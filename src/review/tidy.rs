@@ -18,9 +18,10 @@ use crate::{
 fn remove_if_spent(project: &Project, repository: &Repository, sheet: &Sheet) -> Result<()> {
     let has_ended = || matches!(Found::in_project(project, &sheet.id, Time::now()), Ok(Found::Received(task)) if task.state.status().has_ended());
     // A cancelled run may not have stopped yet.
-    let is_at_rest = |sheet: &Sheet| !sheet.is_unmerged() && sheet.run.as_ref().is_some_and(|run| run.leader.is_none());
+    let has_stopped = sheet.run.as_ref().is_some_and(|run| run.leader.is_none());
+    let is_at_rest = has_stopped && !sheet.is_unmerged() && sheet.obstacle.is_none();
     let is_ours = |tree: &&PathBuf| tree.starts_with(store::resolve(&project.worktrees_dir()));
-    let Some(tree) = sheet.worktree.as_ref().filter(|tree| is_at_rest(sheet) && is_ours(tree) && has_ended()) else {
+    let Some(tree) = sheet.worktree.as_ref().filter(|tree| is_at_rest && is_ours(tree) && has_ended()) else {
         return Ok(());
     };
     let (git, baseline) = (&repository.git, sheet.run.as_ref().and_then(|run| run.baseline.as_ref()));
@@ -33,10 +34,15 @@ fn remove_if_spent(project: &Project, repository: &Repository, sheet: &Sheet) ->
     }
     let head = if is_there { Git::at(tree).commit_at("HEAD")? } else { None };
     let tip = sheet.branch.as_ref().map_or(Ok(None), |branch| git.tip_of(branch))?;
-    let (start, mut is_spent) = (baseline.and_then(|baseline| baseline.head.as_ref()), true);
-    for commit in head.iter().chain(&tip).filter(|commit| Some(*commit) != start) {
-        is_spent = is_spent && git.is_ancestor(commit, &repository.base_ref())?;
-    }
+    // A run that handed nothing in may have left commits that only its tree's log of `HEAD` knows.
+    let visited = match head.is_some() && sheet.commit.is_none() {
+        true => Git::at(tree).run(["rev-list", "--walk-reflogs", "HEAD", "--"])?,
+        false => String::new(),
+    };
+    let known = baseline.and_then(|baseline| baseline.head.clone()).into_iter().chain([repository.base_ref()]);
+    let commits = head.iter().chain(&tip).map(String::as_str).chain(visited.lines()).map(String::from);
+    let range = commits.chain(known.map(|commit| format!("^{commit}"))).map(|line| line + "\n").collect();
+    let is_spent = git.feed(["rev-list", "--max-count=1", "--stdin"], range)?.is_empty();
     if is_spent && Sheet::read(project, &sheet.id)? == *sheet {
         repository.remove_tree(tree)?;
         if let Some((branch, tip)) = sheet.branch.as_ref().filter(|branch| branch.starts_with("oacp/")).zip(tip) {
@@ -61,6 +67,7 @@ pub fn tidy(project: &Project) -> Result<()> {
         &repository.base_commit()?,
         KEPT,
     ])?;
+    let mut mended = Vec::new();
     for mut sheet in open {
         let kept = repository::kept(&sheet.id);
         if let Some(commit) =
@@ -75,6 +82,13 @@ pub fn tidy(project: &Project) -> Result<()> {
             repository.git.run(["update-ref", "-d", &kept, &commit])?;
         }
         remove_if_spent(project, &repository, &sheet)?;
+        mended.extend((sheet.is_unmerged() && sheet.retried_as.is_some()).then_some(sheet));
+    }
+    // The task that made it merge may have written it anew. Its own branch then stays.
+    for sheet in mended {
+        if sheet.last_mend(project)?.is_some_and(|mend| mend.is_merged) {
+            Sheet::change(project, &sheet.id, |sheet| sheet.is_merged = true)?;
+        }
     }
     Ok(())
 }

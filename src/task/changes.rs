@@ -108,7 +108,7 @@ pub fn baseline(tree: PathBuf, now: Time) -> Result<Baseline> {
 }
 
 /// The files of the commits since the take, but for those that a merge or a rebase brought from the main line.
-fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline) -> Result<Vec<String>> {
+fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline, is_workers: bool) -> Result<Vec<String>> {
     let main_line = ["refs/heads/main", "refs/heads/master", "refs/remotes/*/main", "refs/remotes/*/master"];
     let others = git.run(["for-each-ref", "--format=%(HEAD)%(objectname)"].into_iter().chain(main_line))?;
     let others = others
@@ -119,7 +119,7 @@ fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline) -> Result<Vec<
     let log = [
         "log",
         "--ignore-missing",
-        "--no-merges",
+        "--cc",
         "--no-renames",
         "--name-only",
         "--format=",
@@ -127,7 +127,19 @@ fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline) -> Result<Vec<
         &format!("--max-age={}", at_utc.seconds_since(Time::EPOCH)),
         "HEAD",
     ];
-    git.list(log.map(String::from).into_iter().chain(others).chain(["--".into()]))
+    let others: Vec<_> = others.collect();
+    let mut files = git.list(log.into_iter().chain(others.iter().map(String::as_str)).chain(["--"]))?;
+    files.retain(|name| !name.is_empty());
+    // A merge that takes one side whole has no files of its own, though it is no longer the merge that the run began on.
+    if let Some(start) = head.as_deref().filter(|_| is_workers && files.is_empty())
+        && !git.is_ancestor(start, "HEAD")?
+        && !git
+            .run(["rev-list", "--max-count=1", "HEAD"].into_iter().chain(others.iter().map(String::as_str)))?
+            .is_empty()
+    {
+        files = git.list(["diff-tree", "-r", "-z", "--name-only", "--no-renames", start, "HEAD"])?;
+    }
+    Ok(files)
 }
 
 /// What the project's other agents have claimed, or are known to have changed since the take.
@@ -160,7 +172,9 @@ pub fn since_take(tasks: &Tasks, task: &Task) -> Result<Option<Changes>> {
 pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> {
     let (tree, own, uncommitted) = (&baseline.tree, tasks.counted_files(task), Uncommitted::of(&baseline.tree)?);
     let git = Git::at(tree);
-    let committed = if git.commit_at("HEAD")? == baseline.head { Vec::new() } else { committed(&git, &baseline)? };
+    let is_workers = task.lease.as_ref().is_some_and(|lease| lease.is_workers);
+    let committed =
+        if git.commit_at("HEAD")? == baseline.head { Vec::new() } else { committed(&git, &baseline, is_workers)? };
     let mut names: BTreeSet<_> =
         committed.into_iter().chain(uncommitted.all().chain(baseline.uncommitted.keys()).cloned()).collect();
     names.retain(|name| baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&tree.join(name))));

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{
     limits,
     load::{Task, Tasks},
-    locate, settle,
+    locate::{self, Found},
+    settle,
     state::{Pause, State},
 };
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
     },
     name::{AgentName, ProjectName},
     plan::{
+        self,
         board::Board,
         sheet::{ObstacleKind, Sheet},
     },
@@ -195,7 +197,25 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
     let board = Board::read(project)?;
     let mut blocked = settle::blocked(project, &board, now);
     for sheet in Sheet::open(project)? {
-        let (Some(obstacle), id) = (&sheet.obstacle, shell_word(&sheet.id)) else { continue };
+        let id = shell_word(&sheet.id);
+        if let Some((mend, status)) = fruitless_mend(project, &sheet, now)? {
+            let reason = format!("it is not merged, and the task that was to make it merge is {status}");
+            let (command, note) = match status {
+                plan::Status::Done => {
+                    (format!("task cancel {id}"), "that gives it up; to keep it, merge its branch with git".into())
+                }
+                _ => (format!("task retry {}", shell_word(&mend)), format!("`oacp task cancel {id}` gives it up")),
+            };
+            let (id, agent, subject) = (Some(sheet.id.clone()), sheet.agent.clone(), sheet.subject.clone());
+            items.push(Item {
+                id,
+                agent,
+                subject,
+                note: Some(note),
+                ..item(Kind::Merge, "not_mended", reason, &command)
+            });
+        }
+        let Some(obstacle) = &sheet.obstacle else { continue };
         let (kind, command, note) = match obstacle.kind {
             ObstacleKind::Failed => {
                 (Kind::Failed, "task retry", "`oacp task log` shows its run, and `oacp task cancel` gives it up")
@@ -212,6 +232,7 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
                 (Kind::Merge, "task retry", "a retry sends it back to its author, and `oacp task cancel` gives it up")
             }
             ObstacleKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
+            ObstacleKind::Error => (Kind::Merge, "merge", "see to that first, or give it up with `oacp task cancel`"),
         };
         let waiting =
             blocked.remove(&sheet.id).map(|(_, waiting)| format!("; {}", held_up(&waiting))).unwrap_or_default();
@@ -243,6 +264,19 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
         });
     }
     Ok(())
+}
+
+/// The task that was to make this work merge, if that has ended and nothing more will come of it.
+fn fruitless_mend(project: &Project, sheet: &Sheet, now: Time) -> Result<Option<(String, plan::Status)>> {
+    let mend = if sheet.is_unmerged() { sheet.last_mend(project)? } else { None };
+    let Some(mend) = mend.filter(|mend| mend.obstacle.is_none() && !mend.is_merged) else { return Ok(None) };
+    let status = match Found::in_project(project, &mend.id, now) {
+        Ok(Found::Received(task)) => task.state.status(),
+        Ok(Found::Planned(_)) => return Ok(None),
+        Ok(Found::Cancelled(_)) | Err(_) => plan::Status::Cancelled,
+    };
+    let will_merge = status == plan::Status::Done && mend.is_unmerged();
+    Ok((status.has_ended() && !will_merge).then_some((mend.id, status)))
 }
 
 fn held_up(waiting: &[String]) -> String {

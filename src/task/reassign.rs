@@ -267,8 +267,8 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
             Err(_) => assigned.to,
         };
     } else {
-        if let Some(obstacle) = obstacle {
-            Sheet::change(project, &planned.id, |new| new.mends = Some((sheet.id.clone(), obstacle.reason.clone())))?;
+        if let Some(mends) = obstacle.map(|it| (sheet.id.clone(), it.reason.clone())).or(sheet.mends.clone()) {
+            Sheet::change(project, &planned.id, |new| new.mends = Some(mends))?;
         }
         board.keep(awaited);
         for other in board.tasks.values_mut().filter(|other| other.waiting_for.contains(&old.id)) {

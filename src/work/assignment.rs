@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    prompt,
+    leftovers, prompt,
     run::{Run, RunEnd},
     tree,
     worker::{EventKind, Runner, Worker},
@@ -171,7 +171,7 @@ impl<'a> Assignment<'a> {
                 let end =
                     run.run(runner, prompt::write(task, taken, &sheet, settings.check.as_deref(), &shell_word(&oacp)))?;
                 if task.is_work() && !matches!(end, RunEnd::Said(_)) {
-                    tree::commit(task, &baseline)?;
+                    leftovers::commit(task, &baseline)?;
                 }
                 let said = match end {
                     _ if self.has_ended() => return Ok(Some(Break::Later("it has ended"))),
@@ -205,7 +205,7 @@ impl<'a> Assignment<'a> {
                 {
                     Some(_) => {}
                     None if let Some(question) = self.question(&said) => {
-                        task.is_work().then(|| tree::commit(task, &baseline)).transpose()?;
+                        task.is_work().then(|| leftovers::commit(task, &baseline)).transpose()?;
                         return Ok(Some(Break::Ask(question)));
                     }
                     None => drop(self.change(|sheet| sheet.say(Some(said)))?),
@@ -240,10 +240,10 @@ impl<'a> Assignment<'a> {
     /// Commits and checks the work. Returns false if it is to be run again.
     fn is_ready(&self, baseline: &Baseline, settings: &ProjectSettings) -> Result<bool> {
         let (project, id, tree) = (&self.worker.project, &self.task.id, &baseline.tree);
-        let (has_changed, sheet) = (tree::commit(&self.task, baseline)?, Sheet::read(project, id)?);
+        let (has_changed, sheet) = (leftovers::commit(&self.task, baseline)?, Sheet::read(project, id)?);
         let (Some(run), Some(Said { failed: false, .. })) = (&sheet.run, sheet.said()) else { return Ok(true) };
-        let failure = match (&tree::unresolved(tree, &run.conflicts)[..], &settings.check) {
-            (files @ [_, ..], _) => format!("There are still conflict markers in {}.", text::list(files)),
+        let failure = match (leftovers::fault(baseline, &run.conflicts)?, &settings.check) {
+            (Some(fault), _) => fault,
             _ if sheet.mends.is_some() && !has_changed => {
                 "It changed nothing, so the work still cannot be merged.".into()
             }
@@ -261,7 +261,7 @@ impl<'a> Assignment<'a> {
                 };
                 let evidence = site.prove(project, command, check::hash_of(tree, &Uncommitted::of(tree)?)?, true)?;
                 self.change(|sheet| sheet.evidence = Some(evidence.clone()))?;
-                if (!tree::commit(&self.task, baseline)? && settings.attempts == 1) || evidence.passed {
+                if (!leftovers::commit(&self.task, baseline)? && settings.attempts == 1) || evidence.passed {
                     return Ok(true);
                 }
                 format!("The check `{command}` fails:\n{}", evidence.output.trim_end())

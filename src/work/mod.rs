@@ -3,6 +3,7 @@
 
 mod assignment;
 mod chores;
+mod leftovers;
 mod prompt;
 mod run;
 mod schedule;

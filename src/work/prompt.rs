@@ -22,7 +22,7 @@ pub fn write(task: &Task, taken: &Taken, sheet: &Sheet, check: Option<&str>, oac
         _ if task.is_work() => {
             let check = check.map(|command| format!(" The check `{command}` must then pass.")).unwrap_or_default();
             format!(
-                "Do the task below in this folder, which is a worktree of its own. What you leave here is committed for you; do not push or merge.{check}"
+                "Do the task below in this folder, which is a worktree of its own. What you leave here is committed for you, unless git ignores it; do not push or merge.{check}"
             )
         }
         _ => "Answer the message below. You may read this folder, and change no file.".into(),

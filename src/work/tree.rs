@@ -1,4 +1,4 @@
-//! A task's worktree: where it starts from, and keeping what a run leaves in it.
+//! A task's worktree: where it starts from, and making it fit for a run.
 
 use std::path::Path;
 
@@ -7,7 +7,10 @@ use crate::{
     git::{Git, Worktree},
     lease::Baseline,
     message::Kind,
-    plan::{run_log, sheet::Sheet},
+    plan::{
+        run_log,
+        sheet::{RunState, Sheet, Unready},
+    },
     process,
     review::{check::Site, repository::Repository},
     setup::project::ProjectSettings,
@@ -115,90 +118,58 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
         let run = sheet.run.get_or_insert_default();
         run.baseline = run.baseline.take().or(forgotten);
     })?;
-    let earlier = sheet.run.as_ref().and_then(|run| run.baseline.clone());
-    if let Some(baseline) = earlier.clone().filter(|_| Worktree::at(&tree).is_some()) {
-        return Ok(Baseline { tree, ..baseline });
-    } else if earlier.is_some() && tree.read_dir().is_ok_and(|mut files| files.next().is_some()) {
-        return Err(fail!(
-            "{} is no longer a worktree, and may hold work; run `git worktree repair` on it, or move it away",
-            tree.display()
-        ));
+    let (run, amend) = (sheet.run.clone().unwrap_or_default(), |change: &dyn Fn(&mut RunState)| {
+        Sheet::change(project, id, |sheet| sheet.run.iter_mut().for_each(change))
+    });
+    let mut earlier = run.baseline.map(|baseline| Baseline { tree: tree.clone(), ..baseline });
+    // What a person has done in a tree that could not be prepared is the task's work.
+    let mut by_hand = None;
+    match earlier.as_ref().filter(|_| run.unready != Some(Unready::HalfMade)) {
+        Some(baseline) if Worktree::at(&tree).is_some() => match run.unready {
+            None => return Ok(baseline.clone()),
+            Some(_) => by_hand = Some(Uncommitted::of(&tree)?.since(baseline)),
+        },
+        Some(_) if tree.read_dir().is_ok_and(|mut files| files.next().is_some()) => {
+            return Err(fail!(
+                "{} is no longer a worktree, and may hold work; run `git worktree repair` on it, or move it away",
+                tree.display()
+            ));
+        }
+        _ => {}
     }
-    let tip =
-        sheet.branch.as_ref().filter(|_| earlier.is_some()).map_or(Ok(None), |name| repository.git.tip_of(name))?;
-    let (commit, conflicts) =
-        tip.map_or_else(|| start(task, taken, &sheet, &repository), |tip| Ok((tip, Vec::new())))?;
-    repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?;
+    let tip = sheet.branch.as_ref().filter(|_| earlier.is_some()).map_or(Ok(None), |it| repository.git.tip_of(it))?;
+    // With no work so far it starts anew, since the base branch may have the cure.
+    let tip = tip.filter(|tip| earlier.as_ref().is_some_and(|it| it.head.as_ref() != Some(tip)));
+    let by_hand = by_hand.filter(|files| tip.is_some() || !files.is_empty());
+    earlier = earlier.filter(|_| tip.is_some() || by_hand.is_some());
+    let (mut head, mut conflicts) = (earlier.as_ref().and_then(|it| it.head.clone()), run.conflicts);
+    if by_hand.is_none() {
+        let commit;
+        (commit, conflicts) = match tip {
+            Some(tip) => (tip, conflicts),
+            None => start(task, taken, &sheet, &repository)?,
+        };
+        amend(&|run| (run.baseline, run.unready) = (earlier.clone(), Some(Unready::HalfMade)))?;
+        repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?;
+        head = head.or(sheet.rounds.last().map(|round| round.start.clone())).or(Some(commit));
+    }
     let echo = |lines: &str| drop(run_log::append(project, id, lines));
     let site = Site { mark: sheet.mark(project), echo: &echo, goes_on, ..Site::new(&tree, settings) };
-    if let Some((false, output)) =
-        settings.prepare.as_ref().map(|command| site.run("project.prepare", command)).transpose()?
-    {
-        return Err(fail!("project.prepare fails in its worktree: {}", text::tail(&output, 500).trim()));
-    }
-    let mut baseline = match settings.prepare {
+    let prepared = settings.prepare.as_ref().map(|command| match site.run("project.prepare", command)? {
+        (true, _) => Ok(()),
+        (false, output) => Err(fail!("project.prepare fails in its worktree: {}", text::tail(&output, 500).trim())),
+    });
+    let mut baseline = match prepared {
         Some(_) => changes::baseline(tree, Time::EPOCH)?,
-        None => Baseline { tree, head: Some(commit), at_utc: Time::EPOCH, uncommitted: Default::default() },
+        None => Baseline { tree, head: None, at_utc: Time::EPOCH, uncommitted: Default::default() },
     };
-    baseline.head = earlier
-        .and_then(|earlier| earlier.head)
-        .or(sheet.rounds.last().map(|round| round.start.clone()))
-        .or(baseline.head);
-    Sheet::change(project, id, |sheet| {
-        sheet.run.iter_mut().for_each(|run| (run.baseline, run.conflicts) = (Some(baseline.clone()), conflicts.clone()))
-    })?;
-    Ok(baseline)
-}
-
-/// Commits what a run has left, but for what `project.prepare` made. Returns whether the task has changed anything.
-pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
-    let (agent, tree) = (&task.mail.owner, &baseline.tree);
-    let (sheet, left) = (Sheet::read(&agent.project, &task.id)?, Uncommitted::of(tree)?.since(baseline));
-    let git = Git::patient(tree).with(process::MARK, sheet.mark(&agent.project));
-    if !left.is_empty() {
-        let branch = format!("refs/heads/{}", sheet.branch.as_deref().unwrap_or_default());
-        // Nothing runs here now, so these are of a git that was killed.
-        for Worktree { git_dir, common_dir } in Worktree::at(tree).iter() {
-            [git_dir.join("index.lock"), git_dir.join("HEAD.lock"), common_dir.join(format!("{branch}.lock"))]
-                .iter()
-                .try_for_each(|lock| store::remove(lock).map(drop))?;
-        }
-        // A run that went to another branch, such as the base, does not move that through us.
-        if git.find(["symbolic-ref", "--quiet", "HEAD"])?.is_some_and(|head| head != branch) {
-            git.run(["update-ref", "--no-deref", "HEAD", "HEAD"])?;
-        }
-        git.feed(
-            ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            left.iter().map(|name| format!("{name}\0")).collect(),
-        )?;
-        let message = format!("{}\n\nTask: {}\n", text::one_line(&task.mail.summary().subject), task.id);
-        let quietly = ["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"];
-        git.as_committer(&agent.name).feed(
-            quietly.into_iter().chain([
-                "commit",
-                "--quiet",
-                "--allow-empty",
-                "--no-gpg-sign",
-                "--cleanup=verbatim",
-                "--file=-",
-            ]),
-            message,
-        )?;
-    }
-    let has_changed = git.commit_at("HEAD")? != baseline.head;
-    if has_changed && !sheet.authors.contains(&agent.name) {
-        Sheet::change(&agent.project, &task.id, |sheet| drop(sheet.authors.replace(agent.name.clone())))?;
-    }
-    Ok(has_changed)
-}
-
-/// Of the files that were in conflict, those that still have the markers.
-pub fn unresolved(tree: &Path, conflicts: &[String]) -> Vec<String> {
-    let has_markers =
-        |file: store::Snapshot| file.bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< "));
-    conflicts
-        .iter()
-        .filter(|name| store::read(&tree.join(name)).ok().flatten().is_some_and(has_markers))
-        .cloned()
-        .collect()
+    baseline.uncommitted.retain(|name, _| !by_hand.iter().flatten().any(|own| own == name));
+    baseline.head = match prepared {
+        // What it commits is no part of the task.
+        Some(_) if earlier.is_none() && sheet.rounds.is_empty() => baseline.head,
+        _ => head,
+    };
+    let unready = matches!(prepared, Some(Err(_))).then_some(Unready::Unprepared);
+    amend(&|run| (run.baseline, run.unready, run.conflicts) = (Some(baseline.clone()), unready, conflicts.clone()))?;
+    prepared.transpose().map(|_| baseline)
 }

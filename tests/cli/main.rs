@@ -13,6 +13,7 @@ mod events;
 mod fleet;
 mod guard;
 mod index;
+mod keeping;
 mod layers;
 mod manual;
 mod memory;

@@ -49,18 +49,6 @@ fn a_run_that_asks_goes_on_in_its_worktree_with_the_answer() {
 }
 
 #[test]
-fn a_task_whose_sheet_is_gone_goes_on_with_the_work_in_its_tree_and_on_its_branch() {
-    for (also, files) in [("true", json!(["half", "loose", "whole"])), ("rm -r $tree", json!(["half", "whole"]))] {
-        let f = Fleet::with(&[]);
-        let id = f.add("Fix --to al");
-        f.work("touch half; exit 75");
-        f.ok(&format!("tree={}; touch $tree/loose; rm $A/../tasks/open/{id}.json; {also}", f.show(&id)["worktree"]));
-        f.work("touch whole");
-        assert_eq!((f.state(&id), f.show(&id)["files"].clone()), ("done".into(), files));
-    }
-}
-
-#[test]
 fn finished_work_that_waited_at_a_checkpoint_is_not_run_again() {
     for work in ["touch a b", "touch package.json"] {
         let f = Fleet::with(&[("merge", "auto")]);
@@ -120,7 +108,7 @@ fn a_conflict_goes_back_to_its_author_once() {
         f.work(&format!("{WAITS}if grep -q '<<<<' base.txt; then {mend}; else echo $OACP_AGENT > base.txt; touch $ROOT/$OACP_AGENT; soon 'ls $ROOT/al $ROOT/bo'; fi"))
             .says("sent_back");
         assert_eq!((f.ok("cat base.txt") == "both", f.ok("cat ../told").is_empty()), (merged, merged));
-        assert_eq!(f.ok("git worktree list | grep -c ."), if merged { "1" } else { "2" });
+        assert_eq!(f.ok("git worktree list | grep -c ."), if merged { "1" } else { "3" });
     }
 }
 
@@ -146,30 +134,6 @@ fn cancel_halt_and_ctrl_c_end_a_run_with_its_children_and_keep_its_work() {
         } else {
             4
         });
-    }
-}
-
-#[test]
-fn tidying_keeps_a_cancelled_tasks_work_whenever_that_is_committed_and_whichever_git_call_fails() {
-    let f = Fleet::with(&[]);
-    let id = f.add("Fix --to al");
-    f.work("echo 'NEEDS A PERSON: Why?'");
-    let (tree, branch) = (f.show(&id)["worktree"].clone(), f.show(&id)["branch"].clone());
-    f.ok(&format!("touch {tree}/half; oacp task cancel {id}"));
-    let git = r#"PATH=${PATH#*:}; echo "$*" >> $ROOT/calls; [ $(grep -c . $ROOT/calls) = $NTH ] && eval "$FAULT"; exec git "$@""#;
-    f.write(f.repo("../bin/git"), format!("#!/bin/sh\n{git}\n"));
-    let tidy = |nth: usize, fault: &str| {
-        f.ok(&format!("chmod +x ../bin/git; rm -f ../calls; NTH={nth} FAULT='{fault}' PATH=$ROOT/bin:$PATH oacp merge --all >&2; grep -c . ../calls"))
-    };
-    let commit = format!("git -C {tree} add half && git -C {tree} commit -qm Half");
-    for nth in 1..=tidy(0, "").parse().unwrap() {
-        tidy(nth, &commit);
-        f.ok(&format!("git cat-file -e {branch}:half && git -C {tree} reset -q main"));
-    }
-    f.ok(&commit);
-    for nth in 1..=tidy(0, "").parse().unwrap() {
-        tidy(nth, "exit 128");
-        f.ok(&format!("git cat-file -e {branch}:half && test -e {tree}/half"));
     }
 }
 
