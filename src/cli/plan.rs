@@ -44,13 +44,21 @@ impl Present for AddPlan {
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
         let is_trial = self.dry_run;
         cx.show(self, flags, |plan| {
-            let cells = |PlanRow { key, to, subject, after, pauses }: &PlanRow| {
-                let last = plan.ids.get(key).cloned().or(pauses.as_ref().map(|why| format!("would pause {why}"))).unwrap_or("accepts".into());
+            let cells = |PlanRow { key, to, subject, after, pauses, machine }: &PlanRow| {
+                let verdict = match (pauses, machine) {
+                    (Some(why), _) => format!("would pause {why}"),
+                    (None, Some(machine)) => format!("judges it on {machine}"),
+                    (None, None) => "accepts".into(),
+                };
+                let last = plan.ids.get(key).cloned().unwrap_or(verdict);
                 [key.clone(), to.clone(), subject.clone(), text::list(after), last]
             };
             let (tasks, paused) = (text::count(plan.tasks.len(), "task"), plan.tasks.iter().filter(|task| task.pauses.is_some()).count());
             let outcome = match () {
                 () if is_trial && paused > 0 => format!("DRY RUN: {tasks}, of which {paused} would wait for a person. Once they are added, `oacp approve ID` answers ahead."),
+                () if is_trial && plan.tasks.iter().any(|task| task.machine.is_some()) => {
+                    format!("DRY RUN: {tasks}, and none would wait for a person on this machine")
+                }
                 () if is_trial => format!("DRY RUN: {tasks}, and none would wait for a person"),
                 () if plan.added => format!("OK: added {tasks}"),
                 () => "OK: this plan was added before, so nothing is new".into(),

@@ -34,6 +34,7 @@ fn lines(overview: &Overview) -> Vec<String> {
         format!("Unsent: {}", overview.unsent),
     ];
     lines.extend(overview.error.iter().map(|error| format!("The latest sync failed: {error}")));
+    lines.extend(overview.warnings.iter().map(|warning| format!("The latest sync warned: {warning}")));
     let cells = |peer: &Peer| {
         [
             peer.name.to_string(),

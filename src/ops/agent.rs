@@ -10,6 +10,7 @@ use crate::{
     env::Env,
     error::{Result, fail},
     name::AgentName,
+    remote::roster,
     runtime::Runtime,
     store::Plan,
     trust::bootstrap,
@@ -49,11 +50,17 @@ impl Operation for Add {
 
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let agent = cx.env.project(self.project.as_deref())?.agent(self.name.parse()?);
+        if let Some(machine) = agent.machine()? {
+            return Err(fail!("{} lives on the machine {machine}", agent.name)
+                .hint(format!("to move it here, run `oacp remote trust THIS_MACHINE --takes {}`", agent.name))
+                .refused());
+        }
         cx.warnings.extend(agent.likeness());
         let plan = scaffold::add_agent(&agent, self.runtime, cx.now)?;
         if self.runtime == Some(Runtime::Human) {
             bootstrap::enlist(&agent, cx.now)?;
         }
+        roster::enrol(&agent, cx.now)?;
         Ok((agent, plan))
     }
 }

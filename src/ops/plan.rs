@@ -17,11 +17,13 @@ use crate::{
     mailbox::send::{self, Options},
     message::{Draft, Kind, Priority},
     name::AgentName,
+    name::MachineName,
     plan::{
         Planned,
         compose::{self, Addressee, Sender},
         file::{self, Step},
     },
+    remote::roster,
     runtime::Runtime,
     setup::project::ProjectSettings,
     store,
@@ -32,6 +34,7 @@ use crate::{
     time::Time,
     trust::bootstrap,
     word::Word,
+    workspace::elsewhere::Elsewhere,
     workspace::{Agent, Project, actor::Actor, card, scaffold},
 };
 
@@ -71,6 +74,7 @@ impl Author {
                     let _fence = crate::claim::chief::fence(&project, env)?;
                     scaffold::add_agent(&person, Some(Runtime::Human), cx.now)?;
                     bootstrap::enlist(&person, cx.now)?;
+                    roster::enrol(&person, cx.now)?;
                     cx.warn(format!(
                         "the project had no person, so you are now '{0}'; `oacp inbox --agent {0}` has your replies",
                         person.name
@@ -181,6 +185,8 @@ pub struct PlanRow {
     pub after: Vec<String>,
     /// On a dry run, why the gate would pause it.
     pub pauses: Option<String>,
+    /// The other machine whose gate will judge it, which a dry run cannot foresee.
+    pub machine: Option<MachineName>,
 }
 
 impl Operation for AddPlan {
@@ -195,6 +201,7 @@ impl Operation for AddPlan {
         let (project, now) = (&sender.agent.project, Time::now());
         let conversations = (!self.dry_run).then(|| sender.conversations(steps.len(), now)).transpose()?;
         let composed = reassign::compose(&sender, &steps, conversations.into_iter().flatten(), now).map_err(in_file)?;
+        let elsewhere = Elsewhere::read(project)?.agents;
         let row = |(step, (_, planned, texts)): (&Step, &(_, Planned, crate::plan::Written))| {
             let pause = |(name, text): (&AgentName, &String)| {
                 let judged = planned
@@ -209,7 +216,8 @@ impl Operation for AddPlan {
                 to: step.to.clone(),
                 subject: step.subject.clone(),
                 after: step.after.clone(),
-                pauses: texts.iter().filter(|_| self.dry_run).find_map(pause),
+                pauses: texts.iter().filter(|(name, _)| self.dry_run && !elsewhere.contains_key(name)).find_map(pause),
+                machine: planned.holder.as_ref().and_then(|name| elsewhere.get(name)).cloned(),
             }
         };
         let mut report = PlanReport {

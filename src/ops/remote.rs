@@ -55,7 +55,7 @@ impl Operation for Join {
     after_help = "Exits 3 if the fingerprint is not that machine's.\n\nExample:\n  oacp remote trust server --fingerprint FINGERPRINT"
 )]
 pub struct Trust {
-    /// The other machine's name
+    /// The other machine's name; or this one's, to move an agent here with --takes
     pub machine: MachineName,
     /// What `oacp remote status` prints on that machine
     #[arg(long, allow_hyphen_values = true, required_unless_present = "takes")]

@@ -9,7 +9,7 @@ use crate::{
     message::Priority,
     text,
     word::Word,
-    yaml::{self, Node},
+    yaml::{self, Entry, Node},
 };
 
 pub const MAX_BYTES: u64 = 16 << 20;
@@ -28,13 +28,26 @@ pub struct Step {
     pub after: Vec<String>,
 }
 
-fn step(node: &Node, number: usize) -> Result<Step> {
+/// YAML reads the end of `subject: Fix issue #12` as a comment.
+fn is_cut_short(entry: &Entry, lines: &[&str]) -> bool {
+    let (Node::Scalar { text, plain: true }, Some(line)) = (&entry.value, entry.line.and_then(|at| lines.get(at - 1)))
+    else {
+        return false;
+    };
+    let comment = line.split_once(&format!("{text} #")).map(|(_, comment)| comment);
+    ["subject", "body"].contains(&&*entry.key) && comment.is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+fn step(node: &Node, number: usize, lines: &[&str]) -> Result<Step> {
     let Node::Map(entries) = node else {
         return Err(fail!("it must be a mapping, such as {{key: a, to: codex, subject: Fix it}}"));
     };
     if let Some(unknown) = entries.iter().find(|entry| !FIELDS.contains(&&*entry.key)) {
         return Err(fail!("{:?} is not a field{}", unknown.key, text::did_you_mean(&unknown.key, FIELDS))
             .hint(format!("a task has {}; in braces, put quotes around text with a comma", text::list(FIELDS))));
+    }
+    if let Some(cut) = entries.iter().find(|entry| is_cut_short(entry, lines)) {
+        return Err(fail!("its {} would end at the #, which starts a comment", cut.key).hint("put quotes around it"));
     }
     let given = |field: &str| {
         node.get(field)
@@ -63,7 +76,7 @@ fn step(node: &Node, number: usize) -> Result<Step> {
         key: optional("key")?.map_or_else(|| format!("#{number}"), |key| key.trim().into()),
         to: required("to")?,
         subject: required("subject")?,
-        body: optional("body")?,
+        body: optional("body")?.map(|body| body.trim_end().into()),
         priority: optional("priority")?.map_or(Ok(Priority::P2), |text| Priority::require(text.trim()))?,
         after: after.iter().flat_map(|keys| keys.split(',')).map(|key| key.trim().to_owned()).collect(),
         profile,
@@ -86,6 +99,7 @@ pub fn parse(text: &str) -> Result<Vec<Step>> {
                 .hint("write `tasks:`, and under it lines such as `- {key: a, to: codex, subject: Fix it}`"));
         }
     };
+    let lines: Vec<_> = text.lines().collect();
     let read = |(node, number): (&Node, usize)| {
         let name = node.get("key").and_then(Node::text).map_or(number.to_string(), |key| format!("{key:?}"));
         let line = node
@@ -94,7 +108,7 @@ pub fn parse(text: &str) -> Result<Vec<Step>> {
             .and_then(|entry| entry.line)
             .map(|line| format!(" on line {line}"))
             .unwrap_or_default();
-        step(node, number).map_err(|error| Error { message: format!("task {name}{line}: {error}"), ..error })
+        step(node, number, &lines).map_err(|error| Error { message: format!("task {name}{line}: {error}"), ..error })
     };
     in_order(nodes.iter().zip(1..).map(read).collect::<Result<_>>()?)
 }

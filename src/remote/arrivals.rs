@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    cache::{Blob, Cache},
+    cache::{AT_ONCE, Blob, Cache},
     manifest::{Arrived, Ask, MailEntry, Manifest},
     settings::{Remote, SyncState},
 };
@@ -27,8 +27,6 @@ use crate::{
     workspace::{Agent, Home, actor::Actor, elsewhere::Elsewhere},
 };
 
-/// How many messages are read and written at a time.
-const AT_ONCE: usize = 256;
 /// How many that still stand in an inbox are kept track of.
 const MOST_UNHANDLED: usize = 500;
 
@@ -215,9 +213,7 @@ impl Arrivals<'_> {
         }
         let agent = self.agent(&ask.project, &ask.to)?;
         let tasks = Tasks::read(&agent, Time::now())?;
-        let only = |state, reason: Option<&str>| {
-            Ok(Some(Progress { state, reason: reason.map(Into::into), branch: None, commit: None }))
-        };
+        let only = |state, reason| Ok(Some(Progress::only(state, reason)));
         let Some(task) = tasks.with_id(&ask.id) else {
             let is_held = || {
                 store::list_yaml(&agent.inbox()).map(|files| {

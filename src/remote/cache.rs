@@ -16,6 +16,8 @@ use crate::{
     workspace::Home,
 };
 
+/// How many messages are read and written at a time.
+pub const AT_ONCE: usize = 256;
 const MANIFEST: &str = "manifest";
 const PATIENCE: Duration = Duration::from_secs(300);
 /// Git syncs nothing to disk unless it is told to. The rest keeps a user's settings out of it.

@@ -1,18 +1,23 @@
 //! Mail for agents that live elsewhere. It waits in their inboxes here, and is archived on their machine's receipt.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
-use super::manifest::{Ask, MailEntry, Section};
+use super::{
+    cache::{AT_ONCE, Cache},
+    manifest::{Ask, MailEntry, Manifest, Section},
+};
 use crate::{
     error::Result,
     message::Message,
-    name::{AgentName, MachineName},
+    name::{AgentName, MachineName, ProjectName},
     plan::{
         Status,
-        sheet::{Obstacle, ObstacleKind, RemoteTask, Sheet},
+        sheet::{Obstacle, ObstacleKind, Progress, RemoteTask, Sheet},
     },
     store,
-    workspace::{Project, elsewhere::Elsewhere},
+    task::Tasks,
+    time::Time,
+    workspace::{Agent, Project, elsewhere::Elsewhere},
 };
 
 /// The most that one machine is offered at a time. The rest follows as receipts come.
@@ -75,6 +80,87 @@ pub fn follow(project: &Project, heard: Heard) -> Result<()> {
     Ok(())
 }
 
+/// For a task that its machine will never take, and so never tell of. Returns whether it is cancelled.
+fn withdraw_if_cancelled(agent: &Agent, id: &str) -> Result<bool> {
+    let is_cancelled = Sheet::read(&agent.project, id)?.remote.get(&agent.name).is_some_and(|it| it.cancel.is_some());
+    if is_cancelled {
+        let end = |remote: &mut RemoteTask| remote.progress = Some(Progress::only(Status::Cancelled, None));
+        Sheet::change(&agent.project, id, |sheet| sheet.remote.get_mut(&agent.name).into_iter().for_each(end))?;
+    }
+    Ok(is_cancelled)
+}
+
+/// Ends the tasks that an agent who moves has received on its old machine, which will not be heard of them again.
+pub fn leave_behind(agent: &Agent, old: &MachineName) -> Result<()> {
+    let (project, tasks) = (&agent.project, Tasks::read(agent, Time::now())?);
+    for sheet in
+        Sheet::open(project)?.iter().filter(|it| it.remote.get(&agent.name).is_some_and(RemoteTask::is_awaited))
+    {
+        let is_unsent = tasks.with_id(&sheet.id).is_some_and(|task| task.mail.path.parent() == Some(&agent.inbox()));
+        let reason = format!("{} has moved, and this stayed on {old}", agent.name);
+        Sheet::change(project, &sheet.id, |sheet| match sheet.remote.get_mut(&agent.name) {
+            Some(remote) if remote.cancel.is_some() => remote.progress = Some(Progress::only(Status::Cancelled, None)),
+            Some(remote) if !is_unsent => {
+                remote.progress = Some(Progress::only(Status::Failed, Some(&reason)));
+                sheet.obstacle = Some(Obstacle { kind: ObstacleKind::Failed, reason });
+            }
+            _ => drop(sheet.remote.remove(&agent.name)),
+        })?;
+    }
+    Ok(())
+}
+
+/// Gives a home that was restored from an old copy the mail and the cancellations that its own branch still offers.
+pub fn catch_up(
+    projects: &[Project],
+    own: &Manifest,
+    cache: &Cache,
+    tip: &str,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let blobs = cache.mail(tip)?;
+    for (machine, section) in &own.to {
+        let living_there = |project: &ProjectName, name: &AgentName| {
+            let agent = projects.iter().find(|it| it.name == *project)?.agent(name.clone());
+            agent.machine().is_ok_and(|place| place.as_ref() == Some(machine)).then_some(agent)
+        };
+        for some in section.mail.chunks(AT_ONCE) {
+            let mut lost = Vec::new();
+            for entry in some {
+                let Some((agent, blob)) = living_there(&entry.project, &entry.to).zip(blobs.get(&entry.sha256)) else {
+                    warnings.push(format!(
+                        "mail for {} on {machine}, from after this home was copied, must be sent again",
+                        entry.to
+                    ));
+                    continue;
+                };
+                let has_it = |folder: PathBuf| {
+                    store::read(&folder.join(&entry.file))
+                        .is_ok_and(|it| it.is_some_and(|it| it.sha256() == entry.sha256))
+                };
+                if !has_it(agent.inbox()) && !has_it(agent.archive()) {
+                    let path = Some(agent.inbox().join(entry.name())).filter(|path| !path.exists());
+                    lost.push((path.unwrap_or(agent.inbox().join(format!("{}.yaml", entry.key()))), blob));
+                }
+            }
+            let texts = cache.read(&lost.iter().map(|(_, blob)| *blob).collect::<Vec<_>>())?;
+            let texts: Vec<_> = texts.iter().map(|bytes| String::from_utf8_lossy(bytes)).collect();
+            store::create_all(
+                &lost.into_iter().zip(&texts).map(|((path, _), text)| (path, &**text)).collect::<Vec<_>>(),
+            )?;
+        }
+        for ask in section.asks.iter().filter(|ask| ask.cancel.is_some()) {
+            if let Some(agent) = living_there(&ask.project, &ask.to) {
+                Sheet::change(&agent.project, &ask.id, |sheet| {
+                    let remote = sheet.remote.entry(ask.to.clone()).or_insert(RemoteTask::new(ask.sha256.clone()));
+                    remote.cancel.clone_from(&ask.cancel);
+                })?;
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Departures {
     /// Archives what has a receipt, and packs the rest.
     pub fn pack(
@@ -117,10 +203,12 @@ impl Departures {
                     ));
                     continue;
                 };
+                let mut is_withdrawn = false;
                 if let Some(sender) = message.sender().filter(|sender| has_namesake(machine, sender)) {
-                    warnings.push(format!(
-                        "{machine} has its own {sender}, so it takes no mail from ours; cancel that, and send under a name that is only here"
-                    ));
+                    is_withdrawn = withdraw_if_cancelled(&agent, message.id().unwrap_or_default())?;
+                    warnings.extend((!is_withdrawn).then(|| format!(
+                        "{machine} has its own {sender}, so it takes no mail from ours; cancel or remove {}, and send under a name that is only here", path.display()
+                    )));
                 }
                 let entry = MailEntry {
                     project: project.name.clone(),
@@ -132,10 +220,11 @@ impl Departures {
                     && !Sheet::read(project, id)?.remote.contains_key(name)
                 {
                     Sheet::change(project, id, |sheet| {
+                        (sheet.subject, sheet.agent) = (message.subject().map(Into::into), Some(name.clone()));
                         sheet.remote.entry(name.clone()).or_insert(RemoteTask::new(entry.sha256.clone()));
                     })?;
                 }
-                if heard.get(machine).is_some_and(|section| section.receipts.contains(&entry.key())) {
+                if is_withdrawn || heard.get(machine).is_some_and(|section| section.receipts.contains(&entry.key())) {
                     let (same_name, unique) =
                         (agent.archive().join(&entry.file), agent.archive().join(format!("{}.yaml", entry.key())));
                     let has_it = || {
@@ -144,7 +233,7 @@ impl Departures {
                     if !store::move_new(&path, &same_name)? && (has_it() || !store::move_new(&path, &unique)?) {
                         store::remove(&path)?;
                     }
-                    self.confirmed += 1;
+                    self.confirmed += usize::from(!is_withdrawn);
                 } else {
                     *bytes += text.len();
                     self.texts.insert(entry.sha256.clone(), text);

@@ -19,7 +19,7 @@ use crate::{
     store::Versioned,
     text,
     time::Time,
-    workspace::{Home, Project, elsewhere::Elsewhere},
+    workspace::{Agent, Home, Project, elsewhere::Elsewhere},
 };
 
 #[derive(Serialize)]
@@ -33,6 +33,8 @@ pub struct Overview {
     /// Of the last sync that worked, and why the latest did not.
     pub synced_at_utc: Option<Time>,
     pub error: Option<String>,
+    /// What the latest could not deliver, and why.
+    pub warnings: Vec<String>,
     pub machines: Vec<Peer>,
 }
 
@@ -80,6 +82,7 @@ pub fn overview(home: &Home) -> Result<Overview> {
         unsent: unsent.values().sum(),
         synced_at_utc: state.synced_at_utc,
         error: state.error,
+        warnings: state.warnings,
         machines,
     })
 }
@@ -104,7 +107,8 @@ pub fn join(
         return Err(fail!("this home has joined as {}", earlier.machine).hint("use that name").refused());
     }
     let (name, cache) = (settings::key_name(&machine)?, Cache::open(home, &url)?);
-    let mut tips = cache.fetch()?;
+    let mut tips =
+        cache.fetch().map_err(|error| error.hint("nothing was joined; see that `git ls-remote` reaches it"))?;
     tips.retain(|other, _| *other == machine);
     let holder = cache.manifests(&tips)?.remove(&machine).and_then(Result::ok).map(|manifest| manifest.key.kid());
     if !replaces && holder.is_some_and(|holder| keystore::signing_keys(home, &name, Some(&holder)).is_err()) {
@@ -125,6 +129,28 @@ pub fn join(
     Exchange { home, remote, env, is_paced: false, replaces }.run(warnings).map(drop)
 }
 
+/// To another machine, or with `None` to this one.
+fn relocate(agent: &Agent, machine: Option<&MachineName>) -> Result<()> {
+    let mut elsewhere = Elsewhere::read(&agent.project)?;
+    if let Some(old) = elsewhere.agents.remove(&agent.name).filter(|old| Some(old) != machine) {
+        departures::leave_behind(agent, &old)?;
+    }
+    elsewhere.agents.extend(machine.map(|machine| (agent.name.clone(), machine.clone())));
+    elsewhere.save(&agent.project)
+}
+
+fn bring_home(projects: &[Project], names: &[AgentName]) -> Result<()> {
+    for name in names {
+        let agents: Vec<_> =
+            projects.iter().filter_map(|project| project.agent(name.clone()).existing().ok()).collect();
+        if agents.is_empty() {
+            return Err(fail!("there is no agent {name}").hint("`oacp agent add` adds one"));
+        }
+        agents.iter().try_for_each(|agent| relocate(agent, None).and_then(|()| roster::enrol(agent, Time::now())))?;
+    }
+    Ok(())
+}
+
 /// `takes` are agents that live on that machine from now on, wherever they did before.
 pub fn trust(
     machine: MachineName,
@@ -135,6 +161,9 @@ pub fn trust(
 ) -> Result<()> {
     let home = &env.home()?;
     let (_lock, mut remote) = (Remote::of(home).and_then(|_| Remote::lock(home))?, Remote::of(home)?);
+    if machine == remote.machine && !takes.is_empty() {
+        return bring_home(&remote.projects(home), takes);
+    }
     let cache = Cache::open(home, &remote.url)?;
     let mut tips = cache.fetch()?;
     let known = text::did_you_mean(&machine, tips.keys().map(|name| &**name));
@@ -143,7 +172,7 @@ pub fn trust(
         fail!("the remote has no other machine '{machine}'{known}").hint("run `oacp remote join` there first")
     })??;
     if fingerprint.map(str::trim).or(remote.trusted.get(&machine).map(|kid| &**kid)) != Some(&manifest.key.kid()) {
-        return Err(fail!("that is not the fingerprint of {machine}, which is not trusted")
+        return Err(fail!("that is not the fingerprint of {machine}, so nothing was changed")
             .hint("pass --fingerprint as `oacp remote status` prints it on that machine")
             .refused());
     }
@@ -154,12 +183,10 @@ pub fn trust(
     if let Some(name) = takes.iter().find(|name| !projects.iter().any(|project| has(project, name))) {
         return Err(fail!("{machine} has no agent {name}").hint("add it there, and sync"));
     }
-    for project in projects.iter().filter(|_| !takes.is_empty()) {
-        let mut elsewhere = Elsewhere::read(project)?;
-        elsewhere
-            .agents
-            .extend(takes.iter().filter(|name| has(project, name)).map(|name| (name.clone(), machine.clone())));
-        elsewhere.save(project)?;
+    for project in &projects {
+        for name in takes.iter().filter(|name| has(project, name)) {
+            relocate(&project.agent(name.clone()), Some(&machine))?;
+        }
     }
     remote.trusted.insert(machine, manifest.key.kid());
     remote.save(home)?;

@@ -8,7 +8,7 @@ mod cache;
 mod departures;
 pub mod manifest;
 pub mod membership;
-mod roster;
+pub mod roster;
 mod settings;
 pub mod sync;
 

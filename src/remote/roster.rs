@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::manifest::{Manifest, Member};
+use super::{
+    manifest::{Manifest, Member},
+    settings::Remote,
+};
 use crate::{
     error::Result,
     name::AgentName,
@@ -20,17 +23,32 @@ use crate::{
 const MOST_AGENTS: usize = 200;
 const MOST_KEYS: usize = 8;
 
-/// An agent that has no key gets one, and signs from then on. With `is_joining`, all do.
+/// An agent that has no key gets one, and signs from then on. So does one that `is_joining`.
+fn have_it_sign(agent: &Agent, is_joining: bool, now: Time) -> Result<()> {
+    let is_keyless = keystore::list(agent.home(), Some(&agent.name))?.is_empty();
+    if is_keyless {
+        keystore::generate(agent.home(), &agent.name, now)?;
+    }
+    if (is_keyless || is_joining) && settings::get(agent, "signing.sign_messages")? != true {
+        settings::set(agent, "signing.sign_messages", "true", now)?;
+    }
+    Ok(())
+}
+
+/// A new agent of a project that has joined a remote signs from its first message, which may come before the next sync.
+pub fn enrol(agent: &Agent, now: Time) -> Result<()> {
+    let remote = store::load::<Remote>(&agent.home().remote_file())?;
+    if remote.is_some_and(|it| it.projects.contains(&agent.project.name)) {
+        have_it_sign(agent, true, now)
+    } else {
+        Ok(())
+    }
+}
+
 pub fn members(project: &Project, is_joining: bool, now: Time) -> Result<BTreeMap<AgentName, Member>> {
     let member = |agent: Agent| {
-        let (home, is_keyless) = (agent.home(), keystore::list(agent.home(), Some(&agent.name))?.is_empty());
-        if is_keyless {
-            keystore::generate(home, &agent.name, now)?;
-        }
-        if (is_keyless || is_joining) && settings::get(&agent, "signing.sign_messages")? != true {
-            settings::set(&agent, "signing.sign_messages", "true", now)?;
-        }
-        let keys = keystore::list(home, Some(&agent.name))?
+        have_it_sign(&agent, is_joining, now)?;
+        let keys = keystore::list(agent.home(), Some(&agent.name))?
             .iter()
             .filter_map(|key| Some(Stub::read(&key.stub_path()).ok()?.0))
             .collect();

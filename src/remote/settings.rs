@@ -11,6 +11,7 @@ use crate::{
     signing::{Jwk, PrivateKey, keystore},
     store,
     store::{Lock, Versioned},
+    text,
     time::Time,
     workspace::{Home, Project},
 };
@@ -38,6 +39,7 @@ pub struct SyncState {
     pub seen: BTreeMap<MachineName, LastSeen>,
     pub synced_at_utc: Option<Time>,
     pub error: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -71,7 +73,7 @@ impl Remote {
     pub fn private_key(&self, home: &Home) -> Result<PrivateKey> {
         let lost = |_| {
             fail!("this home lacks the key of the machine {}", self.machine)
-                .hint("restore its keys; or run `oacp remote join --replace`, and have each machine trust it anew")
+                .hint(format!("restore its keys; or run `oacp remote join {} --machine {} --replace`, and have each machine trust it anew", text::shell_word(&self.url), self.machine))
         };
         keystore::signing_keys(home, &key_name(&self.machine)?, Some(&self.key.kid()))
             .map_err(lost)

@@ -126,6 +126,7 @@ impl Exchange<'_> {
 
         let mut arrivals = Arrivals { home, remote, cache, state, warnings, delivered: 0 };
         if let Some(own) = own.as_ref().filter(|own| own.serial > arrivals.state.serial) {
+            departures::catch_up(&projects, own, cache, &tips[&remote.machine], arrivals.warnings)?;
             arrivals.catch_up(own)?;
         }
         let (mut heard, mut answers) = (BTreeMap::new(), BTreeMap::<_, Section>::new());
@@ -135,8 +136,11 @@ impl Exchange<'_> {
                 answers.entry(other.machine.clone()).or_default(),
             );
             answer.receipts = arrivals.receive(other, &tips[&other.machine])?;
+            let told = own.as_ref().and_then(|own| own.to.get(&other.machine));
             for ask in &section.asks {
-                match arrivals.answer(ask, &other.machine, env) {
+                // An end is for good, and a restored home may know of it only from its branch.
+                let end = told.and_then(|told| told.progress.get(&ask.key())).filter(|it| it.state.has_ended());
+                match end.map_or_else(|| arrivals.answer(ask, &other.machine, env), |end| Ok(Some(end.clone()))) {
                     Ok(progress) => answer.progress.extend(progress.map(|progress| (ask.key(), progress))),
                     Err(error) => arrivals.warnings.push(format!("{} is not told of a task: {error}", other.machine)),
                 }
@@ -202,7 +206,8 @@ impl Exchange<'_> {
             }
             self.round(&cache, &mut state, &mut synced, &mut noted)?
         });
-        warnings.extend(noted.into_iter().collect::<BTreeSet<_>>().into_iter().take(20));
+        state.warnings = noted.into_iter().collect::<BTreeSet<_>>().into_iter().take(20).collect();
+        warnings.extend(state.warnings.clone());
         state.error = outcome.as_ref().err().map(|error| error.message.clone());
         state.synced_at_utc = if outcome.is_ok() { Some(Time::now()) } else { state.synced_at_utc };
         outcome.and(state.save(self.home))?;

@@ -253,9 +253,11 @@ impl Task {
                 "is with its reviewer".into(),
                 "`oacp task show` tells who has it, and `oacp task cancel` ends it".into(),
             ),
-            Refusal::Remote => {
-                ("is on another machine".into(), "run this there; `oacp task cancel` works from here".into())
-            }
+            Refusal::Remote => (
+                "is on another machine".into(),
+                "run this there; to hand it on from here, use `oacp task cancel` and then `oacp task retry --to`"
+                    .into(),
+            ),
             Refusal::NotInReview => ("is not in review".into(), "`oacp task show` tells where it stands".into()),
             Refusal::HasOpenRecord => (
                 "is an open task, and its sender has had no answer".into(),

@@ -136,3 +136,12 @@ fn a_plans_first_task_can_be_answered_ahead() {
     f.ok(&format!("oacp approve {} --set destructive_ops=true", plan["ids"]["a"]));
     assert_eq!(f.json("oacp take --agent al --json")["decision"], "approved");
 }
+
+#[test]
+fn a_last_newline_makes_no_new_plan_and_an_issues_number_is_not_dropped() {
+    let f = Fleet::with(&[]);
+    let plan = |text: &str| f.run(&format!("printf 'tasks:\\n- to: al\\n  {text}' | oacp task plan - --from lead"));
+    plan(r"subject: Fix # a comment\n  body: |\n    It").says("added 1 task");
+    plan(r"subject: Fix\n  body: |\n    It\n").says("nothing is new");
+    plan("subject: Fix issue #12").exits(1).says("put quotes around it");
+}

@@ -178,3 +178,52 @@ fn a_sender_that_has_a_namesake_there_is_told() {
     m.last("for each in one two; do on $each agent add demo ann --runtime human; done; round one two");
     m.run("on one task add One --to al && round one").exits(0).says("two has its own ann");
 }
+
+#[test]
+fn a_restored_home_keeps_offering_what_it_had_pushed() {
+    let m = Machines::new();
+
+    let (done, cancelled) = (m.last("add Done --to al"), m.last("add Cancelled --to al"));
+    m.last("round one two one && cp -a ../two ../copy");
+    m.last(&format!("on two take {done} --agent al && on two done {done} --agent al && round two"));
+    m.last("rm -r ../two && mv ../copy ../two && round two one && cp -a ../one ../copy");
+    assert_eq!((m.state("one", &done), m.last("mail one lead")), ("done".into(), "Re: Done".into()));
+    m.last(&format!("say late && on one task cancel {cancelled} && round one && rm -r ../one && mv ../copy ../one"));
+    assert_eq!(m.last("round one two one two && mail two al | grep -c late"), "1");
+    assert_eq!([m.state("one", &cancelled), m.state("two", &cancelled)], ["cancelled"; 2]);
+}
+
+#[test]
+fn an_agent_moves_here_with_its_unsent_tasks_and_the_rest_wait_for_a_person() {
+    let m = Machines::new();
+    let sent = m.last("add Sent --to al");
+    let unsent = m.last("round one two one && add Unsent --to al");
+    m.run("on one agent add demo al").exits(3).says("--takes al");
+    m.last("on one remote trust one --takes al && on one config preset unattended && round one two one");
+    m.run("on one pending").says("stayed on two").says("Sent").says(&format!("oacp task retry {sent}"));
+    m.last(&format!("on one take {unsent} --agent al && on one done {unsent} --agent al && on one task retry {sent}"));
+    m.run("on one take --agent al").exits(0).says("Sent");
+}
+
+#[test]
+fn a_new_sender_signs_before_the_next_sync() {
+    let m = Machines::new();
+    m.last("on two trust bootstrap --mode enforce && on one agent add demo neo");
+    m.last("on one task add Mine --to al && on one task add Theirs --to al --from neo && round one two");
+    assert_eq!(m.last("on two inbox --agent al | grep -cE 'Mine|Theirs'"), "2");
+}
+
+#[test]
+fn what_cannot_cross_says_why() {
+    let m = Machines::new();
+    m.run("echo '[{to: al, subject: Fix}]' | on one task plan - --from lead --dry-run")
+        .exits(0)
+        .says("judges it on two");
+    m.run("on one config set project.pools.far al && on one task add Fix --to far --from lead")
+        .exits(1)
+        .says("stays on one");
+    m.last("on one task add Mine --to al && on two task add Theirs --to bo && round one two one");
+    m.run("on one remote status").says("two has its own owner");
+    m.last("on one task cancel $(on one task list --json | grep -om1 'msg-[^\"]*') && round one two one");
+    m.run("on one remote status").says("Unsent: 0").omits("two has its own");
+}
