@@ -19,6 +19,13 @@ use crate::error::{IoContext, Result};
 #[must_use]
 pub struct Lock(File);
 
+impl Drop for Lock {
+    /// Closing is not enough: a child that another thread is starting has a copy of the file until it runs its program.
+    fn drop(&mut self) {
+        let _ = fs2::FileExt::unlock(&self.0);
+    }
+}
+
 impl Lock {
     /// Locks `<path>.lock`. The file itself will not do, since replacing it changes its inode;
     /// for the same reason a lock file is never removed.
@@ -33,7 +40,7 @@ impl Lock {
     /// `None` if another process holds it.
     pub fn if_free(path: &Path) -> Result<Option<Self>> {
         let file = Self::open(path)?;
-        Ok(fs2::FileExt::try_lock_exclusive(&file).is_ok().then_some(Self(file)))
+        Ok(fs2::FileExt::try_lock_exclusive(&file).is_ok().then(|| Self(file)))
     }
 
     fn open(path: &Path) -> Result<File> {
@@ -87,7 +94,7 @@ impl Counter {
         if !self.0.exists() {
             create(&self.0, line(0).as_bytes(), Access::Shared)?;
         }
-        let Lock(file) = Lock::file(&self.0)?;
+        let Lock(file) = &Lock::file(&self.0)?;
         let mut bytes = [b' '; 64];
         file.read_at(&mut bytes, 0).cannot("read", &self.0)?;
         let next =
@@ -95,5 +102,21 @@ impl Counter {
         let line = line(next.saturating_add(count.max(1) - 1));
         file.write_all_at(line.as_bytes(), 0).or_else(|_| super::write::replace(&self.0, line.as_bytes()))?;
         Ok(next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lock;
+
+    #[test]
+    fn a_dropped_lock_is_free_though_a_child_still_has_its_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lock");
+        let lock = Lock::file(&path).unwrap();
+        let _inherited = lock.0.try_clone().unwrap();
+        assert!(Lock::if_free(&path).unwrap().is_none());
+        drop(lock);
+        assert!(Lock::if_free(&path).unwrap().is_some());
     }
 }
