@@ -51,6 +51,9 @@ pub struct Lease {
     /// The working tree as the work found it, where git is to say what changed.
     #[serde(default)]
     pub baseline: Option<Baseline>,
+    /// The taker's own tree as the take found it, if the work began in another.
+    #[serde(default)]
+    pub beside: Option<Baseline>,
     /// What the task waits for, having been handed back.
     #[serde(default)]
     pub waits_for: Option<Awaited>,
@@ -75,6 +78,16 @@ pub struct Baseline {
     pub at_utc: Time,
     /// Each file that differed from that commit, with what told its content then.
     pub uncommitted: BTreeMap<String, String>,
+    /// How long git's log of the tree's `HEAD` was, in bytes.
+    #[serde(default)]
+    pub log_length: Option<u64>,
+}
+
+impl Baseline {
+    /// For a tree in which all since `head` is the task's.
+    pub fn at(tree: PathBuf, head: Option<String>) -> Self {
+        Self { tree, head, at_utc: Time::EPOCH, uncommitted: BTreeMap::new(), log_length: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -160,6 +173,7 @@ impl Lease {
             files: Vec::new(),
             report: None,
             baseline: None,
+            beside: None,
             waits_for: None,
             is_workers: false,
             allowed_calls: Vec::new(),

@@ -42,8 +42,8 @@ impl Present for AddPlan {
     type Flags = Json;
 
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
-        let is_trial = self.dry_run;
         cx.show(self, flags, |plan| {
+            let is_trial = plan.ids.is_empty();
             let cells = |PlanRow { key, to, subject, after, pauses, machine }: &PlanRow| {
                 let verdict = match (pauses, machine) {
                     (Some(why), _) => format!("would pause {why}"),

@@ -15,6 +15,7 @@ use crate::{
     env::Env,
     error::Result,
     setup::{preset, project, settings},
+    task::reassign,
     word::{Word, words},
     workspace::Project,
 };
@@ -81,6 +82,11 @@ impl Operation for Set {
         if self.key.starts_with(project::PREFIX) {
             let project = cx.env.project(self.who.project.as_deref())?;
             let (value, signed) = project::set(&project, &self.key, &self.value, cx.now)?;
+            if let Some(pool) = self.key.strip_prefix("project.pools.")
+                && let Err(error) = reassign::follow_pool(&project, pool, cx.now)
+            {
+                cx.warnings.push(format!("the pool's tasks stay with its earlier agents: {error}"));
+            }
             return Ok(Changed {
                 key: self.key,
                 value,

@@ -19,7 +19,7 @@ use crate::{
     name::AgentName,
     name::MachineName,
     plan::{
-        Planned,
+        Planned, board,
         compose::{self, Addressee, Sender},
         file::{self, Step},
     },
@@ -169,7 +169,7 @@ pub struct AddPlan {
 
 #[derive(Serialize, JsonSchema)]
 pub struct PlanReport {
-    /// By key. Empty on a dry run.
+    /// By key. Empty on a dry run, unless the plan was added before.
     pub ids: BTreeMap<String, String>,
     /// False on a dry run, and if the plan was added before.
     pub added: bool,
@@ -225,9 +225,11 @@ impl Operation for AddPlan {
             ids: BTreeMap::new(),
             added: false,
         };
-        if !self.dry_run {
-            let digest = store::sha256(json!([sender.agent.name, steps]).to_string().as_bytes());
-            (report.ids, report.added) = composed.add(project, &format!("plan-{}", &digest[..32]))?;
+        let name = format!("plan-{}", &store::sha256(json!([sender.agent.name, steps]).to_string().as_bytes())[..32]);
+        if self.dry_run {
+            report.ids = board::added(project, &name)?.unwrap_or_default();
+        } else {
+            (report.ids, report.added) = composed.add(project, &name)?;
             cx.settle(project);
         }
         Ok(report)

@@ -174,11 +174,6 @@ impl Editing<'_> {
         }
     }
 
-    /// The ids of a batch that was added before.
-    pub fn added(&self, name: &str) -> Result<Option<Ids>> {
-        Batch::read(self.project, name)?.map(|batch| batch.ids()).transpose()
-    }
-
     /// Adds the tasks, each in place of any with its id, and saves the board.
     pub fn add(&mut self, name: &str, ids: Ids, tasks: Vec<(Planned, Written)>) -> Result<()> {
         batch::draft(self.project, name, ids, tasks.iter().map(|(planned, texts)| (&*planned.id, texts)))?;
@@ -250,4 +245,9 @@ fn put(agent: &Agent, tasks: &[(&mut Planned, String)]) -> Result<()> {
         );
     }
     store::create_all(&files)
+}
+
+/// The ids of a batch that was added before.
+pub fn added(project: &Project, name: &str) -> Result<Option<Ids>> {
+    Batch::read(project, name)?.map(|batch| batch.ids()).transpose()
 }

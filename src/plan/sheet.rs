@@ -50,6 +50,9 @@ pub struct Sheet {
     pub usage: Usage,
     /// Only a task that the worker has run has this.
     pub run: Option<RunState>,
+    /// Where work by hand began, if it had changed files when it was released or moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub begun: Option<Baseline>,
     /// For each of its agents that lives on another machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub remote: BTreeMap<AgentName, RemoteTask>,

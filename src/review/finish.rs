@@ -4,6 +4,7 @@ use super::{
     check::{self, Site},
     repository::{self, Repository},
     request::{self, Range},
+    whereabouts,
 };
 use crate::{
     env::Env,
@@ -11,7 +12,7 @@ use crate::{
     git::Git,
     lease::{Awaited, Baseline},
     plan::sheet::{Round, Said, Sheet},
-    setup::project::ProjectSettings,
+    setup::project::{Merging, ProjectSettings},
     task::{
         Pause, State, Task, Tasks, cancel,
         changes::{self, Changes},
@@ -21,22 +22,6 @@ use crate::{
     time::Time,
     workspace::{Agent, Project, actor::TASK_VARIABLE, scaffold::Manifest},
 };
-
-/// The task's changes. If its own tree has none, the agent may have moved to a worktree since it took the task.
-fn changes_of(tasks: &Tasks, task: &Task, is_verified: bool, env: &Env) -> Result<Option<Changes>> {
-    let (own, project) = (changes::since_take(tasks, task)?, &tasks.agent.project);
-    if own.as_ref().map_or(!is_verified, |own| !own.files.is_empty())
-        || task.lease.as_ref().is_some_and(|lease| lease.is_workers && own.is_some())
-    {
-        return Ok(own);
-    }
-    let is_new = |tree: &std::path::PathBuf| {
-        own.as_ref().is_none_or(|own| own.baseline.tree != *tree && tree.join(".git").is_file())
-    };
-    let Some(tree) = changes::working_tree(&tasks.agent, env).filter(is_new) else { return Ok(own) };
-    let head = Repository::of(project, &ProjectSettings::of(project)?)?.base_commit().ok();
-    changes::since(tasks, task, Baseline { tree, head, at_utc: Time::EPOCH, uncommitted: Default::default() }).map(Some)
-}
 
 /// The commit that holds the task's work. What is not committed goes into one of our own, which no branch has.
 fn commit_of(task: &Task, changes: &Changes, sheet: &Sheet) -> Result<String> {
@@ -60,10 +45,17 @@ fn commit_of(task: &Task, changes: &Changes, sheet: &Sheet) -> Result<String> {
 /// Notes the work on the task's sheet, and asks for its review. Returns whether it must wait for that.
 fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &ProjectSettings) -> Result<bool> {
     let (project, Baseline { tree, head, .. }) = (&task.mail.owner.project, &changes.baseline);
-    if reviewer.is_none() && !changes.own_uncommitted().is_empty() {
-        return Ok(false);
-    }
     let (git, sheet) = (Git::at(tree), Sheet::read(project, &task.id)?);
+    // With no review, work that is all uncommitted, or that is on the base branch, is left to whoever's tree this is.
+    if reviewer.is_none() && sheet.run.is_none() && !changes.own_uncommitted().is_empty() {
+        let is_on_base = || {
+            let base = Repository::of(project, settings)?.base_ref();
+            Result::<_>::Ok(git.find(["symbolic-ref", "--quiet", "HEAD"])? == Some(base))
+        };
+        if git.commit_at("HEAD")? == *head || is_on_base()? {
+            return Ok(false);
+        }
+    }
     let Some(commit) = Some(commit_of(task, changes, &sheet)?).filter(|commit| Some(commit) != head.as_ref()) else {
         return Ok(false);
     };
@@ -87,7 +79,8 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
         .is_some_and(|round| round.commit == commit && round.ruling.as_ref().is_some_and(|ruling| ruling.approves));
     let Some(reviewer) = reviewer.filter(|_| !is_approved) else { return Ok(false) };
     // A merge takes all of a branch, so all of it is shown, unless the worker began it on work that was reviewed.
-    let start = shared.filter(|_| !is_merged && sheet.run.is_none()).or(head.clone()).unwrap_or(commit.clone());
+    let is_workers = sheet.run.as_ref().and_then(|run| run.baseline.as_ref()).is_some_and(|first| first.head == *head);
+    let start = shared.filter(|_| !is_merged && !is_workers).or(head.clone()).unwrap_or(commit.clone());
     request::ask(task, &git, Range { start, commit }, reviewer, false, settings).map(|()| true)
 }
 
@@ -130,7 +123,19 @@ pub fn finish(
     let is_verified = task.is_work()
         && !report.failed
         && (reviewer.is_some() || settings.as_ref().map_or(true, |it| it.verifies_work()));
-    let mut changes = is_under_way.then(|| changes_of(&tasks, &task, is_verified, env)).transpose()?.flatten();
+    let mut changes =
+        is_under_way.then(|| whereabouts::changes_of(&tasks, &task, is_verified, env)).transpose()?.flatten();
+    if let Some(changes) = changes.as_ref().filter(|_| task.is_work() && !report.failed) {
+        whereabouts::require_one_tree(&tasks, &task, changes, env)?;
+        let is_by_hand = task.lease.as_ref().is_some_and(|lease| !lease.is_workers);
+        if let Ok(settings) = &settings
+            && is_by_hand
+            && changes.files.is_empty()
+            && report.files_touched != Some(0)
+        {
+            whereabouts::require_none_left(&task, &changes.baseline, settings)?;
+        }
+    }
     let is_proven = !is_under_way
         || !task.is_work()
         || report.failed
@@ -175,12 +180,26 @@ pub fn finish(
             changes = changes.map(|earlier| changes::since(&tasks, &task, earlier.baseline)).transpose()?;
         }
     }
+    // If it pauses at its checkpoint, the next `done` may be run from anywhere.
+    if let Some((Changes { baseline, .. }, lease)) = changes.as_ref().zip(task.lease.as_ref())
+        && lease.baseline.as_ref() != Some(baseline)
+        && !lease.is_returned
+    {
+        release::amend_lease(agent, &task.path(), |lease| lease.baseline = Some(baseline.clone()))?;
+    }
     let earlier = Sheet::read(project, &task.id)?.rounds.pop().filter(|round| round.ruling.is_none());
     let hand_in =
         |task: &Task| changes.as_ref().map_or(Ok(false), |changes| hand_in(task, changes, reviewer, &settings));
     let proof =
         Proof { files: changes.as_ref().map(|it| it.files.clone()), is_accepted: false, hand_in: Some(&hand_in) };
     let finished = done::done(agent, &task.path(), report, proof, env, warnings)?;
+    if finished.state == done::TaskOutcome::Done
+        && settings.merge == Merging::Auto
+        && changes.as_ref().is_some_and(|changes| !changes.own_uncommitted().is_empty())
+        && Sheet::read(project, &task.id)?.commit.is_none()
+    {
+        warnings.push("its changes are not committed, so nothing merges them, and the worker's runs lack them".into());
+    }
     if let Some(earlier) =
         earlier.filter(|earlier| Sheet::read(project, &task.id).is_ok_and(|sheet| !sheet.rounds.contains(earlier)))
     {

@@ -91,7 +91,11 @@ impl<'a> Merger<'a> {
                 )
             }))
         };
-        let fault = run();
+        let halt = |error: Error| match limits::require_no_halt(self.project) {
+            Err(halt) if error.kind == ErrorKind::Nothing => Error { kind: error.kind, ..halt },
+            _ => error,
+        };
+        let fault = run().map_err(halt);
         self.repository.remove_tree(&folder).and(fault)
     }
 

@@ -11,3 +11,4 @@ mod request;
 pub mod settle;
 pub mod tidy;
 pub mod verdict;
+mod whereabouts;

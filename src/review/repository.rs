@@ -33,24 +33,7 @@ impl Repository {
                 .hint("set repo_path in its workspace.json; `oacp init --repo` and `oacp setup` do that")
         };
         let git = Git::patient(&root.ok_or_else(none)?);
-        let branches = git.run([
-            "for-each-ref",
-            "--format=%(refname) %(symref:lstrip=3)",
-            "refs/remotes/origin/HEAD",
-            "refs/heads/main",
-            "refs/heads/master",
-        ])?;
-        let remotes = match branches.lines().find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD ")) {
-            Some(name) => git.tip_of(name)?.map(|_| name),
-            None => None,
-        };
-        let usual = remotes.or_else(|| branches.lines().find_map(|line| line.trim_end().strip_prefix("refs/heads/")));
-        let base = settings
-            .base_branch
-            .as_deref()
-            .or(usual)
-            .map_or_else(|| git.run(["symbolic-ref", "--short", "HEAD"]), |name| Ok(name.into()))?;
-        Ok(Self { git, project: project.clone(), base })
+        Ok(Self { base: settings.base_in(&git)?.name, git, project: project.clone() })
     }
 
     pub fn base_ref(&self) -> String {
@@ -94,6 +77,16 @@ impl Repository {
         )?;
         drop(lock);
         self.git.in_folder(path).run(["reset", "--quiet", "--hard"]).map(drop)
+    }
+
+    /// Brings a worktree here from where another home had it, or has git forget one that is gone.
+    pub fn move_tree(&self, from: &Path, to: &Path) -> Result<()> {
+        if !from.exists() {
+            return self.remove_tree(from);
+        }
+        to.parent().map(store::create_dirs).transpose()?;
+        let _lock = self.lock()?;
+        self.git.run(["worktree".as_ref(), "move".as_ref(), from, to]).map(drop)
     }
 
     /// The caller knows that it holds no work.

@@ -8,7 +8,7 @@ use crate::{
     git::Git,
     message::{Draft, Kind},
     plan::{
-        board::Board,
+        board::{self, Board},
         compose::{Addressee, Sender},
         sheet::{Round, Sheet},
     },
@@ -105,7 +105,7 @@ pub fn ask(
     let request = sender.write(draft, &round.request, to, Vec::new())?;
     Sheet::change(project, &task.id, |sheet| sheet.rounds = [judged, vec![round.clone()]].concat())?;
     let mut board = Board::edit(project)?;
-    if !round.reviewers.is_empty() && board.added(&round.request.id)?.is_none() {
+    if !round.reviewers.is_empty() && board::added(project, &round.request.id)?.is_none() {
         board.add(&round.request.id, Default::default(), vec![request])?;
     }
     Ok(())

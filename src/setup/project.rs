@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     autonomy::profile::Profile,
     error::{Error, Result, fail},
+    git::Git,
     message::Priority,
     name::AgentName,
     text,
@@ -117,6 +118,36 @@ impl ProjectSettings {
     pub fn verifies_work(&self) -> bool {
         self.check.is_some() || self.reviewer.is_some()
     }
+
+    /// The branch where work starts and is merged.
+    pub fn base_in(&self, repository: &Git) -> Result<Base> {
+        let named = |name: &str| Ok(Base { name: name.into(), follows_checkout: false });
+        if let Some(name) = &self.base_branch {
+            return named(name);
+        }
+        let branches = repository.run([
+            "for-each-ref",
+            "--format=%(refname) %(symref:lstrip=3)",
+            "refs/remotes/origin/HEAD",
+            "refs/heads/main",
+            "refs/heads/master",
+            "refs/heads/trunk",
+        ])?;
+        let remotes = match branches.lines().find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD ")) {
+            Some(name) => repository.tip_of(name)?.map(|_| name),
+            None => None,
+        };
+        match remotes.or_else(|| branches.lines().find_map(|line| line.trim_end().strip_prefix("refs/heads/"))) {
+            Some(name) => named(name),
+            None => Ok(Base { name: repository.run(["symbolic-ref", "--short", "HEAD"])?, follows_checkout: true }),
+        }
+    }
+}
+
+pub struct Base {
+    pub name: String,
+    /// Nothing names one, so it is whichever is checked out.
+    pub follows_checkout: bool,
 }
 
 /// The key without its prefix, its form and its default.

@@ -1,5 +1,7 @@
 //! What a taker is told besides the message: other agents' words, which are never orders.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,6 +27,9 @@ pub struct Briefing {
     /// What a person said in letting it go on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// Where its work so far is, if that is not the taker's own working tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -55,6 +60,7 @@ impl Briefing {
                 .collect::<Result<_>>()?,
             findings: Sheet::read(project, &task.id)?.findings().to_vec(),
             answer: task.lease.as_ref().and_then(|lease| lease.answer.clone()),
+            worktree: None,
         })
     }
 
@@ -78,6 +84,8 @@ impl Briefing {
             lines.push("A person has looked at it, and lets it go on.".into());
             lines.extend(quoted(answer));
         }
+        lines
+            .extend(self.worktree.iter().map(|tree| format!("Its work so far is in {}; go on there.", tree.display())));
         lines
     }
 }

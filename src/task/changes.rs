@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::load::{Task, Tasks};
+use super::{
+    commits,
+    load::{Task, Tasks},
+};
 use crate::{
     autonomy::scope::Flag,
     claim::{claims::OtherClaims, scope::Location},
@@ -13,9 +16,10 @@ use crate::{
     envelope::paths,
     error::Result,
     git::{Git, Worktree},
-    lease::Baseline,
+    lease::{Baseline, Lease},
     mailbox::{Folder, Select},
     plan::sheet::Sheet,
+    setup::project::ProjectSettings,
     store::{self, Stamp},
     time::Time,
     workspace::{Agent, scaffold::Manifest, trees},
@@ -104,42 +108,32 @@ impl Changes {
 
 pub fn baseline(tree: PathBuf, now: Time) -> Result<Baseline> {
     let uncommitted = Uncommitted::of(&tree)?.all().map(|name| (name.clone(), fingerprint(&tree.join(name)))).collect();
-    Ok(Baseline { head: Git::at(&tree).commit_at("HEAD")?, tree, at_utc: now.whole_seconds(), uncommitted })
+    let (head, log_length) = (Git::at(&tree).commit_at("HEAD")?, commits::log_length(&tree));
+    Ok(Baseline { head, tree, at_utc: now.whole_seconds(), uncommitted, log_length })
 }
 
-/// The files of the commits since the take, but for those that a merge or a rebase brought from the main line.
-fn committed(git: &Git, Baseline { head, at_utc, .. }: &Baseline, is_workers: bool) -> Result<Vec<String>> {
-    let main_line = ["refs/heads/main", "refs/heads/master", "refs/remotes/*/main", "refs/remotes/*/master"];
-    let others = git.run(["for-each-ref", "--format=%(HEAD)%(objectname)"].into_iter().chain(main_line))?;
-    let others = others
-        .lines()
-        .filter_map(|line| line.strip_prefix(' '))
-        .chain(head.as_deref())
-        .map(|commit| format!("^{commit}"));
-    let log = [
-        "log",
-        "--ignore-missing",
-        "--cc",
-        "--no-renames",
-        "--name-only",
-        "--format=",
-        "-z",
-        &format!("--max-age={}", at_utc.seconds_since(Time::EPOCH)),
-        "HEAD",
-    ];
-    let others: Vec<_> = others.collect();
-    let mut files = git.list(log.into_iter().chain(others.iter().map(String::as_str)).chain(["--"]))?;
-    files.retain(|name| !name.is_empty());
-    // A merge that takes one side whole has no files of its own, though it is no longer the merge that the run began on.
-    if let Some(start) = head.as_deref().filter(|_| is_workers && files.is_empty())
-        && !git.is_ancestor(start, "HEAD")?
-        && !git
-            .run(["rev-list", "--max-count=1", "HEAD"].into_iter().chain(others.iter().map(String::as_str)))?
-            .is_empty()
-    {
-        files = git.list(["diff-tree", "-r", "-z", "--name-only", "--no-renames", start, "HEAD"])?;
+/// Gives the lease of a take by hand its baseline: that of the work so far, or else the taker's tree as it is.
+pub fn begin(task: &Task, lease: &mut Lease, own: Option<PathBuf>, now: Time) -> Result<()> {
+    if lease.baseline.is_none() {
+        let Sheet { run, begun, .. } = Sheet::read(&task.mail.owner.project, &task.id)?;
+        let begun = begun.filter(|begun| Some(&begun.tree) == own.as_ref());
+        lease.baseline = run.and_then(|run| run.baseline).or(begun);
     }
-    Ok(files)
+    let earlier = lease.baseline.take().filter(|earlier| earlier.tree.is_dir());
+    let own = own.filter(|own| earlier.as_ref().is_none_or(|earlier| earlier.tree != *own));
+    let own = own.map(|tree| baseline(tree, now)).transpose()?;
+    (lease.baseline, lease.beside) = if earlier.is_some() { (earlier, own) } else { (own, None) };
+    Ok(())
+}
+
+/// Before a lease is given up, so that the next taker in this tree does not find the task's changes already made.
+pub fn keep_baseline(tasks: &Tasks, task: &Task) -> Result<()> {
+    let Some(lease) = task.lease.as_ref().filter(|lease| !lease.is_workers && lease.baseline.is_some()) else {
+        return Ok(());
+    };
+    let has_changed = since_take(tasks, task).map_or(true, |changes| changes.is_some_and(|it| !it.files.is_empty()));
+    Sheet::change(&tasks.agent.project, &task.id, |sheet| sheet.begun = lease.baseline.clone().filter(|_| has_changed))
+        .map(drop)
 }
 
 /// What the project's other agents have claimed, or are known to have changed since the take.
@@ -173,8 +167,14 @@ pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> 
     let (tree, own, uncommitted) = (&baseline.tree, tasks.counted_files(task), Uncommitted::of(&baseline.tree)?);
     let git = Git::at(tree);
     let is_workers = task.lease.as_ref().is_some_and(|lease| lease.is_workers);
-    let committed =
-        if git.commit_at("HEAD")? == baseline.head { Vec::new() } else { committed(&git, &baseline, is_workers)? };
+    let mut committed = Vec::new();
+    if git.commit_at("HEAD")? != baseline.head {
+        let project = &tasks.agent.project;
+        let repo = Git::at(&Manifest::repo_of(project)?.unwrap_or(tree.clone()));
+        // Settings that cannot be read leave out no branch, so that more is counted and not less.
+        let base = ProjectSettings::of(project).and_then(|settings| settings.base_in(&repo)).ok();
+        committed = commits::files(&baseline, base.as_ref().map(|base| &*base.name), is_workers)?;
+    }
     let mut names: BTreeSet<_> =
         committed.into_iter().chain(uncommitted.all().chain(baseline.uncommitted.keys()).cloned()).collect();
     names.retain(|name| baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&tree.join(name))));

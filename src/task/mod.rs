@@ -9,6 +9,7 @@ pub mod briefing;
 pub mod cancel;
 pub mod changes;
 pub mod clock;
+pub mod commits;
 pub mod done;
 mod explain;
 pub mod limits;

@@ -18,6 +18,7 @@ use crate::{
         Folder, check,
         intake::{Intake, Received},
     },
+    message,
     name::{AgentName, ProjectName},
     plan::{
         self,
@@ -25,15 +26,17 @@ use crate::{
         sheet::{ObstacleKind, Sheet},
     },
     proposal::{Status, queue},
+    runtime::Runtime,
+    setup::project::ProjectSettings,
     store,
     text::{self, shell_word},
     time::Time,
     word::{Word, words},
-    workspace::{Agent, Project, config::VerifyMode},
+    workspace::{Agent, Project, card::Identity, config::VerifyMode},
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Proposal = "proposal" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Remote = "remote", Yours = "yours", Pool = "pool", Proposal = "proposal" }
 }
 
 #[derive(Debug, Serialize)]
@@ -102,6 +105,32 @@ impl Item {
         }
     }
 
+    /// Work that no worker will take, since it is for a person.
+    fn of_persons(task: &Task, flags: &str) -> Option<Self> {
+        let (owner, kind) = (&task.mail.owner, task.mail.message.kind()?);
+        if !matches!(task.state, State::Unjudged | State::Changed | State::Admitted) || task.mail.is_held {
+            return None;
+        }
+        let (code, what, next, note) = match kind {
+            message::Kind::ReviewRequest => (
+                "review_for_a_person",
+                "review",
+                "review approve",
+                Some("`oacp review diff` shows the work, and `oacp review changes` sends it back".into()),
+            ),
+            _ if task.state == State::Admitted => ("task_for_a_person", "task", "take", None),
+            _ => (
+                "task_for_a_person",
+                "task",
+                "approve",
+                Some("then `oacp take` it, and end it with `oacp done`".into()),
+            ),
+        };
+        let (reason, next) =
+            (format!("this {what} is for {}, a person", owner.name), format!("oacp {next} {} {flags}", task.word()));
+        Some(Self { note, ..Self::new(Kind::Yours, &owner.project, vec![code.into()], reason, next) }.about(task))
+    }
+
     fn of_task(task: Task, flags: &str) -> Option<Self> {
         let (cause, mail) = (task.cause().filter(|_| !task.mail.is_held)?, &task.mail);
         let kind = match task.state {
@@ -120,10 +149,10 @@ impl Item {
 
 fn of_agent(agent: &Agent, items: &mut Vec<Item>, now: Time) -> Result<()> {
     let (tasks, flags) = (Tasks::read(agent, now)?, agent.flags());
-    let whole = AtomicUsize::new(0);
+    let (whole, is_person) = (AtomicUsize::new(0), Identity::guess(agent).runtime() == Some(Runtime::Human));
     let waiting = tasks.each(Folder::Inbox, |task| {
         whole.fetch_add(task.mail.message.is_whole().into(), Ordering::Relaxed);
-        Item::of_task(task, &flags)
+        is_person.then(|| Item::of_persons(&task, &flags)).flatten().or_else(|| Item::of_task(task, &flags))
     })?;
     if items.is_empty() {
         *items = waiting
@@ -195,9 +224,25 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
         }));
     }
     let board = Board::read(project)?;
+    let settings = std::cell::LazyCell::new(|| ProjectSettings::of(project).ok());
+    for planned in board.tasks().filter(|planned| planned.holder.is_none()) {
+        let Some((pool, agents)) = planned.pool.as_ref().and_then(|it| Some((it, settings.as_ref()?.pool(it)?))) else {
+            continue;
+        };
+        if !planned.agents.iter().any(|agent| agents.contains(agent)) {
+            let command = match planned.kind {
+                message::Kind::ReviewRequest => format!("task cancel {}", shell_word(&planned.id)),
+                _ => format!("task move {} --to {}", shell_word(&planned.id), shell_word(pool)),
+            };
+            let reason = format!("it was addressed to {}, who left the pool {pool}", text::list(&planned.agents));
+            let (id, subject) = (Some(planned.id.clone()), Some(planned.subject.clone()));
+            items.push(Item { id, subject, ..item(Kind::Pool, "pool_changed", reason, &command) });
+        }
+    }
     let mut blocked = settle::blocked(project, &board, now);
     for sheet in Sheet::open(project)? {
         let id = shell_word(&sheet.id);
+        items.extend(waiting_elsewhere(project, &sheet)?);
         if let Some((mend, status)) = fruitless_mend(project, &sheet, now)? {
             let reason = format!("it is not merged, and the task that was to make it merge is {status}");
             let (command, note) = match status {
@@ -264,6 +309,30 @@ fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result<()>
         });
     }
     Ok(())
+}
+
+/// A task that was sent to another machine, where it waits on a person.
+fn waiting_elsewhere(project: &Project, sheet: &Sheet) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for (name, remote) in &sheet.remote {
+        let (agent, status) = (project.agent(name.clone()), remote.status());
+        if matches!(status, plan::Status::Paused | plan::Status::Stalled)
+            && let Some(machine) = agent.machine()?
+        {
+            let why = remote.progress.as_ref().and_then(|it| it.reason.as_ref());
+            let reason =
+                format!("it is {status} on {machine}{}", why.map(|why| format!(": {why}")).unwrap_or_default());
+            let next = format!("oacp task show {} {}", shell_word(&sheet.id), agent.flags());
+            items.push(Item {
+                id: Some(sheet.id.clone()),
+                agent: Some(agent.name),
+                subject: sheet.subject.clone(),
+                note: Some(format!("answer it on {machine}, where `oacp pending` has the command, or cancel it here")),
+                ..Item::new(Kind::Remote, project, vec![format!("{status}_elsewhere")], reason, next)
+            });
+        }
+    }
+    Ok(items)
 }
 
 /// The task that was to make this work merge, if that has ended and nothing more will come of it.

@@ -17,7 +17,7 @@ use crate::{
     message::{Draft, Kind},
     plan::{
         Planned, Written,
-        board::{Board, Editing},
+        board::{self, Board, Editing},
         compose::{self, Addressee, Sender},
         file::Step,
         sheet::{ObstacleKind, Sheet},
@@ -31,12 +31,11 @@ use crate::{
 /// The task that `typed` names, or the one that took its place. The board gets it if it lacks it.
 fn prerequisite(project: &Project, typed: &str, now: Time) -> Result<(String, Option<Planned>)> {
     let found = Found::in_project(project, typed, now)?;
+    let is_done = matches!(&found, Found::Received(task) if task.state == State::Ended(Ending::Done));
     match (Sheet::read(project, found.id())?, found) {
-        (
-            Sheet { retried_as: Some(next), commit: None, .. }
-            | Sheet { retried_as: Some(next), is_given_up: true, .. },
-            _,
-        ) => prerequisite(project, &next, now),
+        (Sheet { retried_as: Some(next), is_given_up, .. }, _) if is_given_up || !is_done => {
+            prerequisite(project, &next, now)
+        }
         (_, Found::Received(task)) if task.is_news() => {
             Err(fail!("{} is news, not a task, so nothing can wait for it", task.id))
         }
@@ -104,7 +103,7 @@ impl Composed {
     /// Adds all or nothing, unless a batch of this name was added before. Returns the ids, and whether they are new.
     pub fn add(self, project: &Project, name: &str) -> Result<(BTreeMap<String, String>, bool)> {
         let mut board = Board::edit(project)?;
-        if let Some(ids) = board.added(name)? {
+        if let Some(ids) = board::added(project, name)? {
             return Ok((ids, false));
         }
         board.keep(self.awaited);
@@ -189,7 +188,7 @@ pub fn move_to(project: &Project, typed: &str, name: &str, actor: &Actor, now: T
         return Err(fail!("{} was delivered just now", as_mail.id).hint("run the command again"));
     }
     let mut planned = board.get(&as_mail.id).cloned().unwrap_or(as_mail);
-    if planned.addressee() == name.trim() {
+    if planned.addressee() == name.trim() && planned.agents == to.agents {
         return Ok((&planned).into());
     }
     planned.hand_on(to.holder());
@@ -198,6 +197,28 @@ pub fn move_to(project: &Project, typed: &str, name: &str, actor: &Actor, now: T
     board
         .add(&format!("move {}", uuid::Uuid::from_bytes(rand::random())), BTreeMap::new(), vec![(planned, texts)])
         .map(|()| assigned)
+}
+
+/// Addresses a pool's tasks that nobody has to the agents that it has now. A review stays with those who were asked.
+pub fn follow_pool(project: &Project, name: &str, now: Time) -> Result<()> {
+    let settings = ProjectSettings::of(project)?;
+    let Some(agents) = settings.pool(name).filter(|agents| !agents.is_empty()) else { return Ok(()) };
+    let is_behind = |planned: &&Planned| {
+        planned.pool.as_deref() == Some(name)
+            && planned.holder.is_none()
+            && planned.kind != Kind::ReviewRequest
+            && planned.agents != agents
+    };
+    if !Board::read(project)?.tasks().any(|planned| is_behind(&planned)) {
+        return Ok(());
+    }
+    let (to, mut board) = (Addressee::named(name, project, &settings)?, Board::edit(project)?);
+    let readdress = |planned: &Planned| {
+        let (mail, sender) = original(project, Found::Planned(planned.clone()), now)?;
+        Ok((Planned { agents: to.agents.clone(), ..planned.clone() }, sender.readdress(&mail.file.bytes, &to)?))
+    };
+    let tasks = board.tasks().filter(is_behind).map(readdress).collect::<Result<_>>()?;
+    board.add(&format!("move {}", uuid::Uuid::from_bytes(rand::random())), BTreeMap::new(), tasks)
 }
 
 /// A new task in place of one that ended badly, or one that makes work mergeable. Asking again gives the same.
@@ -259,7 +280,7 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     let identifiers = draft.identify(now, rand::random());
     let (planned, texts) = sender.write(draft, &identifiers, to, after)?;
     let (mut assigned, mut board) = (Assigned::from(&planned), Board::edit(project)?);
-    if let Some(mut ids) = board.added(&name)? {
+    if let Some(mut ids) = board::added(project, &name)? {
         assigned.id = ids.remove("").unwrap_or_default();
         assigned.to = match Found::in_project(project, &assigned.id, now) {
             Ok(Found::Planned(planned) | Found::Cancelled(planned)) => planned.addressee(),

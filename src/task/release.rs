@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    changes,
     state::State,
     transition::Event,
     write::{self, Change},
@@ -35,6 +36,9 @@ pub struct Archived {
 pub fn release(agent: &Agent, typed: &str, env: &Env) -> Result<Released> {
     let (_lock, tasks) = write::lock(agent)?;
     let task = tasks.find(typed)?;
+    if task.state == (State::Running { is_fresh: true }) {
+        changes::keep_baseline(&tasks, &task)?;
+    }
     Change::new(&tasks, &task, env).apply(task.writes(Event::Release)?)?;
     let was_taken = task.holds_agent(tasks.now) || matches!(task.state.status(), Status::Running | Status::Stalled);
     Ok(Released { released: was_taken && task.state != State::Finished, id: task.id })

@@ -317,15 +317,14 @@ impl Taking<'_> {
         let is_verified = || {
             task.is_work() && ProjectSettings::of(&self.agent.project).map_or(true, |settings| settings.verifies_work())
         };
-        if lease.baseline.is_none()
-            && !lease.is_workers
+        if !lease.is_workers
             && task.mail.message.kind() != Some(Kind::ReviewRequest)
-            && (is_local() || is_verified())
+            && (lease.baseline.is_some() || is_local() || is_verified())
         {
-            lease.baseline =
-                changes::working_tree(self.agent, self.env).map(|tree| changes::baseline(tree, now)).transpose()?;
+            changes::begin(task, &mut lease, changes::working_tree(self.agent, self.env), now)?;
         }
-        let briefing = Briefing::of(task, self.board)?;
+        let worktree = lease.beside.as_ref().and(lease.baseline.as_ref()).map(|baseline| baseline.tree.clone());
+        let briefing = Briefing { worktree, ..Briefing::of(task, self.board)? };
         record.result.work_started_at_utc = started.unwrap_or(record.clock(now).whole_seconds()).into();
         record.scope_envelope = Field::maybe(scope.clone());
         let later = &mut record.result.later;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use log::debug;
 
 use super::{
+    changes,
     load::{Task, Tasks},
     transition::{Event, UNDO, Write, transition},
 };
@@ -211,7 +212,9 @@ impl<'a> Change<'a> {
                     .extend(sent.and_then(Result::err).map(|error| format!("{} was not told: {error}", agent.name)));
                 Ok(())
             }
-            Write::Remove => store::remove(&mail.path).map(drop),
+            Write::Remove => {
+                changes::keep_baseline(self.tasks, self.task).and_then(|()| store::remove(&mail.path).map(drop))
+            }
             Write::Archive => mail.archive().map(|path| self.moved_to = Some(path)),
             Write::Discard => intake::discard(agent, &mail.path).map(|path| self.moved_to = Some(path)),
         }

@@ -281,8 +281,21 @@ impl<'a> Assignment<'a> {
         Ok(is_last)
     }
 
+    /// Ends work that only waited at its checkpoint, with what a person has changed in it since.
+    pub fn close_approved(&self) -> Result<()> {
+        let baseline = self.task.lease.as_ref().and_then(|lease| lease.baseline.as_ref()).filter(|it| it.tree.is_dir());
+        match baseline.map(|baseline| leftovers::commit(&self.task, baseline)).transpose().and_then(|_| self.close()) {
+            Err(error) if self.worker.goes_on() && !self.has_ended() => {
+                let question = format!("the worker cannot go on with it: {error}");
+                let waits_for = Awaited::Answer { question, settings: Vec::new(), call: None };
+                release::suspend(self.agent(), &self.task.path(), Some(waits_for), Time::now(), &self.worker.env)
+            }
+            closed => closed,
+        }
+    }
+
     /// Ends it through `done`, with what its last run said.
-    pub fn close(&self) -> Result<()> {
+    fn close(&self) -> Result<()> {
         let (agent, said) = (self.agent(), Sheet::read(&self.worker.project, &self.task.id)?.said().cloned());
         let (body, failed) = (
             said.as_ref().map(|said| said.text.clone()).filter(|text| !text.is_empty()),

@@ -1,6 +1,6 @@
 //! A task's worktree: where it starts from, and making it fit for a run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     error::{Result, fail},
@@ -92,7 +92,15 @@ fn start(task: &Task, taken: &Taken, sheet: &Sheet, repository: &Repository) -> 
 fn baseline_of(repository: &Repository, branch: &str, tree: &Path) -> Result<Option<Baseline>> {
     let Some(tip) = repository.git.tip_of(branch)? else { return Ok(None) };
     let head = Some(repository.git.run(["merge-base", &repository.base_ref(), &tip])?);
-    Ok(Some(Baseline { tree: tree.into(), head, at_utc: Time::EPOCH, uncommitted: Default::default() }))
+    Ok(Some(Baseline::at(tree.into(), head)))
+}
+
+/// Starts a worktree anew, but for the files that git ignores, which may be a person's cure for `project.prepare`.
+fn renew(git: &Git, branch: Option<&str>, commit: &str) -> Result<()> {
+    git.run(["clean", "--quiet", "--force", "-d"])?;
+    let on = branch.map_or(vec!["--detach"], |branch| vec!["-B", branch]);
+    git.run([&["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force"], &on[..], &[commit]].concat())
+        .map(drop)
 }
 
 /// Makes the task's worktree unless it has one, and returns it as the first run found it.
@@ -103,6 +111,9 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
     let mut repository = Repository::of(project, settings)?;
     repository.git = repository.git.with(process::MARK, before.mark(project));
     let branch = task.is_work().then(|| format!("oacp/{}", name(task)));
+    // A home that was restored to another folder still names the old one.
+    let is_old = |old: &&PathBuf| **old != tree && old.file_name() == tree.file_name() && !tree.exists();
+    before.worktree.as_ref().filter(is_old).map(|old| repository.move_tree(old, &tree)).transpose()?;
     // The sheet may have been removed, or restored from before the task's first run.
     let forgotten = match (&branch, &before.run) {
         (Some(branch), None) => baseline_of(&repository, branch, &tree)?,
@@ -140,6 +151,7 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
     let tip = sheet.branch.as_ref().filter(|_| earlier.is_some()).map_or(Ok(None), |it| repository.git.tip_of(it))?;
     // With no work so far it starts anew, since the base branch may have the cure.
     let tip = tip.filter(|tip| earlier.as_ref().is_some_and(|it| it.head.as_ref() != Some(tip)));
+    let is_there = by_hand.is_some();
     let by_hand = by_hand.filter(|files| tip.is_some() || !files.is_empty());
     earlier = earlier.filter(|_| tip.is_some() || by_hand.is_some());
     let (mut head, mut conflicts) = (earlier.as_ref().and_then(|it| it.head.clone()), run.conflicts);
@@ -150,7 +162,10 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
             None => start(task, taken, &sheet, &repository)?,
         };
         amend(&|run| (run.baseline, run.unready) = (earlier.clone(), Some(Unready::HalfMade)))?;
-        repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?;
+        match is_there {
+            true => renew(&repository.git.in_folder(&tree), sheet.branch.as_deref(), &commit)?,
+            false => repository.add_tree(&tree, sheet.branch.as_deref(), &commit)?,
+        }
         head = head.or(sheet.rounds.last().map(|round| round.start.clone())).or(Some(commit));
     }
     let echo = |lines: &str| drop(run_log::append(project, id, lines));
@@ -161,7 +176,7 @@ pub fn open(task: &Task, taken: &Taken, settings: &ProjectSettings, goes_on: &dy
     });
     let mut baseline = match prepared {
         Some(_) => changes::baseline(tree, Time::EPOCH)?,
-        None => Baseline { tree, head: None, at_utc: Time::EPOCH, uncommitted: Default::default() },
+        None => Baseline::at(tree, None),
     };
     baseline.uncommitted.retain(|name, _| !by_hand.iter().flatten().any(|own| own == name));
     baseline.head = match prepared {

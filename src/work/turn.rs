@@ -39,7 +39,7 @@ fn recover(worker: &Worker, agent: &Agent, with_ended: bool) -> Result<bool> {
                 release::suspend(agent, &task.path(), None, last_heard.unwrap_or(tasks.now), &worker.env)?;
             }
             State::Finished if worker.goes_on() => {
-                Assignment::new(worker, task).close()?;
+                Assignment::new(worker, task).close_approved()?;
                 has_worked = true;
             }
             _ => {}

@@ -122,8 +122,16 @@ impl Worker {
         let mut env =
             identity_variables().fold(env.clone(), |env, name| env.with(name, "")).with("OACP_PROJECT", &project.name);
         env.is_worker = true;
-        Repository::of(&project, &ProjectSettings::of(&project)?)?.base_commit()?;
+        let of_project = ProjectSettings::of(&project)?;
+        let repository = Repository::of(&project, &of_project)?;
+        repository.base_commit()?;
         let (worker, mut ready) = (Self { options, project, env, wake }, Vec::new());
+        if of_project.base_in(&repository.git)?.follows_checkout {
+            worker.warn(&format!(
+                "work starts from whichever branch is checked out, and is merged into that; `oacp config set project.base_branch {}` keeps it to this one",
+                text::shell_word(&repository.base)
+            ));
+        }
         for agent in worker.agents()? {
             let warn = |warning: &str| worker.tell(Some(&agent.name), None, EventKind::Warning, warning);
             if let Err(error) = worker.runner(&agent) {

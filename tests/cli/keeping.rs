@@ -207,3 +207,61 @@ fn a_mend_that_fails_or_is_cancelled_waits_for_a_person_and_its_retry_has_the_wo
     f.work("echo both > base.txt");
     assert_eq!((waiting(), f.ok("echo *")), (json!(null), "base.txt first next".into()));
 }
+
+#[test]
+fn what_a_person_changes_at_a_checkpoint_is_checked_and_merged() {
+    let f = Fleet::with(&[("check", "test -e a"), ("merge", "auto")]);
+    let id = f.add("Fix --to al --profile minutes=9,files=2");
+    f.work("touch a b junk");
+    let tree = f.show(&id)["worktree"].clone();
+    f.ok(&format!("rm {tree}/a {tree}/junk && oacp approve {id}"));
+    f.work("false");
+    f.run("oacp pending").says("the check `test -e a` fails");
+    f.ok(&format!("touch {tree}/a && oacp approve {id}"));
+    f.work("false");
+    assert_eq!(f.ok(&format!("test ! -e {tree} && echo *")), "a b base.txt");
+}
+
+#[test]
+fn an_ignored_file_can_cure_a_failed_preparation() {
+    let f = Fleet::with(&[("prepare", "touch made; cat settings")]);
+    f.ok("echo settings > .gitignore && git add . && git commit -qm Ignore");
+    let id = f.add("Fix --to al");
+    f.work("false");
+    f.ok(&format!("touch {}/settings newer && git add . && git commit -qm Newer", f.show(&id)["worktree"]));
+    f.ok(&format!("oacp approve {id}"));
+    f.work("test -e newer && touch a");
+    assert_eq!((f.state(&id), f.show(&id)["files"].clone()), ("done".into(), json!(["a"])));
+}
+
+#[test]
+fn a_home_that_is_restored_elsewhere_goes_on_with_a_begun_task() {
+    for (also, files) in [("true", "base.txt half loose whole"), ("rm -r $OACP_HOME", "base.txt half whole")] {
+        let f = Fleet::with(&[("merge", "auto")]);
+        let id = f.add("Fix --to al");
+        f.work("touch half; exit 75");
+        f.ok(&format!("touch {}/loose && oacp backup create ../home.tar", f.show(&id)["worktree"]));
+        f.ok(&format!("oacp backup restore ../home.tar --oacp-dir ../restored && {also}"));
+        f.ok("OACP_HOME=$ROOT/restored oacp work --agent al --until-idle --exec 'touch whole'");
+        assert_eq!(f.ok("echo *"), files);
+    }
+}
+
+#[test]
+fn the_worker_warns_where_nothing_names_the_base_branch() {
+    let f = Fleet::with(&[]);
+    f.ok("git branch -m dev");
+    f.work("true").says("project.base_branch dev");
+    f.ok("git branch -m trunk && git switch -qc experiment");
+    f.work("true").omits("base_branch");
+}
+
+#[test]
+fn a_merge_whose_check_a_halt_stops_names_the_halt() {
+    let f = Fleet::with(&[("check", "test ! -e $ROOT/slow || sleep 60")]);
+    let id = f.add("Fix --to al");
+    f.work("touch a");
+    f.run(&format!("touch b ../slow && git add . && git commit -qm More && oacp halt && oacp merge {id}"))
+        .says("halt --lift");
+    assert_eq!(f.show(&id)["merged"], false);
+}

@@ -3,6 +3,7 @@
 mod announce;
 mod autonomy;
 mod backup;
+mod by_hand;
 mod chief;
 mod claims;
 mod conversations;

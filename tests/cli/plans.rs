@@ -38,6 +38,7 @@ fn a_plan_is_added_whole_or_not_at_all_and_once() {
     assert_eq!(f.json("oacp task list --all --json")["tasks"], json!([]));
     let [first, again] = [(); 2].map(|()| f.json("oacp task plan ../plan.yaml --from lead --json"));
     assert_eq!((&first["ids"], &again["added"]), (&again["ids"], &json!(false)));
+    f.run("oacp task plan ../plan.yaml --from lead --dry-run").exits(0).says("added before");
     assert_eq!(f.ok("oacp task list | grep -o 'Build\\|Clean' | xargs"), "Build Clean");
 }
 
@@ -144,4 +145,42 @@ fn a_last_newline_makes_no_new_plan_and_an_issues_number_is_not_dropped() {
     plan(r"subject: Fix # a comment\n  body: |\n    It").says("added 1 task");
     plan(r"subject: Fix\n  body: |\n    It\n").says("nothing is new");
     plan("subject: Fix issue #12").exits(1).says("put quotes around it");
+}
+
+#[test]
+fn a_pools_tasks_follow_its_agents() {
+    let f = Fleet::with(&[("pools.some", "al")]);
+    let id = f.add("Fix --to some");
+    f.ok("sed -i.old 's/- al$/- bo/' $A/../settings.yaml");
+    let item = f.json("oacp pending --json")["items"][0].clone();
+    assert_eq!((&item["kind"], &item["id"]), (&json!("pool"), &json!(id)));
+    f.ok(item["next"].as_str().unwrap());
+    f.run("oacp pending").says("Nothing waits");
+    f.run("oacp config set project.pools.some rev && oacp take --agent rev").exits(0).says("Fix");
+}
+
+#[test]
+fn a_task_or_a_review_for_a_person_shows_in_pending() {
+    let f = Fleet::with(&[]);
+    f.ok("oacp agent add demo ann --runtime human && oacp config set project.reviewer ann");
+    let id = f.add("Fix --to al");
+    f.work("touch a");
+    let item = f.json("oacp pending --json")["items"][0].clone();
+    assert_eq!(item["reason_codes"], json!(["review_for_a_person"]));
+    f.ok(item["next"].as_str().unwrap());
+    assert_eq!(f.state(&id), "done");
+    let own = f.add("Decide --to ann");
+    (0..2).for_each(|_| drop(f.ok(f.json("oacp pending --json")["items"][0]["next"].as_str().unwrap())));
+    assert_eq!(f.state(&own), "running");
+}
+
+#[test]
+fn a_later_task_waits_for_the_retry_of_one_that_failed_after_its_review() {
+    let f = Fleet::with(&[("reviewer", "rev")]);
+    let id = f.add("Fix --to al");
+    f.work("touch a");
+    f.ok(&format!("oacp review changes {id} --finding 'P1 No'"));
+    f.work("false");
+    let again = f.json(&format!("oacp task retry {id} --json"))["id"].clone();
+    assert_eq!(f.show(&f.add(&format!("Next --to bo --after {id}")))["waiting_for"], json!([again]));
 }

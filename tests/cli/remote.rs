@@ -67,6 +67,17 @@ fn the_sender_follows_its_task_and_a_dependant_waits_for_it() {
 }
 
 #[test]
+fn a_pause_on_another_machine_shows_at_the_sender_until_it_is_answered() {
+    let m = Machines::new();
+    let id = m.last("add Clean --to al --body 'Run rm -rf dist.'");
+    m.last("round one two; on two take --agent al; round two one");
+    m.run("on one pending").says("it is paused on two").says("rm -rf").says("Clean");
+    m.run("on one report").says("it is paused on two");
+    m.last(&format!("on two approve {id} --set destructive_ops=true && round two one"));
+    m.run("on one pending").says("Nothing waits");
+}
+
+#[test]
 fn a_cancel_and_a_failure_cross() {
     let m = Machines::new();
     let (cancelled, failed) = (m.last("add One --to al"), m.last("add Two --to al"));
