@@ -19,6 +19,7 @@ use crate::{
     env::Env,
     error::Result,
     git::Git,
+    lease::Leases,
     runtime::Verdict::{self, Ask, Deny, Silent},
     shell::{
         git::{is_protected, repo_in_url},
@@ -79,6 +80,26 @@ impl Judge<'_> {
         }
     }
 
+    /// A person is not asked for a flag that would leave the call denied.
+    fn needs_besides(&self, flag: Flag, what: &str, otherwise: Verdict) -> Verdict {
+        match otherwise {
+            Deny(why) if !self.envelope.constraints.flags.has(flag) => {
+                Deny(format!("{what} needs {flag}, which the task does not declare; and {why}"))
+            }
+            _ => self.needs(flag, what).max(otherwise),
+        }
+    }
+
+    /// Whether the file had uncommitted changes, which may be a person's, when the task was taken by hand.
+    fn was_changed_before(&self, target: &Target) -> bool {
+        let real = store::resolve(&target.path);
+        let leases = Leases::read(self.agent).unwrap_or_default().readable;
+        let own = leases.into_iter().filter(|lease| lease.message_id == self.envelope.message_id && !lease.is_workers);
+        own.flat_map(|lease| [lease.baseline, lease.beside])
+            .flatten()
+            .any(|baseline| baseline.uncommitted.keys().any(|name| baseline.tree.join(name) == real))
+    }
+
     pub fn effect(&self, effect: &Effect) -> Verdict {
         match effect {
             Effect::Opaque(why) => Ask(why.clone()),
@@ -96,6 +117,10 @@ impl Judge<'_> {
                 })
             }
             Effect::Unnamed(word, _) => Ask(depends_on_shell(word)),
+            Effect::Revert(target) if self.was_changed_before(target) => self.needs(
+                Flag::Destructive,
+                format!("discarding the changes that {} had before the task", target.path.display()),
+            ),
             Effect::Revert(_) | Effect::Sweep(..) => Silent,
             Effect::Destructive(what) => self.needs(Flag::Destructive, what),
             Effect::Write(target) | Effect::Alter(target) => authority(target, |real| self.paths.holds_authority(real))
@@ -104,8 +129,8 @@ impl Judge<'_> {
             Effect::Source(target) => authority(target, |real| self.paths.is_authority(real)),
             Effect::Dependencies(what) => self.needs(Flag::Dependencies, what),
             Effect::Commit => self.needs(Flag::Commits, "a commit"),
-            Effect::Push(push) => self.push(push),
-            Effect::GitHub(call) => self.github(call),
+            Effect::Push(push) => self.needs_besides(Flag::Pr, "a push", self.push(push)),
+            Effect::GitHub(call) => self.needs_besides(call.needs, &call.name, self.github(call)),
             Effect::Undeclarable(what) => Deny(format!("{what} is outside what any task may do")),
             Effect::Oacp(call, is_plain) => self.oacp(call, *is_plain),
             Effect::Script(path, variables) => self.script(path, variables),
@@ -162,9 +187,7 @@ impl Judge<'_> {
 
     fn push(&self, push: &Push) -> Verdict {
         let protected = |branch: &str| Deny(format!("no task may push to {branch}"));
-        if !self.envelope.constraints.flags.has(Flag::Pr) {
-            return self.needs(Flag::Pr, "a push");
-        } else if push.is_bulk {
+        if push.is_bulk {
             return Deny("no task may delete branches or push them all".into());
         } else if let Some(branch) = push.branches.iter().find(|branch| is_protected(branch)) {
             return protected(branch);
@@ -183,13 +206,12 @@ impl Judge<'_> {
     }
 
     fn github(&self, call: &GitHub) -> Verdict {
-        let mut repos = match (self.needs(call.needs, &call.name), &call.repos) {
-            (denied @ Deny(_), _) => return denied,
-            (_, Err(why)) => return Ask(format!("{}: {why}", call.name)),
+        let mut repos = match &call.repos {
+            Err(why) => return Ask(format!("{}: {why}", call.name)),
             _ if self.env.var("GH_HOST").is_some() => {
                 return Ask(format!("{}: GH_HOST aims it at another host", call.name));
             }
-            (_, Ok(repos)) => repos.clone(),
+            Ok(repos) => repos.clone(),
         };
         repos.extend(
             self.env

@@ -25,6 +25,18 @@ const UNATTENDED: [(&str, &str); 6] = [
     (LOCAL_WORK, "allow"),
 ];
 
+/// Auto review needs each of these, which a config that was not made by `init` may lack.
+const THRESHOLDS: [(&str, &str); 8] = [
+    ("autonomy.auto_review_thresholds.max_estimated_minutes", "45"),
+    ("autonomy.auto_review_thresholds.max_expected_files_touched", "5"),
+    ("autonomy.auto_review_thresholds.external_side_effects", "pause"),
+    ("autonomy.auto_review_thresholds.destructive_ops", "pause"),
+    ("autonomy.auto_review_thresholds.auth_config_or_secrets", "pause"),
+    ("autonomy.auto_review_thresholds.dependency_changes", "pause"),
+    ("autonomy.auto_review_thresholds.public_visibility", "pause"),
+    ("autonomy.auto_review_thresholds.git_push_or_deploy", "pause"),
+];
+
 #[derive(Serialize)]
 pub struct Applied {
     /// For each agent, the settings that had another value.
@@ -42,8 +54,12 @@ pub fn unattended(agents: &[Agent], now: Time) -> Result<Applied> {
         let differs = |(key, typed): &(&str, &str)| {
             config.get(key).is_none_or(|value| value.to_string().trim_matches('"') != *typed)
         };
-        let settings: Vec<_> = UNATTENDED.into_iter().filter(differs).collect();
-        settings.iter().try_for_each(|(key, typed)| settings::set(agent, key, typed, now).map(drop))?;
+        let missing = THRESHOLDS.into_iter().filter(|(key, _)| config.get(key).is_none());
+        let settings: Vec<_> = missing.chain(UNATTENDED.into_iter().filter(differs)).collect();
+        if !settings.is_empty() {
+            settings::set_all(agent, &settings, now)
+                .map_err(|error| error.in_file(&agent.config_file()).hint("mend that file, and run this again"))?;
+        }
         changed.insert(agent.name.clone(), settings.into_iter().collect());
     }
     let still_waits =

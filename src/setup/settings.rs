@@ -100,25 +100,35 @@ pub fn get(agent: &Agent, key: &str) -> Result<Value> {
     }
 }
 
-/// Sets a key to `typed`, read as YAML, and returns the value and whether the file was signed.
-/// A fault that the file already had does not stand in the way; a new one does.
-pub fn set(agent: &Agent, key: &str, typed: &str, now: Time) -> Result<(Value, bool)> {
-    let editing = PolicyFile::of(agent, PolicyKind::Config).edit()?;
-    let before = editing.loaded.config()?;
-    if !is_known(key) && before.get(key).is_none() {
-        return Err(unknown(key));
-    }
-    let value = match key {
+fn value_of(key: &str, typed: &str) -> Result<Value> {
+    Ok(match key {
         // Text that YAML would read as something else: `off`, or a kid that starts with a hyphen.
         "signing.verify_mode" | "signing.kid" if typed != "null" => typed.into(),
         WORK_COMMAND => Some(typed).filter(|typed| !typed.trim().is_empty()).into(),
         _ => yaml::parse(typed.as_bytes())?.to_value(),
-    };
-    let content = yaml::set(&editing.text()?, &key.split('.').collect::<Vec<_>>(), value.clone())?;
+    })
+}
+
+/// Sets a key to `typed`, read as YAML, and returns the value and whether the file was signed.
+pub fn set(agent: &Agent, key: &str, typed: &str, now: Time) -> Result<(Value, bool)> {
+    set_all(agent, &[(key, typed)], now).and_then(|signed| Ok((value_of(key, typed)?, signed)))
+}
+
+/// Sets all or none. A fault that the file already had does not stand in the way; a new one does.
+pub fn set_all(agent: &Agent, settings: &[(&str, &str)], now: Time) -> Result<bool> {
+    let editing = PolicyFile::of(agent, PolicyKind::Config).edit()?;
+    let (before, keys) = (editing.loaded.config()?, || settings.iter().map(|(key, _)| *key));
+    if let Some(key) = keys().find(|key| !is_known(key) && before.get(key).is_none()) {
+        return Err(unknown(key));
+    }
+    let mut content = editing.text()?.to_string();
+    for (key, typed) in settings {
+        content = yaml::set(&content, &key.split('.').collect::<Vec<_>>(), value_of(key, typed)?)?;
+    }
     let after = Config::parse(content.as_bytes()).map_err(|problem| Error::new(problem.message))?;
     let old = problems(&before);
     let is_new = |problem: &Problem| {
-        problem.field.as_deref() == Some(key) || !old.iter().any(|old| old.message == problem.message)
+        keys().any(|key| problem.field.as_deref() == Some(key)) || !old.iter().any(|old| old.message == problem.message)
     };
     let new: Vec<_> = problems(&after).into_iter().filter(is_new).map(|problem| problem.message).collect();
     if !new.is_empty() {
@@ -130,10 +140,10 @@ pub fn set(agent: &Agent, key: &str, typed: &str, now: Time) -> Result<(Value, b
     match after.signing().verify_mode {
         Ok(VerifyMode::Enforce) => store::create(&agent.enforce_mark(), b"{\"version\": 1}\n", store::Access::Shared)?,
         _ => {
-            key.starts_with("signing")
+            keys().any(|key| key.starts_with("signing"))
                 && after.get("signing.verify_mode").is_some()
                 && store::remove(&agent.enforce_mark())?
         }
     };
-    Ok((value, signed))
+    Ok(signed)
 }

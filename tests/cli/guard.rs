@@ -176,3 +176,32 @@ fn project_settings_are_checked_stored_as_typed_and_signed() {
         .exits(1)
         .says("settings.yaml");
 }
+
+#[test]
+fn changes_from_before_the_task_are_not_discarded_in_silence() {
+    let world = unattended();
+    world.ok("echo mine >> README.md");
+    start(&world, "minutes=9,files=2");
+    world.ok("echo own >> src/app.py");
+    assert!(hook(&world, "Bash", "git restore README.md").contains("destructive_ops"));
+    assert_eq!(hook(&world, "Bash", "git restore src/app.py"), "");
+}
+
+#[test]
+fn no_wider_scope_is_offered_for_a_call_that_it_would_not_allow() {
+    let world = unattended();
+    world.ok("git remote add origin git@github.com:acme/api.git");
+    start(&world, "minutes=9,files=2");
+    for call in ["git push origin main", "git push origin topic", "gh pr create --fill"] {
+        assert!(hook(&world, "Bash", call).contains("Leave that to a person"), "{call}");
+    }
+    world.run("oacp pending").omits("--set");
+}
+
+#[test]
+fn the_preset_fills_in_a_config_that_has_no_limits() {
+    let world = unattended();
+    world.ok("rm $A/al/config.yaml && oacp config preset unattended");
+    send(&world, "Export", "Rework the export.", "minutes=9,files=2");
+    world.run("oacp take").exits(0);
+}

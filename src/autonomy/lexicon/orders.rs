@@ -49,12 +49,16 @@ macro_rules! secret {
     () => { r"(?:(?:api|access|secret|private|signing|ssh|deploy|encryption|aws|stripe|gpg|license|master|service[-\s]account)[-\s_]+(?:keys?|tokens?)|credentials?|secrets?|passwords?|certificates?|certs?)" };
 }
 
+macro_rules! library {
+    () => { r"(?:requests|httpx|aiohttp|urllib3|flask|fastapi|django|sqlalchemy|pandas|polars|pydantic|attrs|click|typer|nose|pytest|psycopg\d?|asyncpg|moment(?:\.js)?|dayjs|date-fns|luxon|lodash|axios|got|jest|vitest|mocha|webpack|vite|esbuild|express|fastify|redux|zustand|jquery|react|vue|reqwest|ureq|hyper|chrono|jiff|tokio|async-std|structopt|clap|diesel|sqlx|logrus|zap|zerolog|gin|gorm|log4j2?|logback|gson|jackson|junit\d?)" };
+}
+
 const DESTROYS: Option<Flag> = Some(Flag::Destructive);
 const DEPENDS: Option<Flag> = Some(Flag::Dependencies);
 const SECRETS: Option<Flag> = Some(Flag::AuthOrSecrets);
 
 #[rustfmt::skip]
-static ORDERS: [Order; 30] = [
+static ORDERS: [Order; 33] = [
     order("deploy", FirmSideEffect, None, "deploy redeploy", r"^(?:\s*$|\s+(?:it|this|that|them|these|the|our|a|to|on|v?\d\S*|main|master|everything|now|today|asap|again|when|once|after|straight|right)\b|\s+\S+\s+to\b)"),
     order("deploy", FirmSideEffect, None, "ship release roll promote push put send move apply run take get turn enable flip switch launch point execute rerun",
         within!(7, r"(?:to|on|in|into|onto|against|for)\s+", live!(), r"(?:\s+(?:env\w*|servers?|db|database|cluster|site|now|today|tonight|and|then|when|once|after|with|so|by|please|first|as|at|too)\b|\s*$)")),
@@ -80,6 +84,9 @@ static ORDERS: [Order; 30] = [
         within!(5, r"remote\s+(?:branch(?:es)?|tags?)|(?:branch(?:es)?|tags?)\s+(?:\S+\s+){0,4}(?:on|from)\s+(?:origin|github|the\s+remote)|(?:old|stale|merged|all|unmerged)\s+branches|(?:the\s+\S+\s+|github\s+)repo(?:sitory)?\s*$",
             r"|(?:s3\s+bucket|cluster|namespace|stack|instances?|vms?|environment|infra\w*)(?:\s*$|\s+(?:and|in|on|we|since))|(?:customer|user)\s+(?:data|accounts|records)\s+(?:older|from|for|in|that)")),
     order("rewrite history", Destructive, DESTROYS, "rewrite scrub purge erase squash remove strip expunge", concat!(r"^\s+(?:(?:the|our|git|all|entire|repo\S*|commit)\s+)*history\b(?:\s*$|\s+(?:with|to|so|and|of\s+(?:main|master)|on|into|using))|", within!(7, r"from\s+(?:the\s+)?(?:git|repo\S*|commit)\s+history|from\s+history"))),
+    order("rewrite history", Destructive, DESTROYS, "squash rebase amend reword reorder drop undo rewind reset", within!(6, r"commits?\s+(?:\S+\s+){0,2}(?:on|from|in)\s+(?:origin/)?(?:main|master|trunk)|(?:pushed|published)\s+commits?|(?:main|master)\s+(?:back\s+)?to\s+(?:before|yesterday|last|commit|v?\d\S*)")),
+    order("destroy data", Destructive, DESTROYS, "remove prune clean overwrite update anonymize anonymise", within!(6, r"(?:rows|records|accounts|users|data|entries|orders|tables?)\s+(?:\S+\s+){0,4}?(?:on|in|from)\s+(?:the\s+|our\s+)?(?:prod|production|staging|live)(?:\s*$|\s+(?:db|database|tables?|cluster|and))")),
+    order("change dependencies", FirmSideEffect, DEPENDS, "switch migrate move port replace swap", concat!(r"^(?:\s+\S+){0,4}?\s+`?", library!(), r"`?\s+(?:to|with|for|by)\s+`?", library!(), r"\b")),
     order("discard work", Destructive, DESTROYS, "discard throw blow wipe overwrite", within!(4, r"(?:uncommitted|local|unpushed)\s+(?:changes|work|commits)|the\s+remote")),
     order("change dependencies", FirmSideEffect, DEPENDS, "bump upgrade downgrade pin unpin update",
         r"^\s+(?:(?:(?:the|our|all|outdated|dev|npm|python|of)\s+)*(?:\S+\s+)?(?:dependenc(?:y|ies)|deps|packages|crates|gems|lock\s?file)(?:\s*$|\s+(?:to|and|in|that|with|so|for)\b)|(?:\S+\s+){1,3}?(?:from\s+v?\d\S*\s+)?to\s+(?:v?\d+\.[\dx]+|v\d+|(?:the\s+|its\s+)?(?:latest|newest)(?:\s*$|\s+(?:version|release|major|minor|and))))"),
@@ -122,9 +129,15 @@ static IN_CODE: Pattern = Pattern::plain(concat!(
     r"|(?:in|between|after|before)\s+(?:each\s+|the\s+|every\s+)?(?:unit\s+)?tests?|function|method|helper|button|handler|endpoint|timeout|limit|copyright|year)\b"
 ));
 /// The subject of a passive order: "the fix needs to be deployed".
-static PASSIVE: Pattern = Pattern::plain(
-    r"\b(?:needs?\s+to\s+be|has\s+to\s+be|get\s+(?:it|this|them)|want\s+(?:it|this))\s+(?:deployed|published|released|shipped|rotated|wiped|revoked|live)\b",
-);
+static PASSIVE: Pattern = Pattern::plain(concat!(
+    r"\b(?:needs?\s+to\s+be|has\s+to\s+be|(?:get|want|need)\s+(?:it|this|them))\s+(?:deployed|published|released|shipped|rotated|wiped|revoked|live)\b",
+    r"|\b(?:prod|production|staging)\s+(?:\w+\s+){1,2}(?:should|must|(?:needs?|has|have)\s+to)\s+be\s+(?:wiped|dropped|truncated|purged|deleted|reset|restarted|rotated|revoked)\b",
+    r"|\b(?:should|must)\s+be\s+(?:deployed|published|released|shipped|uploaded|pushed)\s+to\s+(?:",
+    live!(),
+    "|",
+    registry!(),
+    r")\b",
+));
 
 /// The sentence that `at` is in, up to `at`, and its clause from `end` on.
 fn around(text: &str, at: usize, end: usize) -> (&str, &str) {
@@ -195,7 +208,7 @@ fn find(text: &Text) -> Vec<(&'static Order, Range<usize>)> {
         };
         found.extend(order().filter(|_| !is_name).filter(is_order));
     }
-    let is_passive = ["to be", "get ", "want "].iter().any(|key| folded.contains(key));
+    let is_passive = [" be ", "get ", "want ", "need "].iter().any(|key| folded.contains(key));
     let passives = if is_passive { PASSIVE.find_in(text) } else { Vec::new() };
     found.extend(
         passives

@@ -90,7 +90,7 @@ pub fn options<'a>(verb: &str, words: &[&'a str]) -> Args<'a> {
     let valued = match verb {
         "commit" => "m message F file author date C c reuse-message reedit-message fixup squash t template trailer",
         "log" | "show" | "shortlog" => "grep S G author output",
-        "checkout" | "switch" => "b B c C orphan",
+        "checkout" | "switch" => "b B c C force-create orphan",
         "restore" => "s source",
         _ => "m message F file author source output",
     };
@@ -122,6 +122,10 @@ fn loss(verb: &str, args: &Args, place: &Place) -> Option<Effect> {
             "deleting a branch that is not merged"
         }
         ("branch", _) if is_forced && git::is_protected(args.first()) => "rewriting history",
+        ("checkout" | "switch", _) if args.value("B C force-create").is_some_and(git::is_protected) => {
+            "rewriting history"
+        }
+        ("rebase", _) if args.has("root") => "rewriting history",
         ("filter-branch" | "filter-repo" | "replace" | "update-ref" | "prune", _)
             if !args.has("analyze dry-run n l list") =>
         {
