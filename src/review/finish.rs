@@ -19,6 +19,7 @@ use crate::{
         done::{self, Finished, Proof, Report},
         release,
     },
+    text,
     time::Time,
     workspace::{Agent, Project, actor::TASK_VARIABLE, scaffold::Manifest},
 };
@@ -46,19 +47,12 @@ fn commit_of(task: &Task, changes: &Changes, sheet: &Sheet) -> Result<String> {
 fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &ProjectSettings) -> Result<bool> {
     let (project, Baseline { tree, head, .. }) = (&task.mail.owner.project, &changes.baseline);
     let (git, sheet) = (Git::at(tree), Sheet::read(project, &task.id)?);
-    // With no review, work that is all uncommitted, or that is on the base branch, is left to whoever's tree this is.
-    if reviewer.is_none() && sheet.run.is_none() && !changes.own_uncommitted().is_empty() {
-        let is_on_base = || {
-            let base = Repository::of(project, settings)?.base_ref();
-            Result::<_>::Ok(git.find(["symbolic-ref", "--quiet", "HEAD"])? == Some(base))
-        };
-        if git.commit_at("HEAD")? == *head || is_on_base()? {
-            return Ok(false);
-        }
-    }
-    let Some(commit) = Some(commit_of(task, changes, &sheet)?).filter(|commit| Some(commit) != head.as_ref()) else {
-        return Ok(false);
+    // With no review, what an agent has left uncommitted in a tree that is not the worker's stays there.
+    let commit = match reviewer.is_none() && sheet.run.is_none() {
+        true => git.commit_at("HEAD")?,
+        false => Some(commit_of(task, changes, &sheet)?),
     };
+    let Some(commit) = commit.filter(|commit| Some(commit) != head.as_ref()) else { return Ok(false) };
     let (branch, repository) =
         (git.find(["symbolic-ref", "--quiet", "--short", "HEAD"])?, Repository::of(project, settings)?);
     let shared =
@@ -193,12 +187,13 @@ pub fn finish(
     let proof =
         Proof { files: changes.as_ref().map(|it| it.files.clone()), is_accepted: false, hand_in: Some(&hand_in) };
     let finished = done::done(agent, &task.path(), report, proof, env, warnings)?;
-    if finished.state == done::TaskOutcome::Done
-        && settings.merge == Merging::Auto
-        && changes.as_ref().is_some_and(|changes| !changes.own_uncommitted().is_empty())
-        && Sheet::read(project, &task.id)?.commit.is_none()
-    {
-        warnings.push("its changes are not committed, so nothing merges them, and the worker's runs lack them".into());
+    let left = changes.as_ref().map(Changes::own_uncommitted).unwrap_or_default();
+    if finished.state == done::TaskOutcome::Done && reviewer.is_none() && !left.is_empty() {
+        let sheet = Sheet::read(project, &task.id)?;
+        if sheet.run.is_none() && (settings.merge == Merging::Auto || sheet.is_unmerged()) {
+            let names = text::list(left.iter().take(8));
+            warnings.push(format!("what is not committed is not merged, and the worker's runs lack it: {names}"));
+        }
     }
     if let Some(earlier) =
         earlier.filter(|earlier| Sheet::read(project, &task.id).is_ok_and(|sheet| !sheet.rounds.contains(earlier)))

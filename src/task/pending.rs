@@ -36,7 +36,7 @@ use crate::{
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Remote = "remote", Yours = "yours", Pool = "pool", Proposal = "proposal" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Remote = "remote", Todo = "todo", Pool = "pool", Proposal = "proposal" }
 }
 
 #[derive(Debug, Serialize)]
@@ -128,7 +128,7 @@ impl Item {
         };
         let (reason, next) =
             (format!("this {what} is for {}, a person", owner.name), format!("oacp {next} {} {flags}", task.word()));
-        Some(Self { note, ..Self::new(Kind::Yours, &owner.project, vec![code.into()], reason, next) }.about(task))
+        Some(Self { note, ..Self::new(Kind::Todo, &owner.project, vec![code.into()], reason, next) }.about(task))
     }
 
     fn of_task(task: Task, flags: &str) -> Option<Self> {

@@ -93,8 +93,8 @@ fn an_uncommitted_file_does_not_keep_a_branchs_work_from_its_dependant() {
     let id = f.add("Fix --to al");
     let next = f.add(&format!("Next --to bo --after {id}"));
     f.ok(&format!("git switch -qc mine && oacp take --agent al && touch a && {COMMIT} && touch loose"));
-    f.ok(&format!("oacp done {id} --agent al && git switch -q main"));
-    f.work("test -e a && test -e loose");
+    f.run(&format!("oacp done {id} --agent al && git switch -q main")).exits(0).says("runs lack it: loose");
+    f.work("test -e a && test ! -e loose");
     assert_eq!(f.state(&next), "done");
 }
 
@@ -102,7 +102,5 @@ fn an_uncommitted_file_does_not_keep_a_branchs_work_from_its_dependant() {
 fn work_that_is_all_uncommitted_is_said_to_be_left_out_of_automatic_merges() {
     let f = Fleet::with(&[("merge", "auto")]);
     let id = f.add("Fix --to al");
-    f.run(&format!("oacp take --agent al && touch a && oacp done {id} --agent al"))
-        .exits(0)
-        .says("nothing merges them");
+    f.run(&format!("oacp take --agent al && touch a && oacp done {id} --agent al")).exits(0).says("is not merged");
 }
