@@ -1,0 +1,32 @@
+//! All that waits on a person, each with its reason in plain words.
+
+mod agent;
+mod item;
+mod project;
+
+pub use item::{Item, Kind};
+
+use self::{agent::of_agent, project::of_project};
+use crate::{
+    error::Result,
+    proposal::{Status, queue},
+    time::Time,
+    workspace::Project,
+};
+
+/// What cannot be read is a warning, and hides nothing else.
+pub fn list(projects: &[Project], warnings: &mut Vec<String>, now: Time) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for project in projects {
+        for agent in project.agents()? {
+            warnings.extend(of_agent(&agent, &mut items, now).err().map(|error| error.message));
+        }
+        warnings.extend(of_project(project, &mut items, now).err().map(|error| error.message));
+        for row in queue::list(std::slice::from_ref(project), Some(Status::Pending), warnings)? {
+            let (codes, reason) = (vec!["proposal_pending".into()], "an agent proposes this for shared memory".into());
+            let item = Item::new(Kind::Proposal, project, codes, reason, format!("oacp event show {}", row.id));
+            items.push(Item { id: Some(row.id), subject: Some(row.title), ..item });
+        }
+    }
+    Ok(items)
+}
