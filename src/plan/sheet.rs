@@ -50,12 +50,20 @@ pub struct Sheet {
     pub usage: Usage,
     /// Only a task that the worker has run has this.
     pub run: Option<RunState>,
-    /// Where work by hand began, if it had changed files when it was released or moved.
+    /// Its work by hand, if it had changed files when it was released or moved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub begun: Option<Baseline>,
+    pub begun: Option<Begun>,
     /// For each of its agents that lives on another machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub remote: BTreeMap<AgentName, RemoteTask>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Begun {
+    pub baseline: Baseline,
+    pub files: Vec<String>,
+    /// Its last commit, if it made any.
+    pub tip: Option<String>,
 }
 
 /// A task that was sent to another machine.
@@ -136,7 +144,7 @@ pub struct ReviewRuling {
 }
 
 words! {
-    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up", Error = "merge_failed" }
+    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up", Partial = "work_not_committed", Error = "merge_failed" }
 }
 
 /// What a person must see to.

@@ -11,7 +11,7 @@ use crate::{
     error::{Result, fail},
     git::Git,
     lease::{Awaited, Baseline},
-    plan::sheet::{Round, Said, Sheet},
+    plan::sheet::{Obstacle, ObstacleKind, Round, Said, Sheet},
     setup::project::{Merging, ProjectSettings},
     task::{
         Pause, State, Task, Tasks, cancel,
@@ -48,9 +48,10 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
     let (project, Baseline { tree, head, .. }) = (&task.mail.owner.project, &changes.baseline);
     let (git, sheet) = (Git::at(tree), Sheet::read(project, &task.id)?);
     // With no review, what an agent has left uncommitted in a tree that is not the worker's stays there.
-    let commit = match reviewer.is_none() && sheet.run.is_none() {
-        true => git.commit_at("HEAD")?,
-        false => Some(commit_of(task, changes, &sheet)?),
+    let left = if reviewer.is_none() && sheet.run.is_none() { changes.own_uncommitted() } else { Vec::new() };
+    let commit = match left.is_empty() {
+        true => Some(commit_of(task, changes, &sheet)?),
+        false => git.commit_at("HEAD")?.filter(|_| changes.has_commits),
     };
     let Some(commit) = commit.filter(|commit| Some(commit) != head.as_ref()) else { return Ok(false) };
     let (branch, repository) =
@@ -66,6 +67,10 @@ fn hand_in(task: &Task, changes: &Changes, reviewer: Option<&str>, settings: &Pr
         sheet.authors.insert(task.mail.owner.name.clone());
         (sheet.branch, sheet.commit, sheet.worktree, sheet.is_merged) =
             (branch, Some(commit.clone()), Some(tree.clone()), is_merged);
+        if settings.merge == Merging::Auto && !is_merged && !left.is_empty() {
+            let reason = format!("not all of its work is committed: {}", text::list(left.iter().take(8)));
+            sheet.obstacle = Some(Obstacle { kind: ObstacleKind::Partial, reason });
+        }
     })?;
     let is_approved = sheet
         .rounds
@@ -118,16 +123,14 @@ pub fn finish(
         && !report.failed
         && (reviewer.is_some() || settings.as_ref().map_or(true, |it| it.verifies_work()));
     let mut changes =
-        is_under_way.then(|| whereabouts::changes_of(&tasks, &task, is_verified, env)).transpose()?.flatten();
+        is_under_way.then(|| whereabouts::changes_of(&tasks, &task, is_verified, env, warnings)).transpose()?.flatten();
     if let Some(changes) = changes.as_ref().filter(|_| task.is_work() && !report.failed) {
         whereabouts::require_one_tree(&tasks, &task, changes, env)?;
         let is_by_hand = task.lease.as_ref().is_some_and(|lease| !lease.is_workers);
         if let Ok(settings) = &settings
             && is_by_hand
-            && changes.files.is_empty()
-            && report.files_touched != Some(0)
         {
-            whereabouts::require_none_left(&task, &changes.baseline, settings)?;
+            whereabouts::require_none_left(&task, changes, report.files_touched, settings)?;
         }
     }
     let is_proven = !is_under_way

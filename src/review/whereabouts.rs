@@ -15,11 +15,17 @@ use crate::{
         changes::{self, Changes},
         commits,
     },
-    text::shell_word,
+    text::{self, shell_word},
 };
 
 /// The task's changes: those of its own tree, or of a worktree that its agent has moved to since it took the task.
-pub fn changes_of(tasks: &Tasks, task: &Task, is_verified: bool, env: &Env) -> Result<Option<Changes>> {
+pub fn changes_of(
+    tasks: &Tasks,
+    task: &Task,
+    is_verified: bool,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Changes>> {
     let (own, project) = (changes::since_take(tasks, task)?, &tasks.agent.project);
     let is_new = |tree: &PathBuf| match &own {
         Some(own) => own.baseline.tree != *tree && tree.join(".git").is_file(),
@@ -28,22 +34,25 @@ pub fn changes_of(tasks: &Tasks, task: &Task, is_verified: bool, env: &Env) -> R
     let Some(tree) = changes::working_tree(&tasks.agent, env).filter(is_new) else { return Ok(own) };
     let has_stayed = |own: &Changes| {
         let is_linked = own.baseline.tree.join(".git").is_file();
-        Ok((is_linked && !own.files.is_empty()) || Sheet::read(project, &task.id)?.run.is_some())
+        let has_work = !own.in_tree().is_empty() && (is_linked || !commits::was_used_since(&tree, own.baseline.at_utc));
+        Ok(has_work || Sheet::read(project, &task.id)?.run.is_some())
     };
     if own.as_ref().map_or(Result::<_>::Ok(false), has_stayed)? {
         return Ok(own);
     }
     let head = Repository::of(project, &ProjectSettings::of(project)?)?.base_commit().ok();
-    let mut moved = changes::since(tasks, task, Baseline::at(tree, head))?;
-    let Some(own) = own.filter(|own| !own.files.is_empty()) else { return Ok(Some(moved)) };
-    if moved.files.iter().all(|name| name.starts_with('/')) {
-        return Ok(Some(own));
+    let moved = changes::since(tasks, task, Baseline::at(tree, head))?;
+    match own.filter(|own| !own.in_tree().is_empty()) {
+        Some(own) if moved.in_tree().is_empty() => return Ok(Some(own)),
+        // They may be a person's, or another task's.
+        Some(own) => {
+            let left: Vec<_> = own.in_tree().into_iter().filter(|name| !moved.files.contains(name)).take(8).collect();
+            warnings.extend((!left.is_empty()).then(|| {
+                format!("what has changed in {} is not handed in: {}", own.baseline.tree.display(), text::list(left))
+            }));
+        }
+        None => {}
     }
-    // What has changed in the checkout that it left still counts.
-    let left = own.files.iter().filter(|name| !name.starts_with('/') && !moved.files.contains(name));
-    moved.files.extend(left.map(|name| own.baseline.tree.join(name).display().to_string()).collect::<Vec<_>>());
-    moved.files.sort();
-    moved.files.dedup();
     Ok(Some(moved))
 }
 
@@ -58,9 +67,7 @@ pub fn require_one_tree(tasks: &Tasks, task: &Task, handed_in: &Changes, env: &E
     };
     let here = changes::since(tasks, task, beside)?;
     let head = Git::at(&here.baseline.tree).commit_at("HEAD")?.unwrap_or_default();
-    if here.files.iter().all(|name| name.starts_with('/'))
-        || (here.own_uncommitted().is_empty() && Git::at(tree).is_ancestor(&head, "HEAD")?)
-    {
+    if here.in_tree().is_empty() || (here.own_uncommitted().is_empty() && Git::at(tree).is_ancestor(&head, "HEAD")?) {
         return Ok(());
     }
     let there = shell_word(&tree.to_string_lossy()).to_string();
@@ -69,13 +76,17 @@ pub fn require_one_tree(tasks: &Tasks, task: &Task, handed_in: &Changes, env: &E
         .refused())
 }
 
-/// Refuses a task that only seems to have changed nothing, since its commits are on another branch.
-pub fn require_none_left(task: &Task, baseline: &Baseline, settings: &ProjectSettings) -> Result<()> {
+/// Refuses a task that has no commits here, if they seem to be on another branch. `said` is its agent's count of files.
+pub fn require_none_left(task: &Task, changes: &Changes, said: Option<u64>, settings: &ProjectSettings) -> Result<()> {
+    let is_elsewhere = changes.in_tree().is_empty() && (said.is_some() || !changes.files.is_empty());
+    if changes.has_commits || said == Some(0) || !(is_elsewhere || commits::has_made_any(&changes.baseline)) {
+        return Ok(());
+    }
     let base = Repository::of(&task.mail.owner.project, settings).map_or("HEAD".into(), |it| it.base_ref());
-    match commits::left_on_branch(baseline, &[&base, &format!("--glob={KEPT}*")])? {
+    match commits::left_on_branch(&changes.baseline, &[&base, &format!("--glob={KEPT}*")])? {
         None => Ok(()),
-        Some(branch) => Err(fail!("nothing has changed here, but since the take commits were made on {branch}")
-            .hint("switch to that branch and run this again; if they are not this task's, add --files-touched 0")
+        Some(branch) => Err(fail!("it has no commit here, but since the take commits were made on {branch}")
+            .hint("run this where that branch is checked out; if they are not this task's, pass --files-touched 0")
             .refused()),
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     git::{Git, Worktree},
     lease::{Baseline, Lease},
     mailbox::{Folder, Select},
-    plan::sheet::Sheet,
+    plan::sheet::{Begun, Sheet},
     setup::project::ProjectSettings,
     store::{self, Stamp},
     time::Time,
@@ -96,11 +96,18 @@ pub struct Changes {
     pub baseline: Baseline,
     /// Sorted, and from the tree's root.
     pub files: Vec<String>,
+    /// Some of them are in commits.
+    pub has_commits: bool,
     /// Whoever changed them.
     pub uncommitted: Uncommitted,
 }
 
 impl Changes {
+    /// Those of its files that are in its tree. The others are what the hook saw elsewhere.
+    pub fn in_tree(&self) -> Vec<&String> {
+        self.files.iter().filter(|name| !name.starts_with('/')).collect()
+    }
+
     pub fn own_uncommitted(&self) -> Vec<String> {
         self.uncommitted.files.iter().filter(|name| self.files.binary_search(name).is_ok()).cloned().collect()
     }
@@ -114,26 +121,41 @@ pub fn baseline(tree: PathBuf, now: Time) -> Result<Baseline> {
 
 /// Gives the lease of a take by hand its baseline: that of the work so far, or else the taker's tree as it is.
 pub fn begin(task: &Task, lease: &mut Lease, own: Option<PathBuf>, now: Time) -> Result<()> {
-    if lease.baseline.is_none() {
-        let Sheet { run, begun, .. } = Sheet::read(&task.mail.owner.project, &task.id)?;
-        let begun = begun.filter(|begun| Some(&begun.tree) == own.as_ref());
-        lease.baseline = run.and_then(|run| run.baseline).or(begun);
-    }
-    let earlier = lease.baseline.take().filter(|earlier| earlier.tree.is_dir());
+    let Sheet { run, begun, .. } = Sheet::read(&task.mail.owner.project, &task.id)?;
+    let earlier = lease.baseline.take().or(run.and_then(|run| run.baseline)).filter(|earlier| earlier.tree.is_dir());
     let own = own.filter(|own| earlier.as_ref().is_none_or(|earlier| earlier.tree != *own));
-    let own = own.map(|tree| baseline(tree, now)).transpose()?;
-    (lease.baseline, lease.beside) = if earlier.is_some() { (earlier, own) } else { (own, None) };
+    let before = task.lease.as_ref().and_then(|lease| lease.beside.clone()).filter(|it| Some(&it.tree) == own.as_ref());
+    let own = before.map(Ok).or_else(|| own.map(|tree| baseline(tree, now))).transpose()?;
+    (lease.baseline, lease.beside) = match earlier {
+        Some(earlier) => (Some(earlier), own),
+        None => (own.map(|own| with_begun(own, begun)), None),
+    };
     Ok(())
+}
+
+/// What the task had changed in this tree stays its own, and what others have changed since does not become so.
+fn with_begun(mut now: Baseline, begun: Option<Begun>) -> Baseline {
+    let Some(Begun { baseline, files, tip }) = begun.filter(|begun| begun.baseline.tree == now.tree) else {
+        return now;
+    };
+    now.uncommitted.retain(|name, _| !files.contains(name));
+    match tip {
+        Some(tip) if Git::at(&now.tree).is_ancestor(&tip, "HEAD").unwrap_or(false) => {
+            Baseline { uncommitted: now.uncommitted, ..baseline }
+        }
+        Some(_) => Baseline { at_utc: baseline.at_utc, ..now },
+        None => now,
+    }
 }
 
 /// Before a lease is given up, so that the next taker in this tree does not find the task's changes already made.
 pub fn keep_baseline(tasks: &Tasks, task: &Task) -> Result<()> {
-    let Some(lease) = task.lease.as_ref().filter(|lease| !lease.is_workers && lease.baseline.is_some()) else {
-        return Ok(());
-    };
-    let has_changed = since_take(tasks, task).map_or(true, |changes| changes.is_some_and(|it| !it.files.is_empty()));
-    Sheet::change(&tasks.agent.project, &task.id, |sheet| sheet.begun = lease.baseline.clone().filter(|_| has_changed))
-        .map(drop)
+    let is_by_hand = task.lease.as_ref().is_some_and(|lease| !lease.is_workers);
+    // A task can be handed back though its repository is broken.
+    let Some(Ok(Some(changes))) = is_by_hand.then(|| since_take(tasks, task)) else { return Ok(()) };
+    let tip = Git::at(&changes.baseline.tree).commit_at("HEAD")?.filter(|_| changes.has_commits);
+    let begun = Some(Begun { baseline: changes.baseline, files: changes.files, tip }).filter(|it| !it.files.is_empty());
+    Sheet::change(&tasks.agent.project, &task.id, |sheet| sheet.begun = begun).map(drop)
 }
 
 /// What the project's other agents have claimed, or are known to have changed since the take.
@@ -176,7 +198,7 @@ pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> 
         committed = commits::files(&baseline, base.as_ref().map(|base| &*base.name), is_workers)?;
     }
     let mut names: BTreeSet<_> =
-        committed.into_iter().chain(uncommitted.all().chain(baseline.uncommitted.keys()).cloned()).collect();
+        committed.iter().chain(uncommitted.all()).chain(baseline.uncommitted.keys()).cloned().collect();
     names.retain(|name| baseline.uncommitted.get(name).is_none_or(|before| *before != fingerprint(&tree.join(name))));
     let is_shared = Worktree::at(tree).is_some_and(|tree| tree.git_dir == tree.common_dir);
     if is_shared && names.iter().any(|name| !own.contains(&tree.join(name))) {
@@ -185,7 +207,8 @@ pub fn since(tasks: &Tasks, task: &Task, baseline: Baseline) -> Result<Changes> 
     }
     // What the hook saw in another tree is still the task's.
     names.extend(own.iter().filter(|path| !path.starts_with(tree)).map(|path| path.display().to_string()));
-    Ok(Changes { files: names.into_iter().collect(), uncommitted, baseline })
+    let has_commits = committed.iter().any(|name| names.contains(name));
+    Ok(Changes { files: names.into_iter().collect(), has_commits, uncommitted, baseline })
 }
 
 /// The flag that a change to this file needs.

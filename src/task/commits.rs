@@ -6,7 +6,7 @@ use crate::{
     error::Result,
     git::{Git, Worktree},
     lease::Baseline,
-    store,
+    store::{self, Stamp},
     time::Time,
 };
 
@@ -78,13 +78,24 @@ pub fn files(baseline: &Baseline, base: Option<&str>, is_workers: bool) -> Resul
     Ok(files)
 }
 
-/// A branch with commits that were made in this tree since the baseline, and that neither `HEAD` nor `known` has.
+pub fn has_made_any(baseline: &Baseline) -> bool {
+    moves(baseline).iter().any(Option::is_some)
+}
+
+/// Whether a tree's `HEAD` has moved, or the tree was made, since this time.
+pub fn was_used_since(tree: &Path, time: Time) -> bool {
+    log_file(tree).and_then(|log| Stamp::of(&log)).is_none_or(|stamp| stamp.modified() >= time)
+}
+
+/// A branch, not the worker's, with commits since the baseline that neither `HEAD` nor `known` has.
 pub fn left_on_branch(baseline: &Baseline, known: &[&str]) -> Result<Option<String>> {
-    let (git, made) = (Git::at(&baseline.tree), moves(baseline).into_iter().flatten().collect::<Vec<_>>());
-    if made.is_empty() {
-        return Ok(None);
+    let (git, since) = (Git::at(&baseline.tree), format!("--max-age={}", baseline.at_utc.seconds_since(Time::EPOCH)));
+    let newest =
+        ["rev-list", "--ignore-missing", "--max-count=1", &since, "--exclude=oacp/*", "--branches", "--not", "HEAD"];
+    match &*git.run([&newest[..], known].concat())? {
+        "" => Ok(None),
+        commit => git
+            .run(["for-each-ref", "--count=1", "--format=%(refname:short)", "--contains", commit, "refs/heads"])
+            .map(Some),
     }
-    let unknown = git.run([&["rev-list", "--ignore-missing", "--branches", "--not", "HEAD"], known].concat())?;
-    let Some(commit) = unknown.lines().find(|commit| made.iter().any(|own| own == commit)) else { return Ok(None) };
-    git.run(["for-each-ref", "--count=1", "--format=%(refname:short)", "--contains", commit, "refs/heads"]).map(Some)
 }

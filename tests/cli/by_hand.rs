@@ -28,6 +28,31 @@ fn commits_that_were_left_on_another_branch_are_not_taken_for_no_change() {
 }
 
 #[test]
+fn commits_are_missed_neither_in_another_worktree_nor_after_a_rebase_nor_beside_a_stray_file() {
+    for work in [
+        format!("git worktree add -qb feat ../side && (cd ../side && touch a && {COMMIT})"),
+        format!("git switch -qc feat && touch a && {COMMIT} && git rebase -qf --signoff main && git switch -q main"),
+        format!("git switch -qc feat && touch a && {COMMIT} && git switch -q main && touch stray"),
+    ] {
+        let f = Fleet::with(&[("reviewer", "rev")]);
+        let id = f.add("Fix --to al");
+        f.ok(&format!("oacp take --agent al && {work}"));
+        f.run(&format!("oacp done {id} --agent al --files-touched 1")).exits(3).says("commits were made on feat");
+    }
+}
+
+#[test]
+fn a_released_task_keeps_its_own_changes_and_gains_nobody_elses() {
+    for (own, others) in [("true", "touch b && git add b && git commit -qm B && touch c"), (COMMIT, "touch c")] {
+        let f = Fleet::with(&[]);
+        let id = f.add("Fix --to al");
+        f.ok(&format!("oacp take --agent al && touch a && {own} && oacp release {id} --agent al && {others}"));
+        f.ok(&format!("oacp take --agent al && oacp done {id} --agent al"));
+        assert_eq!(f.show(&id)["files"], json!(["a"]), "{own}");
+    }
+}
+
+#[test]
 fn commits_on_the_base_branch_count_though_they_are_pushed_or_branched_from() {
     for then in ["git update-ref refs/remotes/origin/main HEAD", "git switch -qc later"] {
         let f = Fleet::with(&[]);
@@ -62,8 +87,8 @@ fn a_persons_edit_in_the_checkout_does_not_hide_the_work_in_the_agents_worktree(
     let f = Fleet::with(&[("reviewer", "rev")]);
     let id = f.add("Fix --to al");
     f.ok("oacp take --agent al && git worktree add -qb side ../side && touch notes");
-    f.ok(&format!("cd ../side && touch a && {COMMIT} && oacp done {id} --agent al"));
-    assert_eq!(f.show(&id)["commit"], f.ok("git rev-parse side"));
+    f.run(&format!("cd ../side && touch a && {COMMIT} && oacp done {id} --agent al")).exits(0).says("handed in: notes");
+    assert_eq!((&f.show(&id)["commit"], &f.show(&id)["files"]), (&json!(f.ok("git rev-parse side")), &json!(["a"])));
 }
 
 #[test]
@@ -89,18 +114,24 @@ fn the_review_of_a_moved_task_covers_what_the_worker_wrote() {
 
 #[test]
 fn an_uncommitted_file_does_not_keep_a_branchs_work_from_its_dependant() {
-    let f = Fleet::with(&[("check", "true")]);
+    let f = Fleet::with(&[("merge", "auto")]);
     let id = f.add("Fix --to al");
     let next = f.add(&format!("Next --to bo --after {id}"));
     f.ok(&format!("git switch -qc mine && oacp take --agent al && touch a && {COMMIT} && touch loose"));
     f.run(&format!("oacp done {id} --agent al && git switch -q main")).exits(0).says("runs lack it: loose");
     f.work("test -e a && test ! -e loose");
-    assert_eq!(f.state(&next), "done");
+    assert_eq!((f.state(&next), f.show(&id)["merged"].clone()), ("done".into(), json!(false)));
+    f.ok(f.json("oacp pending --json")["items"][0]["next"].as_str().unwrap());
+    assert_eq!(f.show(&id)["merged"], true);
 }
 
 #[test]
 fn work_that_is_all_uncommitted_is_said_to_be_left_out_of_automatic_merges() {
     let f = Fleet::with(&[("merge", "auto")]);
     let id = f.add("Fix --to al");
-    f.run(&format!("oacp take --agent al && touch a && oacp done {id} --agent al")).exits(0).says("is not merged");
+    f.ok(&format!("git switch -qc other && touch b && GIT_COMMITTER_DATE=2020-01-01T00:00:00Z sh -c '{COMMIT}' && git switch -q main"));
+    f.run(&format!("oacp take --agent al && git switch -q other && touch a && oacp done {id} --agent al"))
+        .exits(0)
+        .says("is not merged");
+    assert_eq!(f.show(&id)["commit"], json!(null));
 }

@@ -76,7 +76,7 @@ impl Item {
                 "review_for_a_person",
                 "review",
                 "review approve",
-                Some("`oacp review diff` shows the work, and `oacp review changes` sends it back".into()),
+                Some("`oacp read` has the command that shows the work, and `oacp review changes` sends it back".into()),
             ),
             _ if task.state == State::Admitted => ("task_for_a_person", "task", "take", None),
             _ => (

@@ -89,6 +89,9 @@ pub fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) -> Result
                 (Kind::Merge, "task retry", "a retry sends it back to its author, and `oacp task cancel` gives it up")
             }
             ObstacleKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
+            ObstacleKind::Partial => {
+                (Kind::Merge, "merge", "that merges what is committed; `oacp task cancel` gives it up")
+            }
             ObstacleKind::Error => (Kind::Merge, "merge", "see to that first, or give it up with `oacp task cancel`"),
         };
         let waiting =
