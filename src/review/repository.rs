@@ -93,9 +93,12 @@ impl Repository {
     pub fn remove_tree(&self, path: &Path) -> Result<()> {
         store::remove_folder(path)?;
         let _lock = self.lock()?;
-        // Git fails if it does not know the path, which is as good.
-        let _ = self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()]);
-        Ok(())
+        let Err(error) = self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()]) else {
+            return Ok(());
+        };
+        // Git also fails if it does not know the path, which is as good.
+        let entry = format!("worktree {}", store::resolve(path).display());
+        if self.git.list(["worktree", "list", "--porcelain", "-z"])?.contains(&entry) { Err(error) } else { Ok(()) }
     }
 
     /// Joins two commits in no working tree. Returns the commit, and the files in which it has conflict markers.
