@@ -51,10 +51,15 @@ impl Repository {
         Lock::file(&self.project.tasks_dir().join("worktrees.lock"))
     }
 
+    /// The lines of that list. The caller holds the lock.
+    fn listed_trees(&self) -> Result<Vec<String>> {
+        self.git.list(["worktree", "list", "--porcelain", "-z"])
+    }
+
     /// The working trees that have the base branch checked out, or are rebasing it and will set it when they end.
     pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
         let (_lock, wanted) = (self.lock()?, format!("branch {}", self.base_ref()));
-        let listed = self.git.list(["worktree", "list", "--porcelain", "-z"])?;
+        let listed = self.listed_trees()?;
         let checkout = |lines: &[String]| {
             let tree = PathBuf::from(lines.first()?.strip_prefix("worktree ")?);
             let has_it = lines.contains(&wanted) || Worktree::at(&tree)?.is_rebasing(&self.base_ref());
@@ -93,12 +98,10 @@ impl Repository {
     pub fn remove_tree(&self, path: &Path) -> Result<()> {
         store::remove_folder(path)?;
         let _lock = self.lock()?;
-        let Err(error) = self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()]) else {
-            return Ok(());
-        };
-        // Git also fails if it does not know the path, which is as good.
-        let entry = format!("worktree {}", store::resolve(path).display());
-        if self.git.list(["worktree", "list", "--porcelain", "-z"])?.contains(&entry) { Err(error) } else { Ok(()) }
+        if self.listed_trees()?.contains(&format!("worktree {}", store::resolve(path).display())) {
+            self.git.run(["worktree", "remove", "--force", "--force", &path.to_string_lossy()])?;
+        }
+        Ok(())
     }
 
     /// Joins two commits in no working tree. Returns the commit, and the files in which it has conflict markers.
