@@ -16,6 +16,24 @@ fn a_task_whose_sheet_is_gone_goes_on_with_the_work_in_its_tree_and_on_its_branc
     }
 }
 
+/// With `$ROOT/bin` first on the PATH, each call of git runs `first` before it.
+fn wrap_git(f: &Fleet, first: &str) {
+    f.write(f.repo("../bin/git"), format!("#!/bin/sh\nPATH=${{PATH#*:}}; {first}; exec git \"$@\"\n"));
+    f.ok("chmod +x ../bin/git");
+}
+
+#[test]
+fn a_worktree_that_git_fails_to_forget_is_removed_later() {
+    let f = Fleet::with(&[("reviewer", "bo"), ("merge", "auto")]);
+    let id = f.add("Fix --to al");
+    wrap_git(&f, r#"case "$*" in *"worktree remove"*) exit 128; esac"#);
+    let run = format!("if test $OACP_TASK = {id}; then touch fixed; else oacp review approve $OACP_TASK; fi");
+    f.run(&format!("PATH=$ROOT/bin:$PATH oacp work --agent al,bo --until-idle --exec '{run}'"));
+    assert_ne!(f.ok("git worktree list | grep -c ."), "1");
+    f.work(&run);
+    assert_eq!(f.ok("ls fixed; git worktree list | grep -c .; git branch | grep -c ."), "fixed\n1\n1");
+}
+
 #[test]
 fn tidying_keeps_a_cancelled_tasks_work_whenever_that_is_committed_and_whichever_git_call_fails() {
     let f = Fleet::with(&[]);
@@ -23,10 +41,11 @@ fn tidying_keeps_a_cancelled_tasks_work_whenever_that_is_committed_and_whichever
     f.work("echo 'NEEDS A PERSON: Why?'");
     let (tree, branch) = (f.show(&id)["worktree"].clone(), f.show(&id)["branch"].clone());
     f.ok(&format!("touch {tree}/half; oacp task cancel {id}"));
-    let git = r#"PATH=${PATH#*:}; echo "$*" >> $ROOT/calls; [ $(grep -c . $ROOT/calls) = $NTH ] && eval "$FAULT"; exec git "$@""#;
-    f.write(f.repo("../bin/git"), format!("#!/bin/sh\n{git}\n"));
+    wrap_git(&f, r#"echo "$*" >> $ROOT/calls; [ $(grep -c . $ROOT/calls) = $NTH ] && eval "$FAULT""#);
     let tidy = |nth: usize, fault: &str| {
-        f.ok(&format!("chmod +x ../bin/git; rm -f ../calls; NTH={nth} FAULT='{fault}' PATH=$ROOT/bin:$PATH oacp merge --all >&2; grep -c . ../calls"))
+        f.ok(&format!(
+            "rm -f ../calls; NTH={nth} FAULT='{fault}' PATH=$ROOT/bin:$PATH oacp merge --all >&2; grep -c . ../calls"
+        ))
     };
     let commit = format!("git -C {tree} add half && git -C {tree} commit -qm Half");
     for nth in 1..=tidy(0, "").parse().unwrap() {

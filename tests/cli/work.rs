@@ -138,19 +138,6 @@ fn cancel_halt_and_ctrl_c_end_a_run_with_its_children_and_keep_its_work() {
 }
 
 #[test]
-fn a_worktree_that_git_fails_to_forget_is_removed_later() {
-    let f = Fleet::with(&[("reviewer", "bo"), ("merge", "auto")]);
-    let id = f.add("Fix --to al");
-    let git = r#"PATH=${PATH#*:}; case "$*" in *"worktree remove"*) exit 128; esac; exec git "$@""#;
-    f.write(f.repo("../bin/git"), format!("#!/bin/sh\n{git}\n"));
-    let run = format!("if test $OACP_TASK = {id}; then touch fixed; else oacp review approve $OACP_TASK; fi");
-    f.run(&format!("chmod +x ../bin/git; PATH=$ROOT/bin:$PATH oacp work --agent al,bo --until-idle --exec '{run}'"));
-    assert_ne!(f.ok("git worktree list | grep -c ."), "1");
-    f.work(&run);
-    assert_eq!(f.ok("ls fixed; git worktree list | grep -c .; git branch | grep -c ."), "fixed\n1\n1");
-}
-
-#[test]
 fn a_second_worker_waits_and_takes_over_from_one_that_is_killed() {
     let f = Fleet::with(&[]);
     let id = f.add("Fix --to al");
