@@ -2,6 +2,7 @@
 
 mod commands;
 mod hit;
+mod order_table;
 mod orders;
 mod prose;
 mod reader;
