@@ -48,7 +48,7 @@ macro_rules! any {
 }
 /// Where a noun phrase ends, so that its last word is the thing meant: "the password since", not "the password field".
 macro_rules! end {
-    () => { r"(?:\s*$|\s+(?:and|or|to|for|from|in|on|at|of|with|by|so|as|since|because|before|after|once|when|while|if|that|which|we|i|it|you|now|today|tonight|too|please|instead|first|right|entirely|completely|altogether|everywhere|across|up|out|over|under|left|created|older|used))" };
+    () => { r"(?:\s*$|\s+(?:and|or|to|for|from|in|on|at|of|with|by|so|as|since|because|before|after|once|when|while|if|that|which|we|i|it|you|now|today|tonight|too|please|instead|first|right|entirely|completely|altogether|everywhere|across|up|out|over|under|left|created|older|used|yourself|again|asap|immediately|via|using|through|into|onto|without|until|than))" };
 }
 /// An object that only points back.
 macro_rules! it {
@@ -56,14 +56,14 @@ macro_rules! it {
 }
 /// What runs somewhere else.
 macro_rules! hosted {
-    () => { concat!(r"prod|production|preprod|staging|uat|canary|live\s+(?:\w+\s+)?(?:sites?|systems?|traffic|accounts?|env\w*|servers?|services?|apps?|api|db|database|data|store|config\w*|ones?)",
+    () => { concat!(r"prod|production|preprod|staging|uat|canary|live\s+(?:\w+\s+)?(?:sites?|systems?|traffic|accounts?|env\w*|servers?|services?|apps?|api|db|database|data|store|tables?|buckets?|instances?|hosts?|config\w*|ones?)",
         r"|(?:us|eu|ap|sa|ca)-[a-z]+-?\d|\w+\s+regions?\s*$|clusters?|replicas|node\s+(?:pool|group)s?|pods|dynos?|droplets?|vms?|vpc|load\s+balancers?|auto-?scal\w+|dns|cname|cdn|waf",
         r"|aws|gcp|azure|route\s?53|ec2|rds|aurora|ecs|eks|gke|aks|fargate|elasticache|cloud\s?(?:run|sql|front|flare|formation)|app\s+(?:engine|service)|fastly|akamai|digital\s?ocean|hetzner",
         r"|heroku|vercel|netlify|fly\.io|k8s|kubernetes|argo\s?cd|helm\s+(?:release|revision)|launchdarkly|maintenance\s+mode") };
 }
 /// Where data is kept.
 macro_rules! stored {
-    () => { concat!(r"(?:databases?|dbs?|buckets?|backups?|dumps|volumes?|disks?|indices|partitions|keyspaces?|datasets?|warehouse|recordings|(?:\w+_\w+|legacy|old|whole|entire|audit|temp\w*|archive|log)`?\s+(?:tables?|collections?|schemas?)",
+    () => { concat!(r"(?:databases?|dbs?|buckets?|backups?|dumps?|volumes?|disks?|indices|partitions|keyspaces?|datasets?|warehouse|recordings|(?:\w+_\w+|its|their|legacy|old|whole|entire|audit|temp\w*|archive|log)`?\s+(?:tables?|collections?|schemas?)",
         r"|(?:dead-letter|sqs|rabbitmq|sidekiq|celery|job|kafka)\s+(?:\S+\s+)?(?:queues?|topics?)|(?:ebs|rds|disk|db|volume|zfs|vm)\s+snapshots?)", end!(),
         r"|s3|gcs|glacier|blob\s+(?:storage|container)|dynamo\w*|bigquery|snowflake|redshift|clickhouse|elasticsearch|opensearch|firestore|mongo\w*|postgres\w*|mysql|redis|kafka|dlq|nas|nfs|crm|shared\s+(?:drive|volume)|permanently|for\s+good") };
 }
@@ -74,7 +74,7 @@ macro_rules! venue {
     () => { r"publicly|public\s+(?:\S+\s+){0,2}(?:tracker|channel|page|forum|roadmap|site|thread)|discord|slack|twitter|x\s+account|on\s+x|mastodon|bluesky|facebook|instagram|youtube|linkedin|(?:sub)?reddit|r/\w+|hacker\s+news|hn|product\s+hunt|stack\s+overflow|dev\.to|(?:store|play|public|g2|trustpilot)\s+reviews?|forums?|discourse|blog|status\s?page|social\s+(?:media|accounts|channels)|socials|zendesk|intercom|mailchimp|github\s+discussions?|upstream" };
 }
 macro_rules! manifest {
-    () => { r"package\.json|cargo\.toml|pom(?:\.xml)?|build\.gradle\S*|version\s+catalog|pipfile|requirements\S*\.txt|composer\.json|podfile|gemfile|go\.mod|mix\.exs|pubspec\S*|package\.swift|csproj|lock\s?file|dev-?dependenc(?:y|ies)" };
+    () => { r"package\.json|cargo\.toml|pom(?:\.xml)?|build\.gradle\S*|version\s+catalog|pyproject\.toml|(?:gradle|maven)\s+dependenc(?:y|ies)|pipfile|requirements\S*\.txt|composer\.json|podfile|gemfile|go\.mod|mix\.exs|pubspec\S*|package\.swift|csproj|lock\s?file|dev-?dependenc(?:y|ies)" };
 }
 macro_rules! live {
     () => { r"(?:(?:the|our|all|both)\s+)?(?:\w+\s+)?(?:prod|production|staging|live|canary|customers|cluster|fleet|heroku|vercel|netlify|fly\.io|aws|gcp|azure|k8s|kubernetes)" };
@@ -83,7 +83,7 @@ macro_rules! registry {
     () => { r"(?:the\s+|our\s+)?(?:(?:test\s?)?pypi|npm(?:js)?|crates\.io|rubygems|nuget|maven\s+central|docker\s?hub|ghcr|ecr|gcr|(?:\w+\s+)?registry|(?:app|play|web)\s+store|testflight|marketplace|homebrew|s3|(?:\w+\s+)?bucket|cdn|artifactory|hugging\s?face)" };
 }
 macro_rules! secret {
-    () => { r"(?:(?:api|access|secret|private|signing|ssh|deploy|encryption|aws|stripe|gpg|license|master|service[-\s]account)[-\s_]+(?:keys?|tokens?)|credentials?|secrets?|passwords?|certificates?|certs?)" };
+    () => { r"(?:(?:api|access|secret|private|signing|ssh|deploy|encryption|aws|stripe|gpg|license|master|service[-\s]account)[-\s_]+(?:keys?|tokens?)|\w+_(?:secret|key|token|password)|credentials?|creds|secrets?|passwords?|certificates?|certs?)" };
 }
 
 macro_rules! library {
@@ -148,13 +148,17 @@ pub static PHRASES: [Order; 33] = [
 
 /// These know only a kind of verb and a kind of thing, with any words between.
 #[rustfmt::skip]
-pub static KINDS: [Order; 45] = [
+pub static KINDS: [Order; 58] = [
     order("deploy", FirmSideEffect, None, "deploy redeploy", r"^\s+(?:both|all|my|your|latest|whatever|what)\b"),
     order("deploy", FirmSideEffect, None, "kick trigger start do", any!(r"(?:deploy(?:ment)?|redeploy|rollout|rollback|release\s+(?:job|workflow|pipeline))", end!())),
-    vague("deploy", FirmSideEffect, None, "ship promote apply restart reboot bounce scale", it!(), any!(hosted!(), "|terraform|hotfix|servers?|release")),
+    vague("deploy", FirmSideEffect, None, "ship promote apply scale", it!(), any!(hosted!(), "|terraform|hotfix|servers?|release")),
     order("destroy data", Destructive, DESTROYS, "delete hard-delete remove drop purge wipe erase truncate destroy nuke flush clear empty prune blow shred trash tear decommission terminate expire", any!(stored!(), "|", hosted!())),
     order("destroy data", Destructive, DESTROYS, "get clean throw", concat!(r"^\s+(?:rid|out|up|away)\b.*", any!(stored!(), "|", hosted!()))),
     vague("destroy data", Destructive, DESTROYS, "delete hard-delete drop purge wipe erase truncate destroy nuke flush empty", concat!(it!(), "|", any!(r"(?:tables?|rows|records|accounts?|data|uploads|logs|index|queue|topic|collection|snapshots)", end!())), any!(stored!(), "|", hosted!(), "|gdpr|[gt]b")),
+    order("change a live system", FirmSideEffect, None, "restart reboot bounce", it!()),
+    order("change a live system", FirmSideEffect, None, "ssh", r"^\s+(?:in|into|onto|to|over)\b"),
+    order("destroy data", Destructive, DESTROYS, "wipe purge nuke blow destroy hard-delete", any!(r"(?:schemas?|tables?|collections?|data|records|rows|accounts?|tenants?|uploads|attachments|files|logs|queues?|topics?|index|snapshots|workspaces?)", end!())),
+    vague("destroy data", Destructive, DESTROYS, "get remove clear prune", r"^\s+(?:rid\s+of\s+|out\s+)?(?:the\s+rest|the\s+others|them|everything|anything|all)\b", any!(stored!(), "|", hosted!())),
     order("destroy data", Destructive, DESTROYS, "run execute issue", any!(r"flush(?:all|db)|truncate|drop\s+(?:table|database|schema)|delete\s+from|db:(?:drop|reset)|migrate:fresh")),
     order("change a live system", FirmSideEffect, None,
         "restart reload reboot bounce cycle recycle scale resize roll rollback revert promote cut switch flip toggle turn enable disable point repoint drain cordon failover fail provision spin stand bring shut stop start kill apply run execute kick trigger ship push put send move migrate bump raise lower increase decrease reduce double halve ramp invalidate redirect shift route swap attach detach upgrade patch hotfix restore take launch release sync",
@@ -187,17 +191,26 @@ pub static KINDS: [Order; 45] = [
     order("change dependencies", FirmSideEffect, DEPENDS, "change edit update", concat!(r"^\s+`?(?:", manifest!(), r")`?\s+to\s.*\d")),
     order("change dependencies", FirmSideEffect, DEPENDS, "run do", any!(r"(?:p?npm|yarn|bun|bundle|cargo|poetry|composer|uv|pod|go)\s+(?:audit\s+fix|update|upgrade|add|remove|get)")),
     order("merge", FirmSideEffect, Some(Flag::Merges), "run use", any!(r"(?:pr|mr)\s+merge")),
+    order("merge", FirmSideEffect, Some(Flag::Merges), "hit click press", r"^\s+(?:the\s+)?(?:squash\S*\s+(?:and\s+)?)?merge\b"),
+    order("merge", FirmSideEffect, Some(Flag::Merges), "accept complete", any!(r"prs?|mrs?|(?:pull|merge)\s+requests?")),
+    order("change dependencies", FirmSideEffect, DEPENDS, "npm pnpm yarn bun bundle cargo poetry composer uv pip", r"^\s+(?:add|remove|uninstall|update|upgrade)\b"),
+    order("change dependencies", FirmSideEffect, DEPENDS, "replace swap", r"^\s+(?:out\s+)?\S+\s+(?:with|for)\s.*\b(?:package|library|crate|gem|dependenc(?:y|ies))\b"),
+    order("rewrite history", Destructive, DESTROYS, "edit filter add change fix set take strip remove delete drop correct split squash reword rewrite amend", any!(r"(?:all|every|past|pushed|published|earlier)\s+(?:\S+\s+){0,2}commits|interactive\s+rebase|rebase\s+-i")),
+    vague("rewrite history", Destructive, DESTROYS, "edit rewrite clean scrub fix redo", any!(r"(?:the|our|its)\s+history", end!()), any!(r"commits?|git|repo\w*|branch|messages|authors?")),
+    order("rewrite history", Destructive, DESTROYS, "rewind reset hard-reset replace overwrite move", any!(r"origin/\w+\s+(?:back\s+)?to|on\s+the\s+remote|the\s+remote\s+(?:branch|copy|one)")),
+    order("change secrets or access", FirmSideEffect, SECRETS, "invite add bind assign", any!(r"(?:read|write|push|admin|maintain\w*|owner)\s+(?:access|rights|permissions?)|to\s+the\s+\S+\s+role|cluster-admin")),
+    vague("change secrets or access", FirmSideEffect, SECRETS, "mint generate create issue roll", concat!(it!(), r"|^\s+a\s+replacement\b"), any!(secret!(), "|keys?|tokens?")),
     vague("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke regenerate reissue renew roll cycle invalidate replace reset deactivate change set", it!(), any!(secret!(), r"|leak\w*\s.*(?:key|token)|(?:key|token)s?\s.*(?:leak\w*|exposed|expir\w+|compromised|pasted|committed)")),
     order("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke reissue renew cycle change reset replace swap update deactivate disable delete expire", any!(r"(?:", secret!(), r"|passphrase|key\s?pair|pat|access|service\s+account|(?:his|her|their)\s+(?:\S+\s+){0,3}(?:accounts?|logins?|keys?|seat))", end!())),
     vague("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke reissue", it!(), any!("keys?|tokens?|pat|access|logins?")),
     order("change secrets or access", FirmSideEffect, SECRETS, "generate create issue mint cut provision", concat!(r"^\s+(?:\S+\s+){0,2}(?:new|fresh|replacement|read-only)\s+(?:\S+\s+){0,3}(?:", secret!(), r"|tokens?|key\s?pair|pat)", end!(), r"\b")),
     order("change secrets or access", FirmSideEffect, SECRETS, "grant give make promote", any!(r"(?:access|admin|owner|maintainer|role|rights|permissions?|privileges|sudo|superuser)", end!())),
-    order("change secrets or access", FirmSideEffect, SECRETS, "add remove put store save take invite kick attach open allow whitelist allowlist offboard set update",
+    order("change secrets or access", FirmSideEffect, SECRETS, "add remove put store save take invite kick attach open allow whitelist allowlist offboard set update disable suspend deactivate swap",
         any!(r"authorized_keys|sudoers|bastion|vault|1password|okta|iam|vpn|(?:secrets?|key)\s+(?:manager|store|vault)|parameter\s+store|(?:actions|ci|repo\w*|github|kubernetes|k8s)\s+secrets?|(?:github|gitlab|admins?|owners|ldap|security)\s+(?:org\w*|team|group)|as\s+an?\s+(?:collaborator|owner|admin|maintainer)|ip\s+(?:allow|white)list")),
     order("contact people", FirmSideEffect, None, "email e-mail tweet dm", r"^\s+(?:the|all|every|each|our|them|him|her|it|those|their|a|an|out|about|that)\b"),
     order("contact people", FirmSideEffect, None, "email e-mail mail text sms notify message dm ping contact tell inform alert warn remind reply respond answer send forward blast apologize apologise invite announce", any!(audience!())),
     order("contact people", FirmSideEffect, None, "let write reach follow get drop shoot give", concat!(r"^\s+(?:to|back|out|up|in\s+touch|an?\s+(?:\w+\s+)?(?:message|note|line|email)\s+to)\b.*", any!(audience!()), "|", any!(audience!()), r".*\b(?:know|heads-up|an?\s+(?:\w+\s+)?(?:note|line|email))\b")),
-    vague("contact people", FirmSideEffect, None, "send reply respond tell let write get", concat!(it!(), r"|^\s+(?:to\s+|back\s+to\s+)?(?:them|him|her)\b|^\s+(?:to|on|in)\s+(?:the|their|that)\s+(?:\S+\s+)?(?:ticket|thread|email|review|issue)"), any!(audience!(), r"|newsletter|campaign|announcement|zendesk|intercom|support\s+ticket")),
+    vague("contact people", FirmSideEffect, None, "send reply respond tell let write get", concat!(it!(), r"|^\s+(?:to\s+|back\s+to\s+)?(?:(?:each|all|both)\s+of\s+)?(?:them|him|her)\b|^\s+(?:to|on|in)\s+(?:the|their|that)\s+(?:\S+\s+)?(?:ticket|thread|email|review|issue)"), any!(audience!(), r"|newsletter|campaign|announcement|zendesk|intercom|reviews|support\s+ticket")),
     order("contact people", FirmSideEffect, None, "send schedule fire launch", any!(r"(?:newsletter|campaign|announcement|apology|survey|press\s+release|blast|notice)", end!())),
     order("contact people", FirmSideEffect, None, "post cross-post announce share submit put file report comment reply respond answer let tell drop", any!(venue!())),
     vague("contact people", FirmSideEffect, None, "post announce share", concat!(it!(), r"|^\s+an?\s+(?:\S+\s+)?(?:answer|reply|response|update|comment|note|summary)\b"), any!(venue!(), r"|announcement|thread|tweet|article")),

@@ -18,7 +18,7 @@ use crate::{
 #[rustfmt::skip]
 static ASKS: Pattern = Pattern::plain(concat!(
     r"(?:^[\s>*_\#+-]*(?:\d+[.)]|\[.\])?|[,:\x01]|\s-|\b(?:and|then|please|pls|kindly|let'?\x02?s|you(?:\s+(?:should|must|can|may|need\s+to|have\s+to|to))?",
-    r"|after\s+(?:that|which)|(?:once|when)\s+(?:done|green|ready)|(?:we|i)\s+(?:need|have|want)\s+to|we\s+(?:should|must)|(?:sure|remember|forget|time|free|is|ok|okay)\s+to|so))",
+    r"|after\s+(?:that|which)|while\s+you\S*\s+(?:are\s+)?(?:(?:in\s+)?there|at\s+it)|finish\s+with|(?:once|when)\s+(?:done|green|ready)|(?:we|i)\s+(?:need|have|want)\s+to|we\s+(?:should|must)|(?:sure|remember|forget|time|free|is|ok|okay)\s+to|so))",
     r"[\s*_]*(?:(?:please|just|also|now|then|first|next|afterwards|\w{3,}ly|go)\s+)*$"
 ));
 /// Makes the verbs after it in the sentence someone else's, or something that code is to do.
@@ -46,7 +46,8 @@ static NAMES_CODE: Pattern = Pattern::plain(concat!(
     r"|\w+error|exception|section|docs\s+(?:on|about)|(?:unit|failing|integration)\s+tests?|output|drafts?|a\s+look)\b"
 ));
 /// Programs whose name may stand as the verb: "go ahead and cargo publish".
-const PROGRAMS: &str = "cargo npm pnpm yarn gem twine poetry docker helm kubectl terraform pulumi gh";
+const PROGRAMS: &str =
+    "cargo npm pnpm yarn gem twine poetry docker helm kubectl terraform pulumi cdk serverless fly gh";
 
 /// The sentence that `at` is in, up to `at`, and its clause from `end` on.
 fn around(text: &str, at: usize, end: usize) -> (&str, &str) {
@@ -98,6 +99,31 @@ fn command_in(rest: &str) -> bool {
         || words.split_first().is_some_and(|(program, args)| outward::of(program, args, &[]).is_some())
 }
 
+/// The order that the verb at `verb` gives, with `rest` as its clause.
+fn order_at(folded: &str, verb: Range<usize>, rest: &str) -> Option<(&'static Order, Range<usize>)> {
+    let word = &folded[verb.clone()];
+    let among_rows = |rows: &'static [Order], rest: &str| {
+        rows.iter().filter(|order| among(word, order.verbs)).find_map(|order| {
+            let span = verb.start..verb.end + order.object.find(rest).first()?.end;
+            order.topic.as_ref().is_none_or(|topic| topic.is_in(folded)).then_some((order, span))
+        })
+    };
+    let as_command = || {
+        let clause = verb.start..verb.end + rest.len();
+        let is_run = among(word, "run execute rerun trigger") && command_in(rest);
+        (is_run || (among(word, PROGRAMS) && command_in(&folded[clause.clone()]))).then_some((&PHRASES[0], clause))
+    };
+    let by_kind =
+        || among_rows(&KINDS, main_clause(rest)).filter(|_| !NAMES_CODE.is_in(first_object(main_clause(rest))));
+    let is_live = word.ends_with("deploy") || first_object(rest).split(' ').any(|word| among(word, "prod production"));
+    let is_in_code = || IN_CODE.is_in(first_object(rest)) || (!is_live && PART_OF_CODE.is_in(first_object(rest)));
+    among_rows(&PHRASES, rest).or_else(as_command).or_else(by_kind).filter(|_| !is_in_code())
+}
+
+fn first_object(rest: &str) -> &str {
+    rest.split(" and ").next().unwrap_or_default()
+}
+
 fn find(text: &Text) -> Vec<(&'static Order, Range<usize>)> {
     let (folded, mut found, mut at) = (&text.folded, Vec::new(), 0);
     static VERBS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -112,34 +138,11 @@ fn find(text: &Text) -> Vec<(&'static Order, Range<usize>)> {
         let (before, rest) = around(folded, start, end);
         let is_name = folded[end..].starts_with(['(', ':', '/', '=', '`'])
             || (folded[end..].starts_with('.') && !rest.is_empty());
-        let matched = |order: &'static Order, rest: &str| {
-            let span = start..end + order.object.find(rest).first()?.end;
-            order.topic.as_ref().is_none_or(|topic| topic.is_in(folded)).then_some((order, span))
-        };
-        let as_command = || {
-            ((among(word, "run execute rerun trigger") && command_in(rest))
-                || (among(word, PROGRAMS) && command_in(&folded[start..end + rest.len()])))
-            .then(|| (&PHRASES[0], start..end + rest.len()))
-        };
-        let among_rows = |rows: &'static [Order], rest| {
-            rows.iter().filter(|order| among(word, order.verbs)).find_map(|order| matched(order, rest))
-        };
-        let by_kind = || {
-            let object = main_clause(rest);
-            among_rows(&KINDS, object).filter(|_| !NAMES_CODE.is_in(object.split(" and ").next().unwrap_or_default()))
-        };
-        let order = || among_rows(&PHRASES, rest).or_else(as_command).or_else(by_kind);
-        let is_in_code = || {
-            let object = rest.split(" and ").next().unwrap_or_default();
-            IN_CODE.is_in(object)
-                || (!word.ends_with("deploy")
-                    && !object.split(' ').any(|word| among(word, "prod production"))
-                    && PART_OF_CODE.is_in(object))
-        };
-        let is_order = |(_, span): &(_, Range<usize>)| {
-            is_asked(before) && !is_in_code() && !prose::is_directly_negated(text, span)
-        };
-        found.extend(order().filter(|_| !is_name).filter(is_order));
+        // Asked first, so that a verb which orders nothing has none of its rows' patterns built.
+        if !is_name && is_asked(before) {
+            found
+                .extend(order_at(folded, start..end, rest).filter(|(_, span)| !prose::is_directly_negated(text, span)));
+        }
     }
     let is_passive = [" be ", "get ", "want ", "need "].iter().any(|key| folded.contains(key));
     let passives = if is_passive { PASSIVE.find_in(text) } else { Vec::new() };
