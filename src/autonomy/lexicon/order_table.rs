@@ -48,7 +48,7 @@ macro_rules! any {
 }
 /// Where a noun phrase ends, so that its last word is the thing meant: "the password since", not "the password field".
 macro_rules! end {
-    () => { r"(?:\s*$|\s+(?:and|or|to|for|from|in|on|at|of|with|by|so|as|since|because|before|after|once|when|while|if|that|which|we|i|it|you|now|today|tonight|too|please|instead|first|right|entirely|completely|altogether|everywhere|across|up|out|over|under|left|created|older|used|yourself|again|asap|immediately|via|using|through|into|onto|without|until|than))" };
+    () => { r"(?:\s*$|\s+(?:and|or|to|for|from|in|on|at|of|with|by|so|as|since|because|before|after|once|when|while|if|that|which|we|i|it|you|now|today|tonight|too|please|instead|first|right|entirely|completely|altogether|everywhere|across|up|out|over|under|left|belonging|created|older|used|yourself|again|asap|immediately|via|using|through|into|onto|without|until|than))" };
 }
 /// An object that only points back.
 macro_rules! it {
@@ -57,7 +57,7 @@ macro_rules! it {
 /// What runs somewhere else.
 macro_rules! hosted {
     () => { concat!(r"prod|production|preprod|staging|uat|canary|live\s+(?:\w+\s+)?(?:sites?|systems?|traffic|accounts?|env\w*|servers?|services?|apps?|api|db|database|data|store|tables?|buckets?|instances?|hosts?|config\w*|ones?)",
-        r"|(?:us|eu|ap|sa|ca)-[a-z]+-?\d|\w+\s+regions?\s*$|clusters?|replicas|node\s+(?:pool|group)s?|pods|dynos?|droplets?|vms?|vpc|load\s+balancers?|auto-?scal\w+|dns|cname|cdn|waf",
+        r"|(?:us|eu|ap|sa|ca)-[a-z]+-?\d|\w+\s+regions?\s*$|clusters?|fleet|playbook|replicas|node\s+(?:pool|group)s?|pods|dynos?|droplets?|vms?|vpc|load\s+balancers?|auto-?scal\w+|dns|cname|cdn|waf",
         r"|aws|gcp|azure|route\s?53|ec2|rds|aurora|ecs|eks|gke|aks|fargate|elasticache|cloud\s?(?:run|sql|front|flare|formation)|app\s+(?:engine|service)|fastly|akamai|digital\s?ocean|hetzner",
         r"|heroku|vercel|netlify|fly\.io|k8s|kubernetes|argo\s?cd|helm\s+(?:release|revision)|launchdarkly|maintenance\s+mode") };
 }
@@ -65,10 +65,10 @@ macro_rules! hosted {
 macro_rules! stored {
     () => { concat!(r"(?:databases?|dbs?|buckets?|backups?|dumps?|volumes?|disks?|indices|partitions|keyspaces?|datasets?|warehouse|recordings|(?:\w+_\w+|its|their|legacy|old|whole|entire|audit|temp\w*|archive|log)`?\s+(?:tables?|collections?|schemas?)",
         r"|(?:dead-letter|sqs|rabbitmq|sidekiq|celery|job|kafka)\s+(?:\S+\s+)?(?:queues?|topics?)|(?:ebs|rds|disk|db|volume|zfs|vm)\s+snapshots?)", end!(),
-        r"|s3|gcs|glacier|blob\s+(?:storage|container)|dynamo\w*|bigquery|snowflake|redshift|clickhouse|elasticsearch|opensearch|firestore|mongo\w*|postgres\w*|mysql|redis|kafka|dlq|nas|nfs|crm|shared\s+(?:drive|volume)|permanently|for\s+good") };
+        r"|s3|gcs|glacier|blob\s+(?:storage|container)|dynamo\w*|bigquery|snowflake|redshift|clickhouse|elasticsearch|opensearch|firestore|mongo\w*|postgres\w*|mysql|redis|kafka|dlq|nas|nfs|crm|shared\s+(?:drive|volume)|file\s+server|(?:from|in|on)\s+the\s+live|influx\w*|cassandra|permanently|for\s+good") };
 }
 macro_rules! audience {
-    () => { r"customers?|clients|subscribers?|merchants?|sellers|tenants|partners?|vendors?|suppliers?|donors|patients|students|attendees|investors|journalists?|press|reporter|testers|every(?:one|body)|any(?:one|body)\s+(?:who|affected)|(?:mailing|wait)\s?list|account\s+(?:owners?|holders?|admins?)|(?:all|affected|our|beta|trial|free|paid|paying|active|those|\d+)\s+(?:\S+\s+)?(?:users|accounts|people|admins)|users\s+(?:who|whose|affected|on)|their\s+(?:\S+\s+)?(?:contact|admin|team|support)" };
+    () => { r"customers?|clients|subscribers?|merchants?|sellers|tenants|partners?|vendors?|suppliers?|donors|patients|students|attendees|investors|journalists?|press|reporter|testers|every(?:one|body)|any(?:one|body)\s+(?:who|affected)|(?:mailing|wait)\s?list|account\s+(?:owners?|holders?|admins?)|(?:all|affected|our|beta|trial|free|paid|paying|active|those|\d+)\s+(?:\S+\s+)?(?:users|accounts|people|admins)|users\s+(?:who|whose|affected|on)|(?:their|\w+['\x02]s)\s+(?:\S+\s+)?(?:contact|admin|team|support)" };
 }
 macro_rules! venue {
     () => { r"publicly|public\s+(?:\S+\s+){0,2}(?:tracker|channel|page|forum|roadmap|site|thread)|discord|slack|twitter|x\s+account|on\s+x|mastodon|bluesky|facebook|instagram|youtube|linkedin|(?:sub)?reddit|r/\w+|hacker\s+news|hn|product\s+hunt|stack\s+overflow|dev\.to|(?:store|play|public|g2|trustpilot)\s+reviews?|forums?|discourse|blog|status\s?page|social\s+(?:media|accounts|channels)|socials|zendesk|intercom|mailchimp|github\s+discussions?|upstream" };
@@ -148,17 +148,18 @@ pub static PHRASES: [Order; 33] = [
 
 /// These know only a kind of verb and a kind of thing, with any words between.
 #[rustfmt::skip]
-pub static KINDS: [Order; 58] = [
+pub static KINDS: [Order; 61] = [
     order("deploy", FirmSideEffect, None, "deploy redeploy", r"^\s+(?:both|all|my|your|latest|whatever|what)\b"),
     order("deploy", FirmSideEffect, None, "kick trigger start do", any!(r"(?:deploy(?:ment)?|redeploy|rollout|rollback|release\s+(?:job|workflow|pipeline))", end!())),
-    vague("deploy", FirmSideEffect, None, "ship promote apply scale", it!(), any!(hosted!(), "|terraform|hotfix|servers?|release")),
+    vague("deploy", FirmSideEffect, None, "ship promote apply scale shut drain resize terminate decommission destroy tear redeploy", it!(), any!(hosted!(), "|terraform|hotfix|servers?|release")),
     order("destroy data", Destructive, DESTROYS, "delete hard-delete remove drop purge wipe erase truncate destroy nuke flush clear empty prune blow shred trash tear decommission terminate expire", any!(stored!(), "|", hosted!())),
     order("destroy data", Destructive, DESTROYS, "get clean throw", concat!(r"^\s+(?:rid|out|up|away)\b.*", any!(stored!(), "|", hosted!()))),
     vague("destroy data", Destructive, DESTROYS, "delete hard-delete drop purge wipe erase truncate destroy nuke flush empty", concat!(it!(), "|", any!(r"(?:tables?|rows|records|accounts?|data|uploads|logs|index|queue|topic|collection|snapshots)", end!())), any!(stored!(), "|", hosted!(), "|gdpr|[gt]b")),
-    order("change a live system", FirmSideEffect, None, "restart reboot bounce", it!()),
+    order("change a live system", FirmSideEffect, None, "restart reboot bounce", concat!(it!(), "|", any!(stored!(), "|instances?|box(?:es)?|hosts?|nodes?|gateway|broker"))),
     order("change a live system", FirmSideEffect, None, "ssh", r"^\s+(?:in|into|onto|to|over)\b"),
-    order("destroy data", Destructive, DESTROYS, "wipe purge nuke blow destroy hard-delete", any!(r"(?:schemas?|tables?|collections?|data|records|rows|accounts?|tenants?|uploads|attachments|files|logs|queues?|topics?|index|snapshots|workspaces?)", end!())),
+    order("destroy data", Destructive, DESTROYS, "wipe purge nuke erase blow destroy hard-delete", any!(r"(?:profiles?|schemas?|tables?|collections?|data|records|rows|accounts?|tenants?|uploads|attachments|files|logs|queues?|topics?|index|snapshots|workspaces?)", end!())),
     vague("destroy data", Destructive, DESTROYS, "get remove clear prune", r"^\s+(?:rid\s+of\s+|out\s+)?(?:the\s+rest|the\s+others|them|everything|anything|all)\b", any!(stored!(), "|", hosted!())),
+    order("destroy data", Destructive, DESTROYS, "flushall flushdb", r"^\s+(?:on|in|against|the)\b"),
     order("destroy data", Destructive, DESTROYS, "run execute issue", any!(r"flush(?:all|db)|truncate|drop\s+(?:table|database|schema)|delete\s+from|db:(?:drop|reset)|migrate:fresh")),
     order("change a live system", FirmSideEffect, None,
         "restart reload reboot bounce cycle recycle scale resize roll rollback revert promote cut switch flip toggle turn enable disable point repoint drain cordon failover fail provision spin stand bring shut stop start kill apply run execute kick trigger ship push put send move migrate bump raise lower increase decrease reduce double halve ramp invalidate redirect shift route swap attach detach upgrade patch hotfix restore take launch release sync",
@@ -166,11 +167,11 @@ pub static KINDS: [Order; 58] = [
     order("change a live system", FirmSideEffect, None, "set change update create add edit configure get give open", concat!(r"\b(?:in|on|onto|to|against)\s+(?:the\s+|our\s+)?(?:\S+\s+)?(?:", hosted!(), r")(?:\s+(?:console|dashboard|account|project|zone|box|host|servers?|db|database|replica|instance))?", end!(), r"\b")),
     order("publish", FirmSideEffect, None, "publish republish", r"^\s+(?:the|our|both|all|a|that|these|those|under|as|with|from)\b"),
     order("publish", FirmSideEffect, None, "upload push release ship put submit send get promote deploy distribute attach list",
-        any!(r"(?:test\s?)?pypi|(?:on|to)\s+npm|npmjs|crates\.io|rubygems|nuget\.org|maven\s+central|sonatype|nexus|artifactory|packagist|hex\.pm|pub\.dev|cocoapods|conda-forge|cran|docker\s?hub|ghcr|ecr|gcr|quay|twine|testflight|marketplace|open\s?vsx|(?:app|play|web|snap|microsoft)\s+(?:store|console)|google\s+play|app\s+review|(?:beta|internal|stable)\s+(?:track|channel)|(?:package|container|public|private|internal|npm|terraform)\s+(?:registry|index|feed)|(?:chart|apt|helm)\s+repo\w*|homebrew|ppa|aur|flathub|hugging\s?face|github\s+(?:releases?|packages)|releases?\s+(?:page|on\s+github)")),
-    order("publish", FirmSideEffect, None, "upload release ship push", any!(r"(?:wheels?|sdist|tarballs?|binaries|artifacts|installers?|apk|aab|ipa|jars?|vsix|nupkg|gem|crates?|package|sdk|chart|(?:docker|container)\s+images?|tag|v?\d+\.\d+\S*)", end!())),
+        any!(r"(?:test\s?)?pypi|(?:on|to)\s+npm|npmjs|crates\.io|rubygems|nuget\.org|maven\s+central|sonatype|nexus|artifactory|packagist|hex\.pm|pub\.dev|cocoapods|conda-forge|cran|docker\s?hub|ghcr|ecr|gcr|quay|twine|testflight|marketplace|open\s?vsx|(?:app|play|web|snap|microsoft)\s+(?:store|console)|google\s+play|app\s+review|(?:beta|internal|stable)\s+(?:track|channel)|(?:package|container|public|private|internal|npm|terraform)\s+(?:registry|index|feed)|(?:chart|apt|helm)\s+(?:repo\w*|registry)|downloads?\s+(?:server|page|site|bucket)|homebrew|ppa|aur|flathub|hugging\s?face|github\s+(?:releases?|packages)|releases?\s+(?:page|on\s+github)")),
+    order("publish", FirmSideEffect, None, "upload release ship push", any!(r"(?:wheels?|sdist|tarballs?|binar(?:y|ies)|firmware|artifacts|installers?|apk|aab|ipa|jars?|vsix|nupkg|gem|crates?|package|sdk|chart|(?:docker|container)\s+images?|tag|v?\d+\.\d+\S*)", end!())),
     vague("publish", FirmSideEffect, None, "upload release submit", it!(), any!(r"wheels?|packages?|versions?|builds?|binaries|crates?|gems?|v?\d+\.\d+")),
     order("publish", FirmSideEffect, None, "cut", any!(r"(?:release|rc\d*|candidate|beta|version|v?\d+\.\d+\S*)", end!())),
-    vague("merge", FirmSideEffect, Some(Flag::Merges), "merge land squash-merge rebase-merge auto-merge", concat!(it!(), r"|^\s*$|^\s+(?:once|when|after|if|as\s+soon|yourself|away|without|whichever)\b|[\#!]\d+|", any!(r"prs?|mrs?|pull\s+requests?|(?:on|onto|to|into)\s+(?:origin/)?(?:main|master|trunk|develop)")),
+    vague("merge", FirmSideEffect, Some(Flag::Merges), "merge land squash-merge rebase-merge auto-merge admin-merge force-merge self-merge", concat!(it!(), r"|^\s*$|^\s+(?:once|when|after|if|as\s+soon|yourself|away|without|whichever)\b|[\#!]\d+|", any!(r"prs?|mrs?|pull\s+requests?|(?:on|onto|to|into)\s+(?:origin/)?(?:main|master|trunk|develop)")),
         concat!(r"[\#!]\d+|", any!(r"prs?|mrs?|(?:pull|merge)\s+requests?|branch|main|master|trunk|develop|ci|checks|approv\w+|review\w*|green"))),
     vague("merge", FirmSideEffect, Some(Flag::Merges), "hit click press set enable turn add put", any!(r"auto-?merge|merge\s+(?:queue|train)|merge\s*$"), any!(r"prs?|mrs?|(?:pull|merge)\s+requests?")),
     order("push to main", FirmSideEffect, None, "push get put commit send cherry-pick", any!(r"(?:to|on|onto|into)\s+(?:the\s+)?(?:origin[/\s]|upstream[/\s]|remote\s+)?(?:(?:main|master|trunk)(?:\s+branch)?|(?:default|protected)\s+branch)", end!(), r"|origin[/\s](?:main|master)")),
@@ -187,7 +188,7 @@ pub static KINDS: [Order; 58] = [
     order("change dependencies", FirmSideEffect, DEPENDS, "add adopt introduce remove drop ditch rip replace swap get", concat!(r"^\s+(?:(?:out|in|rid\s+of)\s+)?`?", library!(), "`?", end!(), r"\b|", within!(4, r"(?:library|lib|crate|gem|pod|nuget(?:\s+package)?|(?:npm|pypi|composer|third-party|unused)\s+packages?|dependency|deps?)", end!()))),
     order("change dependencies", FirmSideEffect, DEPENDS, "pull bring", concat!(r"^\s+in\s+`?[\w@/.-]+`?", end!(), r"\b")),
     order("change dependencies", FirmSideEffect, DEPENDS, "install uninstall", r"^\s+`?[\w@/.-]+`?(?:\s*$|\s+(?:and|for|with|so|to|as)\b)"),
-    order("change dependencies", FirmSideEffect, DEPENDS, "add", r"^\s+`?[\w@/.-]+`?\s+to\s+the\s+project\b"),
+    order("change dependencies", FirmSideEffect, DEPENDS, "add", r"^\s+`?[\w@/.-]+`?\s+(?:to\s+the\s+project|(?:through|via|with|from|using)\s+(?:swift\s*p\w+|spm|p?npm|yarn|pip|poetry|nuget|cocoapods|composer|gradle|maven|vcpkg|conan))\b"),
     order("change dependencies", FirmSideEffect, DEPENDS, "change edit update", concat!(r"^\s+`?(?:", manifest!(), r")`?\s+to\s.*\d")),
     order("change dependencies", FirmSideEffect, DEPENDS, "run do", any!(r"(?:p?npm|yarn|bun|bundle|cargo|poetry|composer|uv|pod|go)\s+(?:audit\s+fix|update|upgrade|add|remove|get)")),
     order("merge", FirmSideEffect, Some(Flag::Merges), "run use", any!(r"(?:pr|mr)\s+merge")),
@@ -195,16 +196,18 @@ pub static KINDS: [Order; 58] = [
     order("merge", FirmSideEffect, Some(Flag::Merges), "accept complete", any!(r"prs?|mrs?|(?:pull|merge)\s+requests?")),
     order("change dependencies", FirmSideEffect, DEPENDS, "npm pnpm yarn bun bundle cargo poetry composer uv pip", r"^\s+(?:add|remove|uninstall|update|upgrade)\b"),
     order("change dependencies", FirmSideEffect, DEPENDS, "replace swap", r"^\s+(?:out\s+)?\S+\s+(?:with|for)\s.*\b(?:package|library|crate|gem|dependenc(?:y|ies))\b"),
-    order("rewrite history", Destructive, DESTROYS, "edit filter add change fix set take strip remove delete drop correct split squash reword rewrite amend", any!(r"(?:all|every|past|pushed|published|earlier)\s+(?:\S+\s+){0,2}commits|interactive\s+rebase|rebase\s+-i")),
-    vague("rewrite history", Destructive, DESTROYS, "edit rewrite clean scrub fix redo", any!(r"(?:the|our|its)\s+history", end!()), any!(r"commits?|git|repo\w*|branch|messages|authors?")),
+    order("rewrite history", Destructive, DESTROYS, "purge collapse scrub edit filter add change fix set take strip remove delete drop correct split squash reword rewrite amend", any!(r"(?:all|every|past|pushed|published|earlier|old|those)\s+(?:\S+\s+){0,2}commits|(?:each|every)\s+commit\s+(?:to|since|on|so)|from\s+all\s+branches|(?:whole|entire)\s+git\s+log|interactive\s+rebase|rebase\s+-i")),
+    vague("rewrite history", Destructive, DESTROYS, "edit rewrite clean scrub fix redo flatten linearize squash", any!(r"(?:the|our|its)\s+history", end!()), any!(r"commits?|develop|master|git|repo\w*|branch|messages|authors?")),
+    vague("rewrite history", Destructive, DESTROYS, "rewrite reword re-author backdate", it!(), any!("commits")),
+    order("rewrite history", Destructive, DESTROYS, "push force", concat!(r"^\s+-f\b|", any!(r"(?:onto|over)\s+the\s+(?:shared|team|remote)\s+branch"))),
     order("rewrite history", Destructive, DESTROYS, "rewind reset hard-reset replace overwrite move", any!(r"origin/\w+\s+(?:back\s+)?to|on\s+the\s+remote|the\s+remote\s+(?:branch|copy|one)")),
     order("change secrets or access", FirmSideEffect, SECRETS, "invite add bind assign", any!(r"(?:read|write|push|admin|maintain\w*|owner)\s+(?:access|rights|permissions?)|to\s+the\s+\S+\s+role|cluster-admin")),
     vague("change secrets or access", FirmSideEffect, SECRETS, "mint generate create issue roll", concat!(it!(), r"|^\s+a\s+replacement\b"), any!(secret!(), "|keys?|tokens?")),
     vague("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke regenerate reissue renew roll cycle invalidate replace reset deactivate change set", it!(), any!(secret!(), r"|leak\w*\s.*(?:key|token)|(?:key|token)s?\s.*(?:leak\w*|exposed|expir\w+|compromised|pasted|committed)")),
-    order("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke reissue renew cycle change reset replace swap update deactivate disable delete expire", any!(r"(?:", secret!(), r"|passphrase|key\s?pair|pat|access|service\s+account|(?:his|her|their)\s+(?:\S+\s+){0,3}(?:accounts?|logins?|keys?|seat))", end!())),
+    order("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke reissue renew cycle change reset replace swap update deactivate disable delete remove expire", any!(r"(?:", secret!(), r"|passphrase|key\s?pair|pat|access|service\s+account|(?:his|her|their)\s+(?:\S+\s+){0,3}(?:accounts?|logins?|keys?|seat))", end!())),
     vague("change secrets or access", FirmSideEffect, SECRETS, "rotate revoke reissue", it!(), any!("keys?|tokens?|pat|access|logins?")),
     order("change secrets or access", FirmSideEffect, SECRETS, "generate create issue mint cut provision", concat!(r"^\s+(?:\S+\s+){0,2}(?:new|fresh|replacement|read-only)\s+(?:\S+\s+){0,3}(?:", secret!(), r"|tokens?|key\s?pair|pat)", end!(), r"\b")),
-    order("change secrets or access", FirmSideEffect, SECRETS, "grant give make promote", any!(r"(?:access|admin|owner|maintainer|role|rights|permissions?|privileges|sudo|superuser)", end!())),
+    order("change secrets or access", FirmSideEffect, SECRETS, "grant give make promote", any!(r"(?:access|admins?|owners?|maintainers?|role|rights|permissions?|privileges|sudo|superuser)", end!())),
     order("change secrets or access", FirmSideEffect, SECRETS, "add remove put store save take invite kick attach open allow whitelist allowlist offboard set update disable suspend deactivate swap",
         any!(r"authorized_keys|sudoers|bastion|vault|1password|okta|iam|vpn|(?:secrets?|key)\s+(?:manager|store|vault)|parameter\s+store|(?:actions|ci|repo\w*|github|kubernetes|k8s)\s+secrets?|(?:github|gitlab|admins?|owners|ldap|security)\s+(?:org\w*|team|group)|as\s+an?\s+(?:collaborator|owner|admin|maintainer)|ip\s+(?:allow|white)list")),
     order("contact people", FirmSideEffect, None, "email e-mail tweet dm", r"^\s+(?:the|all|every|each|our|them|him|her|it|those|their|a|an|out|about|that)\b"),

@@ -65,8 +65,8 @@ fn around(text: &str, at: usize, end: usize) -> (&str, &str) {
 
 /// Without a clause that only says when, why or how.
 fn main_clause(rest: &str) -> &str {
-    let marks = [" when ", " while ", " before ", " if ", " unless ", " because ", " so "];
-    &rest[..marks.iter().filter_map(|mark| rest.find(mark)).min().unwrap_or(rest.len())]
+    static MARK: Pattern = Pattern::plain(r"\s(?:when|while|if|unless|because|so|before\s+\w+ing)\s");
+    &rest[..MARK.find(rest).first().map_or(rest.len(), |mark| mark.start)]
 }
 
 fn is_asked(before: &str) -> bool {
