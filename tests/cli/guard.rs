@@ -31,6 +31,7 @@ fn unattended() -> World {
 
 fn send(world: &World, subject: &str, body: &str, profile: &str) -> String {
     world.write(world.repo("../body"), body);
+    let subject = subject.replace('\'', r"'\''");
     let command = format!(
         "oacp send --from lead --to al --type task_request --subject '{subject}' --body-file ../body --profile {profile} --json"
     );
