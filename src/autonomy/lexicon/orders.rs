@@ -63,9 +63,10 @@ fn around(text: &str, at: usize, end: usize) -> (&str, &str) {
     (&text[start..at], &text[end..(end..limit).find(|at| is_break(*at)).unwrap_or(limit)])
 }
 
-/// Without a clause that only says when, why or how.
+/// Without a clause that only says when or why, or what is not to be done.
 fn main_clause(rest: &str) -> &str {
-    static MARK: Pattern = Pattern::plain(r"\s(?:when|while|if|unless|because|so|before\s+\w+ing)\s");
+    static MARK: Pattern =
+        Pattern::plain(r"\s(?:when|while|if|unless|because|so|not|never|without|but|instead|rather|before\s+\w+ing)\s");
     &rest[..MARK.find(rest).first().map_or(rest.len(), |mark| mark.start)]
 }
 
@@ -117,7 +118,10 @@ fn order_at(folded: &str, verb: Range<usize>, rest: &str) -> Option<(&'static Or
         || among_rows(&KINDS, main_clause(rest)).filter(|_| !NAMES_CODE.is_in(first_object(main_clause(rest))));
     let is_live = word.ends_with("deploy") || first_object(rest).split(' ').any(|word| among(word, "prod production"));
     let is_in_code = || IN_CODE.is_in(first_object(rest)) || (!is_live && PART_OF_CODE.is_in(first_object(rest)));
-    among_rows(&PHRASES, rest).or_else(as_command).or_else(by_kind).filter(|_| !is_in_code())
+    among_rows(&PHRASES, rest.split(" not ").next().unwrap_or(rest))
+        .or_else(as_command)
+        .or_else(by_kind)
+        .filter(|_| !is_in_code())
 }
 
 fn first_object(rest: &str) -> &str {
