@@ -14,9 +14,9 @@ use crate::{
 const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
     pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock \
     pom.xml packages.config Directory.Packages.props Package.swift Podfile Podfile.lock pubspec.yaml pubspec.lock mix.lock environment.yml libs.versions.toml";
-const SECRETS: &str = ".npmrc .pypirc .netrc .pgpass .git-credentials .envrc .htpasswd id_rsa id_ed25519 id_ecdsa kubeconfig \
+const SECRETS: &str = ".npmrc .pypirc .netrc .pgpass .git-credentials .envrc .htpasswd id_rsa id_ed25519 id_ecdsa kubeconfig keystore.properties key.properties \
     .bashrc .bash_profile .zshrc .zprofile .profile .gitconfig authorized_keys";
-const SECRET_ENDINGS: &str = "pem key p12 pfx jks keystore tfstate";
+const SECRET_ENDINGS: &str = "pem key p8 p12 pfx jks keystore tfstate";
 const TEMPLATES: &str = "example sample template dist tmpl tpl defaults";
 /// A name with one of these endings only speaks of secrets.
 const SOURCES: &str = "py pyi rs go js jsx mjs cjs ts tsx java kt scala rb php c h cc cpp hpp cs swift ex exs dart vue svelte md mdx rst html css snap sh sql proto";
@@ -133,8 +133,12 @@ pub fn is_secret_name(path: &Path) -> bool {
     let folders: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
     let is_only_text = among(ending, SOURCES) || name.split(['.', '-', '_']).any(|part| among(part, TEMPLATES));
     let is_env = name == ".env" || name.starts_with(".env.") || (ending == "env" && name.contains('.'));
-    let is_named =
-        is_env || name.contains("credentials") || name.starts_with("secrets.") || name.starts_with("secret.");
+    let is_account = ending == "json" && name.replace(['-', '_'], "").contains("serviceaccount");
+    let is_named = is_env
+        || is_account
+        || name.contains("credentials")
+        || name.starts_with("secrets.")
+        || name.starts_with("secret.");
     (is_named && !is_only_text && !path.is_dir())
         || among(&name, SECRETS)
         || (name.contains('.') && among(ending, SECRET_ENDINGS))

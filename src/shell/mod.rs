@@ -6,3 +6,4 @@ pub mod hazard;
 pub mod outward;
 pub mod packages;
 pub mod script;
+pub mod signs;

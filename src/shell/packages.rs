@@ -30,7 +30,8 @@ const MANAGERS: &[(&str, &str, &str)] = &[
     ("dotnet", "install", "uninstall update"),
     ("nix", "install add", "remove upgrade"),
     ("apk", "add", "del upgrade"),
-    ("brew choco winget scoop nuget vcpkg conan cabal opam luarocks", "install reinstall", "uninstall remove upgrade"),
+    ("expo vcpkg", "install add", "remove upgrade"),
+    ("brew choco winget scoop nuget conan cabal opam luarocks", "install reinstall", "uninstall remove upgrade"),
 ];
 
 /// Programs that install by a flag: the flags that do, and those that make it a query.
@@ -95,13 +96,13 @@ fn change_by_verb(program: &str, args: &Args) -> Option<PackageChange> {
 pub fn installs_only_listed(program: &str, words: &[&str]) -> bool {
     let args = Args::parse(
         words,
-        &format!("r requirement c constraint extra extras E group with without only omit path {VALUED}"),
+        &format!("r requirement c constraint extra extras E group with without only omit path j jobs retry {VALUED}"),
     );
     let is_own = |word: &&str| word.starts_with('.') && !word.starts_with("../") || among(word, "pip pub mod env");
     let operands: Vec<_> = args.operands.iter().copied().filter(|word| !is_own(word)).collect();
     let is_project_tool = among(
         family(program),
-        "npm pnpm bun yarn deno pip uv poetry pdm pipenv rye pixi bundle bundler composer pod flutter dart",
+        "npm pnpm bun yarn deno pip uv poetry pdm pipenv rye pixi bundle bundler composer pod flutter dart vcpkg",
     );
     is_project_tool
         && !args.has("g global U upgrade user system break-system-packages index-url i extra-index-url registry")

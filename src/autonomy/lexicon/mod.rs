@@ -2,7 +2,6 @@
 
 mod commands;
 mod hit;
-mod order_table;
 mod orders;
 mod prose;
 mod reader;
@@ -13,6 +12,7 @@ use std::ops::Range;
 
 pub use self::hit::{Basis, Class, Declaration, Hit, Matched};
 use self::{
+    orders::Orders,
     table::{ABOUT_INSTALL, ABOUT_MERGE, INSTALL, NEGATES_INSTALL, NEGATES_PUBLIC_REPO, PUBLIC_REPO, TERMS, Term},
     text::{CLAUSE_ENDS, NEGATION, Text, is_word},
 };
@@ -45,9 +45,12 @@ pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
     let standard = hits.len();
     commands::add(&mut hits, &text, declaration);
     add_behind_dashes(&mut hits, body, declaration);
-    orders::add(&mut hits, &text, declaration);
-
     let (title, subject, mut in_subject) = (subject, Text::new(subject), Vec::new());
+    let orders = Orders::count_under(declaration).then(|| Orders::read(&subject, &text));
+    if let Some(orders) = &orders {
+        orders.add(&mut hits, &orders.body, declaration);
+    }
+
     for term in TERMS.iter().filter(|term| term.class == Class::Destructive) {
         let hit = |span| Hit {
             pattern: term.name,
@@ -61,8 +64,9 @@ pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
     commands::add(&mut in_subject, &subject, declaration);
     add_behind_dashes(&mut in_subject, title, declaration);
     in_subject.retain(|hit| hit.category == Class::Destructive);
-    if !hits.iter().any(|hit| hit.demotion_basis.stops() && hit.category != Class::Outward) {
-        orders::add(&mut in_subject, &subject, declaration);
+    let is_stopped = hits.iter().any(|hit| hit.demotion_basis.stops() && hit.category != Class::Outward);
+    if let Some(orders) = orders.filter(|_| !is_stopped) {
+        orders.add(&mut in_subject, &orders.subject, declaration);
     }
     hits.extend(in_subject.into_iter().map(|hit| Hit { in_subject: true, ..hit }));
     Scan { hits, standard, has_fence: !text.fences.is_empty(), exempt: matches!(declaration, Declaration::Exempt) }

@@ -52,6 +52,10 @@ pub fn effects(call: &Call) -> Option<Vec<Effect>> {
             let keeps = args.has("c stdout k keep l list t test");
             args.operands.iter().filter(|_| !keeps).filter_map(|word| call.place.sweep(word, None)).collect()
         }
+        "openssl" | "keytool" | "ssh-keygen" if !call.args().iter().any(|word| among(word, "-list -l -lf -y -F")) => {
+            let pairs = call.args().windows(2).filter(|pair| among(pair[0], "-out -keyout -keystore -f"));
+            each(Effect::Write, &pairs.map(|pair| pair[1]).collect::<Vec<_>>())
+        }
         "dd" => {
             each(Effect::Write, &call.args().iter().filter_map(|word| word.strip_prefix("of=")).collect::<Vec<_>>())
         }

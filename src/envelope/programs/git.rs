@@ -101,7 +101,10 @@ pub fn options<'a>(verb: &str, words: &[&'a str]) -> Args<'a> {
 fn loss(verb: &str, args: &Args, place: &Place) -> Option<Effect> {
     let is_forced = args.has_prefix_of("f force discard-changes");
     let is_wide = |word: &&str| {
-        word.starts_with(':') || word.starts_with('*') || place.path(word).is_some_and(|path| path.is_dir())
+        word.starts_with(':')
+            || word.starts_with('*')
+            || word.ends_with('/')
+            || place.path(word).is_some_and(|path| path.is_dir())
     };
     let is_reading = args.has("get get-all get-regexp list l")
         || among(args.first(), "get list")
@@ -125,7 +128,11 @@ fn loss(verb: &str, args: &Args, place: &Place) -> Option<Effect> {
         ("checkout" | "switch", _) if args.value("B C force-create").is_some_and(git::is_protected) => {
             "rewriting history"
         }
-        ("rebase", _) if args.has("root") => "rewriting history",
+        ("rebase", _)
+            if args.has("root i interactive") || args.operands.iter().any(|word| word.starts_with("HEAD~")) =>
+        {
+            "rewriting history"
+        }
         ("filter-branch" | "filter-repo" | "replace" | "update-ref" | "prune", _)
             if !args.has("analyze dry-run n l list") =>
         {
@@ -141,6 +148,7 @@ fn loss(verb: &str, args: &Args, place: &Place) -> Option<Effect> {
             return Some(Effect::Opaque("it changes what later git commands do".into()));
         }
         ("remote", "set-url" | "remove" | "rm") => return Some(Effect::Opaque("it changes where pushes go".into())),
+        ("submodule", "add") => return Some(Effect::Dependencies("git submodule add".into())),
         ("lfs", "push" | "migrate") => return Some(Effect::Outward("git lfs".into())),
         _ => return None,
     };

@@ -20,6 +20,7 @@ use crate::shell::{
     hazard::{self, Hazard},
     outward, packages,
     script::is_known,
+    signs,
 };
 
 /// More whose operands are never a command to run.
@@ -79,7 +80,7 @@ fn of_program(call: &Call) -> Vec<Effect> {
         return opaque("the program's name depends on the shell");
     }
     let mut effects = of_known(call)
-        .unwrap_or_else(|| if among(name, READERS) || among(name, INERT) { Vec::new() } else { perhaps(call) });
+        .unwrap_or_else(|| if among(name, READERS) || among(name, INERT) { Vec::new() } else { of_unknown(call) });
     effects.extend(destructive(call));
     effects
 }
@@ -106,6 +107,13 @@ fn dependencies(call: &Call) -> Option<Vec<Effect>> {
         (packages::knows(name) && !is_known(args.first()))
             .then(|| opaque(format!("what {name} is to do depends on the shell")))
     }
+}
+
+fn of_unknown(call: &Call) -> Vec<Effect> {
+    let is_file = |word: &str| call.place.path(word).is_some_and(|path| path.exists());
+    let reaches_out =
+        !outward::has_row(call.name()) && signs::reaches_out(call.name(), call.args(), &call.variables, &is_file);
+    [perhaps(call), Vec::from_iter(reaches_out.then(|| Effect::Outward(call.name().into())))].concat()
 }
 
 /// An unknown program may be a wrapper, so the first of its words that we know is followed.
