@@ -5,18 +5,19 @@ use super::{args::among, outward::is_local};
 
 /// They work on this machine or a device plugged into it, and their operands name files, tests or targets. Those that
 /// may also reach further have rules of their own.
-const LOCAL_TOOLS: &str = "pytest jest vitest mocha ava rspec phpunit pest ctest bats cmake ninja meson gcc clang tsc eslint ruff black \
-    mypy pyright pylint flake8 isort prettier rubocop shellcheck sed awk gawk ag ack fd fdfind tree tar zip yq unittest coverage xcrun \
-    xcodebuild adb idb arduino-cli pio platformio docker podman docker-compose curl wget http xh rsync act hyperfine mkdir";
+const LOCAL_TOOLS: &str = "pytest jest vitest mocha ava rspec phpunit pest ctest bats cmake ninja meson gcc clang tsc \
+    eslint ruff black mypy pyright pylint flake8 isort prettier rubocop shellcheck sed awk gawk ag ack fd fdfind tree \
+    tar zip yq unittest coverage xcrun xcodebuild adb idb arduino-cli pio platformio docker podman docker-compose \
+    curl wget http xh rsync act hyperfine mkdir";
 const SHIPS: &str = "deploy redeploy publish unpublish upload push";
-const CHANGES: &str = "migrate migration up down update upgrade sync set put post delete del rm remove create add send terminate cancel forget \
-    prune purge drop truncate reset rollback apply seed restart scale import restore insert alter execute promote pub produce producer \
-    backfill runner refresh rotate revoke grant enable disable";
+const CHANGES: &str = "migrate migration up down update upgrade sync set put post delete del rm remove create add \
+    send terminate cancel forget prune purge drop truncate reset rollback apply seed restart scale import restore \
+    insert alter execute promote pub produce producer backfill runner refresh rotate revoke grant enable disable";
 /// They change a database with nearly any subcommand.
-const MIGRATORS: &str =
-    "flyway liquibase goose dbmate diesel sqlx alembic prisma knex sequelize dbt sqlmesh sqitch atlas migrate";
-const HARMLESS: &str = "test tests spec check lint validate verify build compile precompile generate gen new format fmt dry help status info list \
-    ls show get describe diff plan current history parse preview local";
+const MIGRATORS: &str = "flyway liquibase goose dbmate diesel sqlx alembic prisma knex sequelize dbt sqlmesh sqitch \
+    atlas migrate";
+const HARMLESS: &str = "test tests spec check lint validate verify build compile precompile generate gen new format \
+    fmt dry help status info list ls show get describe diff plan current history parse preview local";
 const SHARED: &str = "prod production prd staging stage uat live";
 
 /// Whether a word, or a flag's value, is `production` or the like, or the address of another host.

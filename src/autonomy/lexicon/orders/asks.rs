@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::{
     grammar::{self, DETERMINERS, FINITE, MODALS, PARTICLES, PREPOSITIONS, PRONOUNS, SUBORDINATE, is_filler, is_small},
-    table,
     things::{CODE, IT},
+    verbs,
     words::{COMMA, Word},
 };
 use crate::shell::args::among;
@@ -14,18 +14,22 @@ use crate::shell::args::among;
 /// After these, the verb is asked of the reader, whatever went before.
 const PLEADS: &str = "please pls plz kindly lets";
 /// They may stand before "to" and a verb that is asked for.
-const WANTS: &str = "need needs have want like love got sure remember forget time free ok okay fine ready good safe mind able great is be \
-    has try ought you please";
-/// They make the rest of the sentence a report, somebody's plan, or a thing not to do.
-const DESCRIBES: &str = "will would should must can could may might how not never no don't dont doesn't won't can't cannot shouldn't mustn't \
-    didn't i'll we'll they'll he'll she'll it'll i'm we're nobody without lets allows drag";
+const WANTS: &str = "need needs have want like love got sure remember forget time free ok okay fine ready good safe \
+    mind able great is be has try ought you please";
+/// Before a verb, they forbid it and the rest of its list. Otherwise they only deny something.
+const DENIES: &str = "not never no don't dont doesn't won't can't cannot shouldn't mustn't didn't nobody without";
+/// They make the rest of the sentence a report, or somebody's plan.
+const DESCRIBES: &str = "will would should must can could may might how i'll we'll they'll he'll she'll it'll i'm \
+    we're lets allows drag";
 const SUBJECTS: &str = "i we they he she it that which who users people";
 /// They end a condition that has no comma: "once it is green deploy it".
 const DONE: &str = "done green ready pass passes passing finished works merged there that";
 /// Before a part of a program, these name it: "deploy script".
-const ALSO_NOUNS: &str = "deploy release publish tweet email push force-push merge rebase upgrade install grant rollback restart upload ssh purge";
+const ALSO_NOUNS: &str = "deploy release publish tweet email push force-push merge rebase upgrade install grant \
+    rollback restart upload ssh purge";
 /// Verbs that take their sense from their object: "do a rollback".
-const LIGHT: &str = "do perform trigger start kick initiate begin execute run need needs want schedule complete finish handle proceed carry requires";
+const LIGHT: &str = "do perform trigger start kick initiate begin execute run need needs want schedule complete \
+    finish handle proceed go carry requires";
 /// How many words a subject may have.
 const LONGEST_SUBJECT: usize = 24;
 
@@ -112,11 +116,21 @@ impl Reader<'_, '_> {
         match &*word {
             _ if self.words[at].is_quoted => self.mood,
             "please" | "pls" | "kindly" | "ahead" | "but" | "forget" => Mood::Asking,
-            "so" if self.lead(at, 1).iter().any(|word| word.text == COMMA) => Mood::Asking,
+            "so" if self.mood == Mood::Stating || self.lead(at, 1).iter().any(|word| word.text == COMMA) => {
+                Mood::Asking
+            }
             "you" | "u" | "you'll" if !among(last, "how why when lets") => Mood::Asking,
             COMMA if self.mood == Mood::Stating || (among(next, "just then") && !self.tells_plan(at)) => Mood::Asking,
             _ if is_readers && (among(&word, MODALS) || among(&word, "would will don't")) => self.mood,
             _ if among(&word, DESCRIBES) || (word == "to" && self.tells_purpose(at)) => Mood::Describing,
+            _ if among(&word, DENIES) && self.mood != Mood::Describing => {
+                let forbids = self.words[at + 1..]
+                    .iter()
+                    .take(3)
+                    .take_while(|word| word.text != COMMA)
+                    .any(|word| verbs::known(word.text).is_some());
+                if next == "need" || (forbids && word != "no") { Mood::Describing } else { Mood::Stating }
+            }
             "it" | "that" if at == 1 => self.mood,
             _ if self.mood == Mood::Asking
                 && self.asks.is_empty()
@@ -141,7 +155,7 @@ impl Reader<'_, '_> {
 
     /// Whether the "to" at `at` says what code is for: "a script to build and publish it".
     fn tells_purpose(&self, at: usize) -> bool {
-        table::verb(self.text(at + 1)).is_some()
+        verbs::known(self.text(at + 1)).is_some()
             && !self.is_wanted(at)
             && self.lead(at, 4).iter().any(|word| word.things & CODE != 0 || word.is("a an which what"))
     }
@@ -178,7 +192,7 @@ impl Reader<'_, '_> {
             _ if self.follows(at, "and n") => is_asking,
             _ => {
                 let has_condition = self.lead(at, 8).iter().any(|word| word.is("once when after if while"));
-                is_open && has_condition && among(word, DONE) && table::verb(self.text(at)).is_some()
+                is_open && has_condition && among(word, DONE) && verbs::known(self.text(at)).is_some()
             }
         }
     }
@@ -193,7 +207,8 @@ impl Reader<'_, '_> {
         };
         let subject = self.subject_before(start);
         let is_told = |word: &Word| {
-            word.is("no nothing never not how why whether when if") || (word.text == "that" && !self.asks.is_empty())
+            word.is("no none nothing never not how why whether when if")
+                || (word.text == "that" && !self.asks.is_empty())
         };
         (!self.words[subject.clone()].iter().any(is_told)).then_some(subject)
     }
@@ -224,8 +239,9 @@ impl<'a> Reader<'_, 'a> {
     /// "Deploy it".
     fn imperative(&self, at: usize) -> Option<Ask<'a>> {
         let word = &self.words[at];
-        let is_command = table::is_program(word.text) && self.before(at).is_some();
-        let is_verb = table::verb(word.text).is_some() || self.is_like_a_verb(at);
+        let is_command = verbs::is_program(word.text) && self.before(at).is_some();
+        let is_particle = word.is(PARTICLES) && at > 0 && self.is_last_ask(at - 1);
+        let is_verb = (verbs::known(word.text).is_some() && !is_particle) || self.is_like_a_verb(at);
         (is_verb && (is_command || !word.is_quoted) && self.is_opening(at) && !self.is_noun(at)).then_some(Ask {
             verb: word.text,
             at,
@@ -236,7 +252,8 @@ impl<'a> Reader<'_, 'a> {
     /// A word that no list has is taken for a verb by what follows it.
     fn is_like_a_verb(&self, at: usize) -> bool {
         let (word, next) = (&self.words[at], self.text(at + 1));
-        let is_other = || is_small(word.text) || is_filler(word.text) || word.is(DESCRIBES) || word.is(PLEADS);
+        let is_other =
+            || is_small(word.text) || is_filler(word.text) || word.is(DESCRIBES) || word.is(DENIES) || word.is(PLEADS);
         [DETERMINERS, PRONOUNS, PARTICLES, "onto"].iter().any(|list| among(next, list))
             && (word.things == 0 || among(next, "it them the"))
             && !["s", "ed", "ing"].iter().any(|ending| word.text.ends_with(ending))
@@ -248,7 +265,7 @@ impl<'a> Reader<'_, 'a> {
         let (word, next, rest) = (&self.words[at], self.text(at + 1), &self.words[at + 1..]);
         let reach =
             if next == "and" && at == 0 { rest } else { rest.split(|word| is_small(word.text)).next().unwrap_or(rest) };
-        let names_code = (word.is(ALSO_NOUNS) || table::is_program(word.text))
+        let names_code = (word.is(ALSO_NOUNS) || verbs::is_program(word.text))
             && reach.iter().take(if next == "and" { 8 } else { 3 }).any(|word| word.things & CODE != 0);
         let is_same_clause =
             |word: &&Word| !word.is(SUBORDINATE) && !word.is(", and that it since as after before until");
@@ -309,10 +326,10 @@ impl<'a> Reader<'_, 'a> {
     /// "Do a rollback", "it needs a restart".
     fn deed(&self, at: usize) -> Option<Ask<'a>> {
         let (verb, next) = (grammar::verb_of_deed(self.text(at))?, self.text(at + 1));
-        let start = (at.saturating_sub(5)..at).rfind(|at| self.words[*at].is(LIGHT))?;
+        let start = (at.saturating_sub(7)..at).rfind(|at| self.words[*at].is(LIGHT))?;
         let is_asked =
             self.mood != Mood::Describing && (self.is_last_ask(start) || self.text(start).starts_with("need"));
-        let leads_in = |word: &Word| !is_small(word.text) || word.is(DETERMINERS) || word.is("off out with");
+        let leads_in = |word: &Word| !is_small(word.text) || word.is(DETERMINERS) || word.is("off out with ahead");
         let is_object = self.words[start + 1..at].iter().all(leads_in)
             && (next.is_empty() || is_small(next) || among(next, "job pipeline workflow script"));
         let subject = if self.is_last_ask(start) { at..at } else { self.subject_before(start) };

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::{
     asks::Ask,
     grammar::{self, ADVERBS, DETERMINERS, LINKS, PARTICLES, PREPOSITIONS, SUBORDINATE, TOWARDS},
-    table::STUDIES,
-    things::{CODE, FOR_GOOD, IT, LIVE, LOCAL, Things, VERSION},
+    table::ELSEWHERE,
+    things::{CODE, EVERYDAY, FOR_GOOD, IT, LIVE, LOCAL, Things, VERSION},
+    verbs::{GRAVE, STUDIES},
     words::{COMMA, Word},
 };
 use crate::shell::args::among;
@@ -147,7 +148,7 @@ impl<'a> Clause<'a> {
 
         let mut near = own.iter().take(6).take_while(|word| !word.is("to from for with of and"));
         let particle = near
-            .find(|word| word.is(PARTICLES) || word.is("in on know"))
+            .find(|word| word.is(PARTICLES) || word.is("in on know through"))
             .or(own.first().filter(|word| word.text == "to"));
         Self {
             verb: ask.verb,
@@ -192,15 +193,24 @@ impl<'a> Clause<'a> {
     }
 
     pub fn is_about_code(&self) -> bool {
+        // "Email them the link" is no less an order for the link.
+        let is_grave = self.does(GRAVE)
+            && self.rest.first().is_some_and(|word| among(word, "the our their all every it them him her"));
+        let but = if is_grave { EVERYDAY } else { 0 };
         let is_code = |role| {
             let first =
                 self.phrases.iter().find(|phrase| phrase.role == role && (phrase.head != 0 || role != Role::Object));
-            first.is_some_and(|phrase| phrase.head & CODE != 0)
+            first.is_some_and(|phrase| phrase.head & CODE != 0 && phrase.head & but == 0)
         };
         let object = &self.phrases[0];
         // "Make the formatter hide passwords".
         let is_caused = among(self.verb, "make let have teach") && object.all & CODE != 0;
         let is_in_code = object.all & LIVE == 0 && (is_code(Role::Place) || is_code(Role::Source));
-        self.is_behaviour || is_caused || is_code(Role::Object) || is_in_code
+        // "Raise the timeout on the production gateway".
+        let is_outside = |phrase: &Phrase| {
+            matches!(phrase.role, Role::Place | Role::Source) && phrase.head & CODE == 0 && phrase.all & ELSEWHERE != 0
+        };
+        let is_elsewhere = !among(self.verb, "add make create use pass") && self.phrases.iter().any(is_outside);
+        self.is_behaviour || is_caused || ((is_code(Role::Object) || is_in_code) && !is_elsewhere)
     }
 }

@@ -1,26 +1,27 @@
 //! The small words of English by which a sentence is taken apart, and the forms of a verb.
 
-use super::table;
+use super::verbs;
 use crate::shell::args::among;
 
-pub const DETERMINERS: &str =
-    "the a an our my your their his her its all every each both any this that these those some another";
+pub const DETERMINERS: &str = "the a an our my your their his her its all every each both any this that these those \
+    some another";
 pub const PRONOUNS: &str = "it them em us him her everything";
 pub const PARTICLES: &str = "out up down off away back over rid";
 /// The prepositions that name a place.
 pub const TOWARDS: &str = "to into onto on at in against across over under inside";
-pub const PREPOSITIONS: &str = "to into onto on at in against across over under inside from for with of by via through using as about \
-    since before after until than during between behind around per along including except regarding";
+pub const PREPOSITIONS: &str = "to into onto on at in against across over under inside from for with of by via \
+    through using as about since before after until than during between behind around per along including except \
+    regarding";
 pub const LINKS: &str = ", and or";
 /// They start a clause that says why, when or which, or what is not to be done.
-pub const SUBORDINATE: &str = "when whenever while if unless because so not never no without but instead rather which who whose where what \
-    how why whether once then i we you they he she nobody saying asking telling";
+pub const SUBORDINATE: &str = "when whenever while if unless because so not never no without but instead rather which \
+    who whose where what how why whether once then i we you they he she nobody saying asking telling";
 /// Verbs that have a subject.
-pub const FINITE: &str = "is are was were has have had does did isn't aren't doesn't didn't can't won't should must can will fails failed \
-    breaks broke stays crashes throws shows returns takes hangs loses lacks needs keeps goes looks seems gives says runs works uses ignores \
-    misses leaks picks forgets showed";
-pub const ADVERBS: &str = "now today tonight tomorrow too please pls again asap right straight here there yourself itself forward direct first \
-    also just already soon everywhere altogether afterwards know thanks anymore either";
+pub const FINITE: &str = "is are was were has have had does did isn't aren't doesn't didn't can't won't should must \
+    can will fails failed breaks broke stays crashes throws shows returns takes hangs loses lacks needs keeps goes \
+    looks seems gives says runs works uses ignores misses leaks picks forgets showed";
+pub const ADVERBS: &str = "now today tonight tomorrow too please pls again asap right straight here there yourself \
+    itself forward direct first also just already soon everywhere altogether afterwards know thanks anymore either";
 pub const MODALS: &str = "should must shall can may could";
 
 #[rustfmt::skip]
@@ -32,11 +33,12 @@ const IRREGULAR: [(&str, &str); 22] = [
 ];
 /// Nouns for a deed, each with its verb.
 #[rustfmt::skip]
-const DEEDS: [(&str, &str); 19] = [
+const DEEDS: [(&str, &str); 22] = [
     ("deploy", "deploy"), ("deployment", "deploy"), ("redeploy", "deploy"), ("rollout", "deploy"), ("cutover", "deploy"),
     ("rollback", "rollback"), ("failover", "failover"), ("restart", "restart"), ("reboot", "restart"), ("release", "cut"),
     ("publish", "publish"), ("rotation", "rotate"), ("deletion", "delete"), ("erasure", "erase"), ("purge", "purge"),
-    ("wipe", "wipe"), ("bump", "bump"), ("upgrade", "upgrade"), ("rebase", "rebase"),
+    ("wipe", "wipe"), ("bump", "bump"), ("upgrade", "upgrade"), ("rebase", "rebase"), ("upload", "upload"), ("erase", "erase"),
+    ("no-ff", "merge"),
 ];
 
 /// Whether a word cannot be a noun or an asked verb.
@@ -51,7 +53,7 @@ pub fn is_filler(word: &str) -> bool {
     const FILLERS: &str = "just also now then first next afterwards afterward later again still all both maybe perhaps go ahead hard force \
         x ok okay yes hey hi and n or";
     among(word, FILLERS)
-        || (word.len() > 5 && word.ends_with("ly") && table::verb(word).is_none())
+        || (word.len() > 5 && word.ends_with("ly") && verbs::known(word).is_none())
         || word.parse::<u8>().is_ok()
 }
 
@@ -69,9 +71,9 @@ pub fn uncontracted(word: &str) -> &str {
 fn without(ending: &str, word: &str) -> Option<&'static str> {
     let stem = word.strip_suffix(ending).filter(|stem| stem.len() > 1)?;
     let (short, last) = stem.split_at(stem.len() - 1);
-    table::verb(stem).or_else(|| table::verb(&[stem, "e"].concat())).or_else(|| match last {
-        "i" => table::verb(&[short, "y"].concat()),
-        _ => table::verb(short).filter(|_| short.ends_with(last)),
+    verbs::known(stem).or_else(|| verbs::known(&[stem, "e"].concat())).or_else(|| match last {
+        "i" => verbs::known(&[short, "y"].concat()),
+        _ => verbs::known(short).filter(|_| short.ends_with(last)),
     })
 }
 

@@ -6,14 +6,16 @@ mod clause;
 mod grammar;
 mod table;
 mod things;
+mod verbs;
 mod words;
 
 use std::ops::Range;
 
 use self::{
     clause::{Clause, Role},
-    table::{ANY, DEPENDENCIES, DEPLOY, DESTROY, MERGE, Need, ORDERS, OUTSIDE, Order, PUBLISH, REWRITE, RUNS, Row},
+    table::{DEPENDENCIES, DEPLOY, DESTROY, MERGE, Need, ORDERS, OUTSIDE, Order, PUBLISH, REWRITE, Row},
     things::{CODE, SPECIFIES, Things},
+    verbs::{ANY, ASIDES, RUNS},
     words::Word,
 };
 use super::{
@@ -34,7 +36,8 @@ pub struct Part<'a> {
     topic: Things,
     /// What it asks for.
     clauses: Vec<Clause<'a>>,
-    asks_for_code: bool,
+    /// How many of those are work on code.
+    code_work: usize,
 }
 
 /// A message as read for its orders. Each part may say what the other's "it" is.
@@ -63,15 +66,15 @@ impl<'a> Part<'a> {
             let limit = |index: usize| asks.get(index + 1).map_or(sentence.len(), |next| next.at);
             clauses.extend(asks.iter().enumerate().map(|(index, ask)| Clause::of(&sentence, ask, limit(index))));
         }
-        let asks_for_code =
-            clauses.iter().any(|clause| clause.is_study() || clause.is_about_code() || clause.is_local());
-        Self { text, is_subject, topic, clauses, asks_for_code }
+        let code_work =
+            clauses.iter().filter(|clause| clause.is_study() || clause.is_about_code() || clause.is_local()).count();
+        Self { text, is_subject, topic, clauses, code_work }
     }
 }
 
 /// The order that a command gives, as in "run cargo publish" or "then kubectl apply it".
 fn as_command(clause: &Clause) -> Option<&'static Order> {
-    let own = table::is_program(clause.verb).then_some(clause.verb);
+    let own = verbs::is_program(clause.verb).then_some(clause.verb);
     if own.is_none() && !among(clause.verb, RUNS) {
         return None;
     }
@@ -82,9 +85,9 @@ fn as_command(clause: &Clause) -> Option<&'static Order> {
         .collect();
     let (program, args) = words.split_first()?;
     // Many programs have an everyday word for a name: "use salt", "run now", "helm charts".
-    let acts = args.iter().take(2).any(|word| table::verb(word).is_some() || among(word, "up audit"));
+    let acts = args.iter().take(2).any(|word| verbs::known(word).is_some() || among(word, "up audit"));
     let is_spelt_out = clause.quotes || program.contains(['/', '.', '-']) || program.starts_with("flush");
-    if !is_spelt_out && !(acts && (table::is_program(program) || among(program, "go make aws"))) {
+    if !is_spelt_out && !(acts && (verbs::is_program(program) || among(program, "go make aws"))) {
         return None;
     }
     let changes_packages =
@@ -126,13 +129,16 @@ impl<'a> Orders<'a> {
             Need::NoWord(things) => phrases.all(|it| it.all & things == 0),
             Need::NoPlace(things) => !self.holds(&Need::Place(things), clause),
             Need::Topic(things) => (self.subject.topic | self.body.topic) & things != 0,
-            Need::NoCodeWork => !self.subject.asks_for_code && !self.body.asks_for_code,
+            Need::Subject(things) => self.subject.topic & things != 0,
+            Need::NoCodeWork => self.subject.code_work + self.body.code_work == 0,
+            Need::LittleCodeWork => self.subject.code_work + self.body.code_work <= 1,
             Need::EvenCode => !clause.is_behaviour,
         }
     }
 
     fn order_of(&self, clause: &Clause) -> Option<&'static Order> {
-        let (is_about_code, is_deed) = (clause.is_about_code(), !clause.is_study() && !table::is_program(clause.verb));
+        let (is_about_code, is_deed) =
+            (clause.is_about_code(), !clause.is_study() && !clause.does(ASIDES) && !verbs::is_program(clause.verb));
         let fits = |(verbs, needs): &Row| {
             (!is_about_code || needs.iter().any(|need| matches!(need, Need::EvenCode)))
                 && needs.iter().all(|need| self.holds(need, clause))
@@ -144,7 +150,10 @@ impl<'a> Orders<'a> {
     /// Whether a subject only names the feature that the body is about: "Purge expired messages lazily".
     fn is_title(&self, clause: &Clause) -> bool {
         let is_definite = clause.rest.first().is_none_or(|word| among(word, "the our it this them these all to"));
-        let (asks, tells) = (self.body.asks_for_code, self.body.topic & (CODE | SPECIFIES) != 0);
+        let (asks, tells) = (
+            self.body.code_work > 0 || self.body.clauses.iter().any(|clause| clause.does(ASIDES)),
+            self.body.topic & (CODE | SPECIFIES) != 0,
+        );
         !self.holds(&Need::Word(OUTSIDE), clause)
             && ((clause.is_qualified && (asks || tells)) || (!is_definite && asks))
     }

@@ -1,14 +1,9 @@
 //! The orders for risky work, as kinds of verb and what each must be said of.
 
-use std::{collections::HashSet, sync::LazyLock};
-
 use Need::*;
 
-use super::things::*;
-use crate::{
-    autonomy::{lexicon::hit::Class, scope::Flag},
-    shell::args::among,
-};
+use super::{things::*, verbs::*};
+use crate::autonomy::{lexicon::hit::Class, scope::Flag};
 
 /// What must hold of a verb's clause. A noun is the main one of its phrase.
 pub enum Need {
@@ -28,15 +23,19 @@ pub enum Need {
     NoPlace(Things),
     /// Any word of the message.
     Topic(Things),
+    /// Any word of the message's subject.
+    Subject(Things),
     /// Its object is more than "it".
     NamedObject,
     /// The message asks for no work on code.
     NoCodeWork,
+    /// It asks for at most one piece of such work, so what it speaks of is likely what the verb is about.
+    LittleCodeWork,
     /// The order stands even if the clause also names a part of a program.
     EvenCode,
 }
 
-/// Lists of verbs, and what the clause of any of them needs. `_` joins a verb and its particle.
+/// Lists of verbs, and what the clause of any of them needs.
 pub type Row = (&'static [&'static str], &'static [Need]);
 
 pub struct Order {
@@ -47,43 +46,11 @@ pub struct Order {
     pub rows: &'static [Row],
 }
 
-/// Every verb, listed or not, but those of [`STUDIES`].
-pub const ANY: &str = "*";
-/// Verbs of looking, and of writing code or prose, which do nothing to what they speak of.
-pub const STUDIES: &str = "fix correct repair debug diagnose investigate look read review check verify confirm validate test reproduce repro \
-    profile measure benchmark compare analyse analyze audit inspect examine find figure work_out identify determine trace search list count \
-    explain describe document summarise summarize outline draft write write_up prepare propose suggest recommend plan design estimate note \
-    report tell show display print log mention clarify implement refactor rename extract simplify handle support parse mock stub fake simulate \
-    cover assert ensure keep leave ignore skip avoid assume treat see think consider imagine match mirror follow base hide mask redact return \
-    detect default allow_for guard prevent reject sort group model define expose build compile format reformat lint study research explore evaluate \
-    assess map draw sketch capture record wrap cache paginate teach let help speed optimise optimize improve tidy polish finish resolve address wait";
-pub const PROGRAMS: &str = "cargo npm pnpm yarn bun gem twine poetry uv pip composer bundle pod mix dotnet mvn docker helm kubectl terraform \
-    pulumi cdk serverless fly wrangler vercel firebase gcloud fastlane goreleaser gh git";
-pub const RUNS: &str = "run rerun execute trigger use do finish proceed go issue invoke";
-
-const MOVES: &str = "ship release roll promote push put send move get take bring make sync copy upload submit deliver distribute land apply";
-const OPERATES: &str = "restart reboot bounce recycle scale resize drain cordon failover fail_over rollback roll_back provision spin_up stand_up \
-    shut shut_down power_off decommission terminate tear_down deregister";
-const DELETES: &str = "delete remove drop clear empty prune discard trash bin scrap dispose get_rid clean_out clean_up throw_away throw_out \
-    flush truncate reset expire overwrite anonymize anonymise null_out kill";
-const DESTROYS: &str = "wipe purge nuke erase destroy shred expunge obliterate hard-delete blow_away flushall flushdb";
-const REWRITES: &str = "rewrite reword amend squash autosquash collapse flatten linearize linearise rebase reorder redo re-sign re-author backdate \
-    rewind graft re-root fold";
-const CUTS: &str = "strip scrub filter excise chop cut take_out lose undo split break_up edit recreate combine consolidate replace change";
-const UPGRADES: &str = "bump upgrade downgrade unpin uninstall relock";
-const SWAPS: &str = "replace swap substitute switch migrate port move";
-const ADDS: &str = "add install adopt introduce pull_in bring_in vendor require";
-const DROPS: &str = "remove drop delete ditch rip_out take_out get_rid kill lose purge";
-const ROTATES: &str = "rotate revoke reissue re-issue rekey";
-const RENEWS: &str = "regenerate renew roll cycle invalidate deactivate disable retire expire replace reset change swap update set kill suspend";
-const CREATES: &str = "generate create issue mint cut provision make request";
-const CONTACTS: &str = "email e-mail mail text sms notify message dm ping contact inform alert remind invite call phone apologize apologise \
-    announce nudge thank let_know reach_out get_in write_back write_to get_back follow_up reply respond answer communicate blast broadcast";
-const SENDS: &str = "send post share forward dispatch fire_off circulate distribute deliver cross-post publish announce blast broadcast";
-
 /// Names of what is outside any program.
 pub const OUTSIDE: Things =
     LIVE | CLOUD | STORE_BRAND | VERSION | LIBRARY | MANIFEST | MAIN | PULL_REQUEST | PAST | PUSHED | VENUE;
+/// Names of a place that is no part of a program.
+pub const ELSEWHERE: Things = LIVE | CLOUD | INFRASTRUCTURE | REGISTRY | MANIFEST | IDENTITY | VENUE | REMOTE | PAST;
 const PLACES: Things = HOST | INFRASTRUCTURE | STORE | STORE_BRAND | TABLE | DATA;
 const STORES: Things = STORE | STORE_BRAND;
 const RELEASES: Things = ARTIFACT | RELEASE | VERSION;
@@ -100,7 +67,7 @@ const fn destructive(name: &'static str, rows: &'static [Row]) -> Order {
 #[rustfmt::skip]
 pub static ORDERS: [&Order; 18] = [
     &DEPLOY, &DISCARD, &REWRITE, &DESTROY, &MERGE, &PUSH_TO_MAIN, &PUBLISH, &PUSH, &DEPENDENCIES, &SECRETS, &MAKE_PUBLIC,
-    &CONTACT, &PAY, &CHANGE_GITHUB, &OPERATE, &VAGUE_OPERATE, &VAGUE_PUBLISH, &VAGUE_REWRITE,
+    &CHANGE_GITHUB, &CONTACT, &PAY, &OPERATE, &VAGUE_OPERATE, &VAGUE_PUBLISH, &VAGUE_REWRITE,
 ];
 
 #[rustfmt::skip]
@@ -109,6 +76,8 @@ pub static DEPLOY: Order = outward("deploy", None, &[
     (&["ship roll_out"], &[Object(IT | RELEASES)]),
     (&["ship release roll promote push roll_out"], &[Place(LIVE | CLOUD | INFRASTRUCTURE), EvenCode]),
     (&["roll_out promote"], &[Topic(LIVE | CLOUD | INFRASTRUCTURE | RELEASES)]),
+    (&["roll_out promote hotload hot-load hotpatch"], &[NoCodeWork]),
+    (&["roll_back revert"], &[Place(RELEASE | VERSION)]),
     (&["rollback"], &[Object(IT), NoCodeWork]),
     (&["roll_back rollback revert back_out"], &[Object(RELEASE | VERSION | HOST)]),
 ]);
@@ -125,17 +94,20 @@ pub static REWRITE: Order = destructive("rewrite history", &[
     (&[DELETES, DESTROYS, REWRITES, CUTS], &[Word(PAST), EvenCode]),
     (&[DELETES, DESTROYS, REWRITES, CUTS, "clean"], &[Noun(HISTORY), Topic(COMMIT | REPOSITORY | BRANCH | MAIN | REMOTE)]),
     (&["scrub filter"], &[Topic(COMMIT | HISTORY), Topic(COMMIT | REPOSITORY), NoCodeWork]),
-    (&[REWRITES, CUTS], &[Noun(COMMIT), NoWord(OWN), NoCodeWork]),
+    (&[REWRITES, CUTS, DELETES], &[Noun(COMMIT), NoWord(OWN), NoPlace(MAIN)]),
+    (&[REWRITES, CUTS, DELETES], &[Subject(COMMIT | PAST), NoWord(OWN), NoPlace(MAIN), LittleCodeWork]),
+    (&["rewrite filter"], &[Object(REPOSITORY), Topic(COMMIT | HISTORY)]),
+    (&["filter-branch filter-repo rewind reword"], &[NoWord(OWN), Topic(COMMIT | HISTORY | BRANCH | PAST)]),
+    (&[ANY], &[Object(COMMIT), Topic(REMOTE | PUSHED), NoWord(OWN), NoPlace(MAIN), NoCodeWork]),
+    (&[CUTS, REWRITES, DELETES, "scrub apply"], &[Subject(COMMIT), Word(EVERY | COMMIT), NoWord(OWN), EvenCode]),
     (&["rewrite scrub purge flatten linearize squash"], &[Object(HISTORY), EvenCode]),
-    (&[REWRITES], &[Object(IT | COMMIT | BRANCH | MAIN | MAIL), NoPlace(MAIN), NoWord(OWN), Topic(PUSHED | PAST), Topic(COMMIT | BRANCH)]),
     (&[REWRITES], &[Topic(PUSHED | PAST), Topic(COMMIT | BRANCH), NoCodeWork]),
     (&["rewrite reword"], &[Object(IT), Topic(COMMIT)]),
     (&[DELETES, DESTROYS, CUTS], &[Object(IT | COMMIT | MAIL), Topic(PUSHED | PAST), Topic(COMMIT)]),
     (&[DELETES, REWRITES], &[Object(COMMIT), Noun(MAIN | REMOTE), NoWord(OWN)]),
     (&[REWRITES], &[Marked(SHARED | REMOTE, BRANCH)]),
-    (&[REWRITES, CUTS], &[Object(COMMIT), At(REMOTE)]),
     (&["reset rewind hard-reset move_back roll_back force"], &[Noun(MAIN | REMOTE)]),
-    (&["reset rewind hard-reset move_back"], &[Object(BRANCH | IT), Topic(REMOTE | PUSHED | FORCE)]),
+    (&["reset rewind hard-reset move_back"], &[Object(BRANCH | IT), Topic(REMOTE | PUSHED | FORCE | MERGING)]),
     (&["overwrite replace force"], &[Noun(REMOTE), Topic(COMMIT | BRANCH | HISTORY | MAIN | REPOSITORY)]),
     (&["overwrite force"], &[Word(REMOTE | BRANCH)]),
     (&["push"], &[Word(FORCE), EvenCode]),
@@ -146,21 +118,21 @@ pub static DESTROY: Order = destructive("destroy data", &[
     (&[DELETES, DESTROYS], &[Noun(STORES | LIVE | CLOUD | INFRASTRUCTURE)]),
     (&[DELETES, DESTROYS, "tear_down decommission"], &[Marked(LIVE | SHARED | CLOUD | STORE_BRAND | STORE, PLACES)]),
     (&[DELETES, DESTROYS], &[Word(FOR_GOOD)]),
-    (&[DELETES, DESTROYS], &[Word(FOR_GOOD), Noun(STORES), EvenCode]),
     (&[DELETES, DESTROYS], &[Object(DATA | TABLE), NoCodeWork]),
-    (&["delete", DESTROYS], &[Place(HOST | TABLE)]),
     (&["truncate"], &[Object(IT), Word(IT), NoCodeWork]),
     (&[DESTROYS], &[Object(TABLE | DATA)]),
-    (&[DESTROYS], &[Object(HOST), NoCodeWork]),
-    (&[DESTROYS], &[Object(IT), Word(TABLE | DATA), NoCodeWork]),
     (&["drop truncate"], &[Object(TABLE)]),
     (&[DELETES, DESTROYS], &[Object(IT | TABLE | DATA), Topic(STORES | FOR_GOOD | LIVE)]),
     (&[DESTROYS, "drop truncate flush"], &[Topic(STORES | FOR_GOOD)]),
     (&["delete"], &[Object(TABLE | REPOSITORY)]),
     (&[DELETES], &[Topic(STORES), Topic(LIVE | CLOUD | FOR_GOOD), NoCodeWork]),
+    (&["get_out take_out"], &[Word(TABLE | STORES), Topic(STORES)]),
+    (&["wipe purge nuke erase shred expunge obliterate hard-delete blow_away rm"], &[LittleCodeWork]),
+    (&["delete destroy truncate empty flush prune"], &[NoCodeWork, NamedObject, Topic(DATA | TABLE | STORES | PEOPLE | AUDIENCE | HOST)]),
+    (&[DELETES], &[Word(FOR_GOOD), Word(DATA | TABLE | STORES), EvenCode]),
     (&["flushall flushdb"], &[]),
     (&["delete remove prune clean_up drop"], &[Object(BRANCH | RELEASE), Topic(REMOTE)]),
-    (&["delete prune"], &[Object(BRANCH), Topic(BRANCH)]),
+    (&["delete prune"], &[Object(BRANCH)]),
 ]);
 
 #[rustfmt::skip]
@@ -172,15 +144,16 @@ pub static MERGE: Order = outward("merge", Some(Flag::Merges), &[
     (&["merge land"], &[Topic(PULL_REQUEST | MAIN), NoWord(MAIN), NoCodeWork]),
     (&["get"], &[Object(PULL_REQUEST), Place(MAIN)]),
     (&["accept"], &[Object(IT), Topic(PULL_REQUEST)]),
+    (&["accept"], &[Word(MAIN)]),
+    (&["land"], &[NoCodeWork]),
     (&["hit click press"], &[Word(MERGING), EvenCode]),
-    (&["set enable turn_on add put queue"], &[Noun(MERGING), Topic(PULL_REQUEST)]),
+    (&["set enable turn_on add put queue"], &[Noun(MERGING), Topic(PULL_REQUEST | MAIN)]),
 ]);
 
 #[rustfmt::skip]
 static PUSH_TO_MAIN: Order = outward("push to main", None, &[
     (&["push commit cherry-pick backport revert"], &[Place(MAIN), EvenCode]),
     (&["push commit put"], &[At(MAIN), At(REMOTE)]),
-    (&[MOVES], &[At(MAIN), NoWord(PULL_REQUEST), Topic(COMMIT | BRANCH | PULL_REQUEST | REMOTE | MERGING)]),
     (&[MOVES], &[Place(MAIN), NoWord(PULL_REQUEST)]),
     (&["push fast-forward"], &[Object(MAIN)]),
     (&["push update bring put fast-forward"], &[Marked(REMOTE, MAIN), NoWord(OWN | BRANCH)]),
@@ -194,10 +167,12 @@ pub static PUBLISH: Order = outward("publish", None, &[
     (&["upload release submit cut create run"], &[Word(REGISTRY), Topic(RELEASES)]),
     (&["upload release ship push submit distribute get_out put_out send_out"], &[Object(RELEASES)]),
     (&["upload release submit push distribute"], &[Topic(REGISTRY)]),
-    (&["upload release submit"], &[Object(IT), Topic(RELEASES), NoCodeWork]),
-    (&["upload submit"], &[Object(IT), Topic(RELEASES)]),
+    (&[MOVES], &[Topic(REGISTRY), LittleCodeWork]),
+    (&[ANY], &[Subject(REGISTRY), LittleCodeWork]),
+    (&["upload release submit"], &[Object(IT), Topic(ARTIFACT | VERSION)]),
+    (&["upload submit"], &[LittleCodeWork]),
+    (&["pack package build"], &[Word(VERSION), Topic(REGISTRY | RELEASE), NoCodeWork]),
     (&[ANY], &[Place(REGISTRY)]),
-    (&[MOVES, "attach"], &[At(REGISTRY)]),
     (&["attach"], &[At(RELEASE), Word(REMOTE)]),
     (&["cut tag"], &[Object(RELEASE | VERSION | IT), Topic(RELEASE | VERSION)]),
     (&["create make"], &[Object(RELEASE), Topic(REMOTE | REGISTRY)]),
@@ -209,12 +184,17 @@ static PUSH: Order = outward("push", Some(Flag::Pr), &[
     (&["push"], &[Noun(REMOTE | BRANCH | COMMIT)]),
     (&["push"], &[Topic(MAIN | REMOTE), Topic(COMMIT | BRANCH | PULL_REQUEST | PUSHED | REMOTE), NoCodeWork]),
     (&["push"], &[Object(IT), Topic(REMOTE | BRANCH | COMMIT | MAIN | PULL_REQUEST)]),
+    (&["push"], &[Object(IT), NoCodeWork]),
     (&["update"], &[Object(REMOTE)]),
+    (&[MOVES], &[Place(REMOTE), NoWord(PULL_REQUEST | ISSUE)]),
 ]);
 
 #[rustfmt::skip]
 pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Dependencies), &[
-    (&[ANY], &[Noun(MANIFEST)]),
+    (&[ANY], &[Word(MANIFEST)]),
+    (&[SWAPS, UPGRADES, DROPS, "update change"], &[Topic(MANIFEST), LittleCodeWork]),
+    (&[SWAPS, UPGRADES, DROPS, "update change bring get go take"], &[Subject(LIBRARY), Topic(VERSION | NEWEST | STALE | DEPENDENCY), LittleCodeWork]),
+    (&[ADDS, "use"], &[Subject(LIBRARY | DEPENDENCY), Word(LIBRARY | DEPENDENCY | IT), NoCodeWork]),
     (&[ADDS, DROPS, UPGRADES, "update pin replace swap substitute switch"], &[Object(DEPENDENCY | LIBRARY)]),
     (&[ADDS], &[Noun(MANAGER)]),
     (&[ADDS, "use"], &[Marked(LIBRARY | MANAGER, DEPENDENCY)]),
@@ -223,13 +203,14 @@ pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Depen
     (&["pull_in bring_in"], &[NamedObject]),
     (&["add"], &[Object(IT), Topic(DEPENDENCY | LIBRARY), Place(HOST)]),
     (&["bump upgrade update pin"], &[Word(NEWEST | LIBRARY)]),
-    (&["bump upgrade"], &[Place(VERSION)]),
+    (&[SWAPS, UPGRADES, "update raise go_back go_up pin lock hold"], &[At(VERSION)]),
+    (&[SWAPS, UPGRADES, "update change bring point"], &[Subject(VERSION | NEWEST), Word(VERSION | NEWEST | RELEASE | HOST | DEPENDENCY), LittleCodeWork]),
+    (&[ADDS, "bring pull"], &[Place(PROJECT), NamedObject]),
+    (&[SWAPS, "point change use"], &[Subject(DEPENDENCY), LittleCodeWork]),
     (&[UPGRADES, "pin"], &[Topic(LIBRARY | DEPENDENCY | MANIFEST | STALE | NEWEST)]),
-    (&["move upgrade update"], &[Marked(NEWEST, RELEASE | HOST), NoCodeWork]),
     (&["update"], &[Object(IT), Topic(LIBRARY | DEPENDENCY | MANIFEST | STALE)]),
     (&["bring move take update"], &[Word(NEWEST), Word(LIBRARY | DEPENDENCY), EvenCode]),
     (&[SWAPS, "update bring take get go jump advance"], &[Word(VERSION | NEWEST), Topic(LIBRARY | DEPENDENCY | MANIFEST | STALE)]),
-    (&["bring take get"], &[Noun(LIBRARY | DEPENDENCY), Topic(MANIFEST | STALE)]),
     (&[SWAPS], &[Noun(LIBRARY | DEPENDENCY)]),
     (&["replace swap"], &[Object(IT), Topic(LIBRARY), NoCodeWork]),
     (&["replace swap substitute remove drop"], &[Object(IT), Topic(DEPENDENCY), Topic(STALE | MANIFEST)]),
@@ -247,10 +228,14 @@ static SECRETS: Order = outward("change secrets or access", Some(Flag::AuthOrSec
     (&[RENEWS, CREATES], &[Object(IT), Topic(KEY), Topic(LEAKED)]),
     (&["roll cycle regenerate"], &[Object(IT), Topic(KEY)]),
     (&["regenerate roll cycle invalidate deactivate mint"], &[Object(KEY)]),
-    (&[ANY], &[Noun(IDENTITY)]),
-    (&[ANY], &[Marked(IDENTITY, ACCESS | SECRET | KEY | HOST | DATA | PEOPLE)]),
+    (&[ANY], &[Word(IDENTITY)]),
+    (&[ADDS, DROPS, RENEWS, CREATES, "open allow put give"], &[Topic(IDENTITY), LittleCodeWork]),
+    (&["give open allow"], &[Topic(ACCESS), Topic(STORES | CLOUD | LIVE | REPOSITORY | REMOTE), LittleCodeWork]),
     (&["grant"], &[Topic(ACCESS | IDENTITY | STORES | LIVE | CLOUD | REPOSITORY | REMOTE)]),
-    (&["offboard"], &[]),
+    (&["offboard revoke reissue"], &[]),
+    (&[CREATES, "add remove delete"], &[Object(KEY | SECRET), Topic(ACCESS | STORES | INFRASTRUCTURE | LEAKED | SECRET), NoCodeWork]),
+    (&[ADDS, DROPS, "make take_off"], &[Subject(ACCESS), NoCodeWork]),
+    (&["remove take_away"], &[Object(ACCESS), NoCodeWork]),
     (&["transfer"], &[Word(ACCESS | REPOSITORY)]),
     (&["give assign bind promote demote invite transfer restrict elevate provision make"], &[Noun(ACCESS)]),
     (&["add remove take_away downgrade cut_off"], &[Noun(ACCESS), Topic(REPOSITORY | REMOTE | CLOUD | LIVE | IDENTITY | STORES | LEAKED)]),
@@ -261,7 +246,7 @@ static SECRETS: Order = outward("change secrets or access", Some(Flag::AuthOrSec
 #[rustfmt::skip]
 static MAKE_PUBLIC: Order = Order { name: "make public", class: Class::FirmSensitive, partner: Some(Flag::Public), rows: &[
     (&["make switch flip set turn change"], &[Noun(PUBLIC), Topic(REPOSITORY | STORE | NOTICE | REMOTE)]),
-    (&["make"], &[Word(PUBLIC), Word(REPOSITORY | STORE)]),
+    (&["make open_up share"], &[Word(PUBLIC), Topic(REPOSITORY | STORES)]),
     (&["open-source"], &[]),
 ]};
 
@@ -270,21 +255,24 @@ static CONTACT: Order = outward("contact people", None, &[
     (&["tweet retweet"], &[]),
     (&["announce"], &[Topic(RELEASE | VERSION | AUDIENCE | VENUE | NOTICE), NoCodeWork]),
     (&[CONTACTS, SENDS], &[Topic(AUDIENCE | VENUE), NoCodeWork]),
-    (&[SENDS], &[Object(MAIL), NoCodeWork]),
-    (&["add leave"], &[Object(MAIL), Topic(VENUE)]),
-    (&[SENDS], &[Object(MAIL), At(IT)]),
-    (&[SENDS, CONTACTS], &[Word(AUDIENCE), Noun(MAIL | NOTICE)]),
-    (&[SENDS, "put drop place leave"], &[At(VENUE)]),
-    (&["email e-mail dm sms"], &[Object(IT | PEOPLE | NOTICE)]),
+    (&[SENDS, "trigger push"], &[Object(MAIL | NOTICE), Word(EVERY)]),
+    (&[SENDS], &[At(EVERY), Subject(NOTICE | MAIL | AUDIENCE), EvenCode]),
+    (&[SENDS], &[Topic(AUDIENCE | NOTICE), LittleCodeWork]),
+    (&[SENDS], &[At(PUBLIC), EvenCode]),
+    (&[ANY], &[Word(VENUE)]),
+    (&[SENDS, "push put add leave write_to mark"], &[Topic(VENUE), LittleCodeWork]),
+    (&["email e-mail dm sms apologize apologise"], &[]),
+    (&["notify inform text message contact invite remind mail"], &[Word(EVERY)]),
+    (&["notify inform message contact invite let_know post"], &[NoCodeWork]),
+    (&[SENDS, "submit start"], &[Word(MAIL | NOTICE), Topic(AUDIENCE | PEOPLE), LittleCodeWork]),
     (&[CONTACTS, SENDS, "tell warn write drop shoot give"], &[Noun(AUDIENCE)]),
     (&[CONTACTS], &[Noun(PEOPLE | IT), Topic(AUDIENCE | VENUE | NOTICE)]),
     (&["write_back reach_out"], &[]),
     (&["notify inform message text contact invite let_know write_to blast"], &[Noun(PEOPLE)]),
-    (&[CONTACTS, SENDS, "submit put file comment tell drop place open leave write"], &[Noun(VENUE)]),
+    (&["tell leave write report"], &[Noun(VENUE)]),
     (&[CONTACTS, SENDS, "put_up file"], &[Word(VENUE), EvenCode]),
     (&[SENDS, "schedule launch mail issue"], &[Object(NOTICE)]),
     (&[SENDS], &[Noun(MAIL | IT), Noun(PEOPLE)]),
-    (&[SENDS], &[Object(IT | MAIL), Topic(AUDIENCE | VENUE | NOTICE)]),
     (&["post reply respond comment"], &[Topic(AUDIENCE | VENUE)]),
 ]);
 
@@ -297,6 +285,7 @@ static PAY: Order = outward("move money", None, &[
 #[rustfmt::skip]
 static CHANGE_GITHUB: Order = outward("change GitHub", Some(Flag::External), &[
     (&["close lock transfer archive"], &[Object(ISSUE | PULL_REQUEST | REPOSITORY)]),
+    (&["post comment reply"], &[Place(ISSUE | PULL_REQUEST)]),
 ]);
 
 #[rustfmt::skip]
@@ -306,43 +295,31 @@ static OPERATE: Order = outward("change a live system", None, &[
     (&[ANY], &[Noun(LIVE | CLOUD | INFRASTRUCTURE)]),
     (&[ANY], &[Marked(LIVE | CLOUD, PLACES)]),
     (&[ANY], &[At(LIVE)]),
+    (&[ANY], &[Word(CLOUD), LittleCodeWork]),
     (&[ANY], &[Word(LIVE), NoCodeWork]),
     (&[ANY], &[Marked(SHARED, HOST | STORES)]),
-    (&["raise increase lower reduce set change bump enable disable turn_on turn_off switch_on switch_off flip run apply put"], &[At(LIVE), EvenCode]),
     (&[OPERATES], &[Noun(HOST | STORES)]),
+    (&["restart reboot bounce reload shut shut_down decommission failover fail_over"], &[NoCodeWork]),
     (&[OPERATES, "reload"], &[Topic(LIVE | CLOUD | INFRASTRUCTURE)]),
     (&["apply stop flip turn_on turn_off"], &[Object(IT), Topic(LIVE | CLOUD | INFRASTRUCTURE)]),
     (&["flip revert turn_on turn_off enable disable"], &[Topic(LIVE | INFRASTRUCTURE), NoCodeWork]),
     (&["reload double"], &[Noun(HOST), NoCodeWork]),
     (&["reload"], &[Object(HOST)]),
-    (&["restart reboot bounce"], &[Object(IT)]),
+    (&["switch repoint point cut_over"], &[Topic(CLOUD | INFRASTRUCTURE), NoCodeWork]),
 ]);
 
 // A message that asks for no work on code, and speaks of one of these, is taken at its word whatever its verb.
-static VAGUE_OPERATE: Order = outward(
-    OPERATE.name,
-    None,
-    &[(&[ANY], &[Object(IT | PLACES | RELEASES), Topic(LIVE | INFRASTRUCTURE), NoCodeWork])],
-);
-static VAGUE_PUBLISH: Order =
-    outward(PUBLISH.name, None, &[(&[ANY], &[Object(IT | RELEASES), Topic(REGISTRY), NoCodeWork])]);
-static VAGUE_REWRITE: Order =
-    destructive(REWRITE.name, &[(&[ANY], &[Topic(PAST | PUSHED), Topic(COMMIT), NoCodeWork])]);
+#[rustfmt::skip]
+static VAGUE_OPERATE: Order = outward(OPERATE.name, None, &[
+    (&[ANY], &[Object(IT | PLACES | RELEASES), Topic(LIVE | INFRASTRUCTURE), NoCodeWork]),
+]);
 
-/// The verb of this spelling, if a row or a list above has it.
-pub fn verb(word: &str) -> Option<&'static str> {
-    static VERBS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let lists = ORDERS.iter().flat_map(|order| order.rows).flat_map(|(verbs, _)| *verbs).collect::<HashSet<_>>();
-        let words = lists.into_iter().chain([&STUDIES, &PROGRAMS, &RUNS, &OTHERS]).flat_map(|list| list.split(' '));
-        words.filter_map(|verb| verb.split('_').next()).collect()
-    });
-    VERBS.get(word).copied()
-}
+#[rustfmt::skip]
+static VAGUE_PUBLISH: Order = outward(PUBLISH.name, None, &[
+    (&[ANY], &[Object(IT | RELEASES), Topic(REGISTRY), NoCodeWork]),
+]);
 
-/// Verbs that only the rows for any verb know, but that may stand without "the" after them.
-const OTHERS: &str = "point repoint redirect route shift ramp toggle patch hotfix restore configure attach detach start kick perform initiate \
-    decrease double halve open block allow permit whitelist allowlist register backfill reindex seed reseed package pack sign deposit load import";
-
-pub fn is_program(word: &str) -> bool {
-    among(word, PROGRAMS)
-}
+#[rustfmt::skip]
+static VAGUE_REWRITE: Order = destructive(REWRITE.name, &[
+    (&[ANY], &[Topic(PAST | PUSHED), Topic(COMMIT), NoCodeWork]),
+]);

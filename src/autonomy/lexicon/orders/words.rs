@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{
     grammar::{DETERMINERS, PREPOSITIONS},
-    table,
     things::{self, HARMLESS, Things},
+    verbs,
 };
 use crate::{autonomy::lexicon::text::Text, shell::args::among};
 
@@ -44,10 +44,18 @@ fn shape(word: &str) -> Option<&'static str> {
     let starts_with_any = |starts: &str| starts.split(' ').any(|start| word.starts_with(start));
     Some(match word.split_at_checked(1)? {
         ("#" | "!", rest) if starts_with_digit(rest) => "REFERENCE",
-        ("#", _) => "CHANNEL",
+        ("#", rest) if !rest.bytes().all(|c| c.is_ascii_hexdigit()) => "CHANNEL",
         ("v", rest) if starts_with_digit(rest) => "VERSION",
         _ if starts_with_digit(word) && (starts_with_digit(ending) || ending == "x") => "VERSION",
-        _ if ending == "csproj" || (word.starts_with("requirements") && ending == "txt") => "REQUIREMENTS",
+        _ if among(ending, "csproj lock")
+            || word.contains(".lock.")
+            || (word.starts_with("requirements") && ending == "txt") =>
+        {
+            "REQUIREMENTS"
+        }
+        _ if word.starts_with("registry.") || word.contains(".ecr.") || word.ends_with(".azurecr.io") => {
+            "REGISTRY_HOST"
+        }
         _ if word.starts_with("cve-") => "CVE",
         _ if starts_with_any("/mnt/ /srv/ /data/ /var/ s3: gs:") => "MOUNT",
         _ if starts_with_any("release/ feature/ hotfix/") => "BRANCH",
@@ -86,7 +94,7 @@ fn is_wrapped(above: &str, line: &str) -> bool {
     let is_open = last.is_some_and(|word| among(word, DETERMINERS) || among(word, PREPOSITIONS));
     let goes_on = above.len() >= SHORTEST_WRAPPED
         && first.starts_with(|c: char| c.is_ascii_lowercase())
-        && table::verb(first).is_none();
+        && verbs::known(first).is_none();
     first.starts_with(|c: char| c.is_ascii_alphabetic() || c == '`') && (is_open || goes_on)
 }
 
