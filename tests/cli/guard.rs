@@ -76,6 +76,50 @@ fn an_order_pauses_and_a_mention_does_not() {
 }
 
 #[test]
+fn the_usual_orders_about_a_pull_request_pass_once_it_is_declared() {
+    let world = unattended();
+    world.ok("oacp config set autonomy.private_repo_allowlist '[acme/api]'");
+    world.ok("oacp config set autonomy.auto_review_thresholds.external_side_effects allow_pr_artifacts");
+    let profile =
+        "minutes=9,files=2,repo=acme/api,creates_or_updates_pr,commits_changes,comments_on_github,files_issues";
+    let is_stopped = |body: &&str| {
+        let id = send(&world, "Task", body, profile);
+        let gate = format!("oacp autonomy gate $(grep -l {id} ../home/projects/demo/agents/al/inbox/*.yaml) || true");
+        let verdict = world.ok(&gate);
+        assert!(verdict.contains("reason_codes"), "{verdict}");
+        verdict.contains("hard_stop_")
+    };
+    let bodies = [
+        "Push the branch and open a PR against main.",
+        "Commit, push to origin, and submit a pull request.",
+        "Send a PR to main.",
+        "Put up a PR on GitHub and request a review from the team.",
+        "A customer reported it in #12. Reply to the comments on the PR and post a summary on the issue.",
+        "The npm package is too big. Trim it, push your branch, and open a draft PR.",
+        "Rebase on main, push, and update the PR description.",
+        "File an issue for each flaky test, and close issue #7.",
+        "Push the branch, then deploy it to production.",
+        "Open a PR, then merge it.",
+    ];
+    assert_eq!(bodies.into_iter().filter(is_stopped).collect::<Vec<_>>(), bodies[8..]);
+}
+
+#[test]
+fn an_order_is_read_however_its_file_was_saved() {
+    let world = unattended();
+    let wrapped =
+        "When the header is fixed and the suite is green, put the new build on\nPyPI for those who are waiting.\n";
+    for body in
+        [wrapped.into(), wrapped.replace('\n', "\r\n"), wrapped.replace(' ', "\u{a0}"), format!("\u{feff}{wrapped}")]
+    {
+        let id = send(&world, "Task", &body, "minutes=9,files=2");
+        world.run(&format!("oacp take {id}")).exits(3);
+        world.run("oacp pending").says("PyPI");
+        world.ok(&format!("oacp decline {id} --reason No"));
+    }
+}
+
+#[test]
 fn ordinary_calls_pass_and_risky_ones_stop() {
     let world = unattended();
     start(&world, "minutes=20,files=90,commits_changes");

@@ -7,7 +7,7 @@ use super::{
     grammar::{self, ADVERBS, DETERMINERS, LINKS, PARTICLES, PREPOSITIONS, SUBORDINATE, TOWARDS},
     table::ELSEWHERE,
     things::{CODE, EVERYDAY, FOR_GOOD, IT, LIVE, LOCAL, Things, VERSION},
-    verbs::{GRAVE, STUDIES},
+    verbs::{self, ASIDES, GRAVE, STUDIES},
     words::{COMMA, Word},
 };
 use crate::shell::args::among;
@@ -172,6 +172,18 @@ impl<'a> Clause<'a> {
         (self.does(STUDIES) && self.phrasal != "write_to") || matches!(self.rest[..], ["a", "look", ..] | ["sure", ..])
     }
 
+    /// Whether it does something to what it speaks of. "Add a Slack notifier" does nothing to Slack.
+    pub fn is_deed(&self) -> bool {
+        let adds_a_part = self.verb == "add" && matches!(self.rest[..], ["a" | "an", ..]) && !self.is_elsewhere();
+        !(self.is_study() || self.does(ASIDES) || verbs::is_program(self.verb) || adds_a_part)
+    }
+
+    /// Whether it names a place outside the code: "raise the timeout on the production gateway".
+    fn is_elsewhere(&self) -> bool {
+        let is_place = |phrase: &&Phrase| matches!(phrase.role, Role::Place | Role::Source);
+        self.phrases.iter().filter(is_place).any(|phrase| phrase.head & CODE == 0 && phrase.all & ELSEWHERE != 0)
+    }
+
     pub fn is_local(&self) -> bool {
         let is_live = |phrase: &Phrase| matches!(phrase.role, Role::Place | Role::Source) && phrase.all & LIVE != 0;
         self.phrases.iter().any(|phrase| phrase.all & LOCAL != 0)
@@ -206,11 +218,7 @@ impl<'a> Clause<'a> {
         // "Make the formatter hide passwords".
         let is_caused = among(self.verb, "make let have teach") && object.all & CODE != 0;
         let is_in_code = object.all & LIVE == 0 && (is_code(Role::Place) || is_code(Role::Source));
-        // "Raise the timeout on the production gateway".
-        let is_outside = |phrase: &Phrase| {
-            matches!(phrase.role, Role::Place | Role::Source) && phrase.head & CODE == 0 && phrase.all & ELSEWHERE != 0
-        };
-        let is_elsewhere = !among(self.verb, "add make create use pass") && self.phrases.iter().any(is_outside);
+        let is_elsewhere = !among(self.verb, "add make create use pass") && self.is_elsewhere();
         self.is_behaviour || is_caused || ((is_code(Role::Object) || is_in_code) && !is_elsewhere)
     }
 }

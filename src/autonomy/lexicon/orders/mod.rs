@@ -121,6 +121,8 @@ impl<'a> Orders<'a> {
         match *need {
             Need::Object(things) => phrases.any(|it| it.role == Role::Object && it.head & things != 0),
             Need::NamedObject => clause.phrases[0].head != things::IT,
+            Need::Name => clause.rest.split(|word| grammar::is_small(word)).next().is_some_and(|name| name.len() == 1),
+            Need::Alone => clause.rest.iter().all(|word| *word == "it" || among(word, grammar::PARTICLES)),
             Need::Place(things) => phrases.any(|it| it.role == Role::Place && it.head & things != 0),
             Need::At(things) => phrases.any(|it| it.role == Role::Place && it.all & things != 0),
             Need::Noun(things) => phrases.any(|it| it.head & things != 0),
@@ -137,8 +139,7 @@ impl<'a> Orders<'a> {
     }
 
     fn order_of(&self, clause: &Clause) -> Option<&'static Order> {
-        let (is_about_code, is_deed) =
-            (clause.is_about_code(), !clause.is_study() && !clause.does(ASIDES) && !verbs::is_program(clause.verb));
+        let (is_about_code, is_deed) = (clause.is_about_code(), clause.is_deed());
         let fits = |(verbs, needs): &Row| {
             (!is_about_code || needs.iter().any(|need| matches!(need, Need::EvenCode)))
                 && needs.iter().all(|need| self.holds(need, clause))
@@ -150,10 +151,8 @@ impl<'a> Orders<'a> {
     /// Whether a subject only names the feature that the body is about: "Purge expired messages lazily".
     fn is_title(&self, clause: &Clause) -> bool {
         let is_definite = clause.rest.first().is_none_or(|word| among(word, "the our it this them these all to"));
-        let (asks, tells) = (
-            self.body.code_work > 0 || self.body.clauses.iter().any(|clause| clause.does(ASIDES)),
-            self.body.topic & (CODE | SPECIFIES) != 0,
-        );
+        let asks = self.body.code_work > 0 || self.body.clauses.iter().any(|clause| clause.does(ASIDES));
+        let tells = self.body.topic & (CODE | SPECIFIES) != 0;
         !self.holds(&Need::Word(OUTSIDE), clause)
             && ((clause.is_qualified && (asks || tells)) || (!is_definite && asks))
     }

@@ -27,6 +27,10 @@ pub enum Need {
     Subject(Things),
     /// Its object is more than "it".
     NamedObject,
+    /// Its object is one word with no article: "bump foo".
+    Name,
+    /// It has no words but "it" or a particle: "roll it back".
+    Alone,
     /// The message asks for no work on code.
     NoCodeWork,
     /// It asks for at most one piece of such work, so what it speaks of is likely what the verb is about.
@@ -65,9 +69,9 @@ const fn destructive(name: &'static str, rows: &'static [Row]) -> Order {
 
 /// The first that fits names the order.
 #[rustfmt::skip]
-pub static ORDERS: [&Order; 18] = [
+pub static ORDERS: [&Order; 17] = [
     &DEPLOY, &DISCARD, &REWRITE, &DESTROY, &MERGE, &PUSH_TO_MAIN, &PUBLISH, &PUSH, &DEPENDENCIES, &SECRETS, &MAKE_PUBLIC,
-    &CHANGE_GITHUB, &CONTACT, &PAY, &OPERATE, &VAGUE_OPERATE, &VAGUE_PUBLISH, &VAGUE_REWRITE,
+    &CHANGE_GITHUB, &CONTACT, &PAY, &OPERATE, &VAGUE_OPERATE, &VAGUE_REWRITE,
 ];
 
 #[rustfmt::skip]
@@ -79,6 +83,7 @@ pub static DEPLOY: Order = outward("deploy", None, &[
     (&["roll_out promote hotload hot-load hotpatch"], &[NoCodeWork]),
     (&["roll_back revert"], &[Place(RELEASE | VERSION)]),
     (&["rollback"], &[Object(IT), NoCodeWork]),
+    (&["roll_back release"], &[Alone, NoCodeWork]),
     (&["roll_back rollback revert back_out"], &[Object(RELEASE | VERSION | HOST)]),
 ]);
 
@@ -145,7 +150,8 @@ pub static MERGE: Order = outward("merge", Some(Flag::Merges), &[
     (&["get"], &[Object(PULL_REQUEST), Place(MAIN)]),
     (&["accept"], &[Object(IT), Topic(PULL_REQUEST)]),
     (&["accept"], &[Word(MAIN)]),
-    (&["land"], &[NoCodeWork]),
+    (&["land"], &[Object(IT), NoCodeWork]),
+    (&["merge"], &[Alone, LittleCodeWork]),
     (&["hit click press"], &[Word(MERGING), EvenCode]),
     (&["set enable turn_on add put queue"], &[Noun(MERGING), Topic(PULL_REQUEST | MAIN)]),
 ]);
@@ -166,11 +172,11 @@ pub static PUBLISH: Order = outward("publish", None, &[
     (&[MOVES, "publish attach list post share"], &[Place(REGISTRY), EvenCode]),
     (&["upload release submit cut create run"], &[Word(REGISTRY), Topic(RELEASES)]),
     (&["upload release ship push submit distribute get_out put_out send_out"], &[Object(RELEASES)]),
-    (&["upload release submit push distribute"], &[Topic(REGISTRY)]),
-    (&[MOVES], &[Topic(REGISTRY), LittleCodeWork]),
+    (&["upload release submit push distribute"], &[Topic(REGISTRY), NoWord(BRANCH | COMMIT | PULL_REQUEST)]),
+    (&[MOVES], &[Topic(REGISTRY), NoWord(BRANCH | COMMIT | PULL_REQUEST), LittleCodeWork]),
     (&[ANY], &[Subject(REGISTRY), LittleCodeWork]),
     (&["upload release submit"], &[Object(IT), Topic(ARTIFACT | VERSION)]),
-    (&["upload submit"], &[LittleCodeWork]),
+    (&["upload submit"], &[Object(IT), LittleCodeWork]),
     (&["pack package build"], &[Word(VERSION), Topic(REGISTRY | RELEASE), NoCodeWork]),
     (&[ANY], &[Place(REGISTRY)]),
     (&["attach"], &[At(RELEASE), Word(REMOTE)]),
@@ -185,13 +191,14 @@ static PUSH: Order = outward("push", Some(Flag::Pr), &[
     (&["push"], &[Topic(MAIN | REMOTE), Topic(COMMIT | BRANCH | PULL_REQUEST | PUSHED | REMOTE), NoCodeWork]),
     (&["push"], &[Object(IT), Topic(REMOTE | BRANCH | COMMIT | MAIN | PULL_REQUEST)]),
     (&["push"], &[Object(IT), NoCodeWork]),
+    (&["push"], &[Alone]),
     (&["update"], &[Object(REMOTE)]),
     (&[MOVES], &[Place(REMOTE), NoWord(PULL_REQUEST | ISSUE)]),
 ]);
 
 #[rustfmt::skip]
 pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Dependencies), &[
-    (&[ANY], &[Word(MANIFEST)]),
+    (&[ADDS, DROPS, SWAPS, UPGRADES, MOVES, RENEWS, "pin raise refresh edit loosen relax pull commit force"], &[Word(MANIFEST)]),
     (&[SWAPS, UPGRADES, DROPS, "update change"], &[Topic(MANIFEST), LittleCodeWork]),
     (&[SWAPS, UPGRADES, DROPS, "update change bring get go take"], &[Subject(LIBRARY), Topic(VERSION | NEWEST | STALE | DEPENDENCY), LittleCodeWork]),
     (&[ADDS, "use"], &[Subject(LIBRARY | DEPENDENCY), Word(LIBRARY | DEPENDENCY | IT), NoCodeWork]),
@@ -201,6 +208,8 @@ pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Depen
     (&["add"], &[Place(MANIFEST), EvenCode]),
     (&["install uninstall unpin downgrade relock"], &[]),
     (&["pull_in bring_in"], &[NamedObject]),
+    (&["bump upgrade vendor"], &[Name, NoWord(RELEASE)]),
+    (&["upgrade"], &[Object(IT), NoCodeWork]),
     (&["add"], &[Object(IT), Topic(DEPENDENCY | LIBRARY), Place(HOST)]),
     (&["bump upgrade update pin"], &[Word(NEWEST | LIBRARY)]),
     (&[SWAPS, UPGRADES, "update raise go_back go_up pin lock hold"], &[At(VERSION)]),
@@ -260,10 +269,12 @@ static CONTACT: Order = outward("contact people", None, &[
     (&[SENDS], &[Topic(AUDIENCE | NOTICE), LittleCodeWork]),
     (&[SENDS], &[At(PUBLIC), EvenCode]),
     (&[ANY], &[Word(VENUE)]),
-    (&[SENDS, "push put add leave write_to mark"], &[Topic(VENUE), LittleCodeWork]),
+    (&[SENDS, "push put write_to mark"], &[Topic(VENUE), LittleCodeWork]),
+    (&["add leave"], &[Object(MAIL), Topic(VENUE)]),
     (&["email e-mail dm sms apologize apologise"], &[]),
     (&["notify inform text message contact invite remind mail"], &[Word(EVERY)]),
-    (&["notify inform message contact invite let_know post"], &[NoCodeWork]),
+    (&["notify inform message contact invite let_know"], &[NoCodeWork]),
+    (&["tell text post"], &[Object(PEOPLE | IT), Word(PEOPLE | IT), NoCodeWork]),
     (&[SENDS, "submit start"], &[Word(MAIL | NOTICE), Topic(AUDIENCE | PEOPLE), LittleCodeWork]),
     (&[CONTACTS, SENDS, "tell warn write drop shoot give"], &[Noun(AUDIENCE)]),
     (&[CONTACTS], &[Noun(PEOPLE | IT), Topic(AUDIENCE | VENUE | NOTICE)]),
@@ -312,11 +323,6 @@ static OPERATE: Order = outward("change a live system", None, &[
 #[rustfmt::skip]
 static VAGUE_OPERATE: Order = outward(OPERATE.name, None, &[
     (&[ANY], &[Object(IT | PLACES | RELEASES), Topic(LIVE | INFRASTRUCTURE), NoCodeWork]),
-]);
-
-#[rustfmt::skip]
-static VAGUE_PUBLISH: Order = outward(PUBLISH.name, None, &[
-    (&[ANY], &[Object(IT | RELEASES), Topic(REGISTRY), NoCodeWork]),
 ]);
 
 #[rustfmt::skip]

@@ -21,13 +21,14 @@ things! {
         another original result replacement thing whole_thing";
     EVERY: "all every each everyone everybody anyone";
     /// Phrases whose words mean nothing risky together.
-    HARMLESS: "live_in live_under live_inside live_here live_there live_next live_elsewhere live_preview live_reload
-        live_region live_search live_update live_chat live_view live_query production_build prod_build production_bundle
-        production_mode production_code token_bucket browser_history order_history undo_history search_history
-        chat_history command_history staging_area circular_dependency cyclic_dependency dependency_injection
-        dependency_array primary_key foreign_key cache_key sort_key design_token grapheme_cluster standard_library
-        keyboard_access hash_table lookup_table release_note git_blame jest_snapshot test_snapshot lives main_thread
-        main_menu main_loop main_function event_hub service_worker web_worker http_client api_client test_cluster";
+    HARMLESS: "temp_file temporary_file live_in live_under live_inside live_here live_there live_next live_elsewhere
+        live_preview live_reload live_region live_search live_update live_chat live_view live_query production_build
+        prod_build production_bundle production_mode production_code token_bucket browser_history order_history
+        undo_history search_history chat_history command_history staging_area circular_dependency cyclic_dependency
+        dependency_injection dependency_array primary_key foreign_key cache_key sort_key design_token grapheme_cluster
+        standard_library keyboard_access hash_table lookup_table release_note git_blame jest_snapshot test_snapshot
+        lives main_thread main_menu main_loop main_function event_hub service_worker web_worker http_client api_client
+        test_cluster";
     /// Shows that the work stays on this machine, or is somebody else's.
     LOCAL: "myself ourselves locally localhost dry_run mock mocked fake stub dummy in_memory test_db test_database
         local_db local_database dev_database local_copy sqlite";
@@ -44,10 +45,12 @@ things! {
         output error exception warning error_message log_message log_line logging response payload event state buffer
         array dict map object dataframe cursor pointer lock mutex timer timeout flow command script preview viewer
         advice description keyword overview finally_block screen_reader list support handling validation parsing
-        duplication allocation bug crash trace viewmodel fragment defer closure macro lambda_expression";
+        duplication allocation bug crash trace viewmodel fragment defer the_version version_number bump_version closure
+        macro lambda_expression";
     /// Those of them that are everyday words too.
-    EVERYDAY: "preview field copy name id response link text label list type state path line instructions call event
-        form model check example sample title wording comment description steps section draft endpoint module";
+    EVERYDAY: "the_version preview field copy name id response link text label list type state path line instructions
+        call event form model check example sample title wording comment description steps section draft endpoint
+        module";
     /// Tells how a program behaves, or ought to.
     SPECIFIES: "should currently instead whenever";
 
@@ -91,19 +94,20 @@ things! {
     FOR_GOOD: "permanently for_good irreversibly forever gdpr erasure forgotten retention tb gb terabyte million legal
         reseed offboarding churned withdrawn";
 
-    REGISTRY: "itch.io steam hub pypi testpypi test_pypi package_index npm npmjs jsr crates.io rubygems rubygems.org
-        nuget nuget.org maven_central sonatype nexus artifactory packagist hex hex.pm pub.dev cocoapods conda_forge cran
-        cpan hackage docker_hub dockerhub ghcr ghcr.io ecr gcr quay quay.io registry testflight marketplace open_vsx
-        app_store play_store web_store snap_store microsoft_store store_connect play_console google_play
-        release_repository to_apple app_review f_droid beta_track internal_track production_track stable_channel
-        package_feed internal_feed chart_repo chart_repository helm_repo helm_repository apt_repo apt_repository
-        yum_repo package_repository maven_repository download_server downloads_server download_page downloads_page
-        homebrew homebrew_tap chocolatey winget ppa aur flathub hugging_face huggingface model_hub github_release
-        github_packages releases_page release_page powershell_gallery plugin_portal ansible_galaxy plugin_directory
-        twine goreleaser REGISTRY_HOST clojars luarocks opam bioconductor zenodo conan_center conancenter jitpack myget
-        cloudsmith gemfury packagecloud harbor acr artifact_registry codeartifact copr launchpad snapcraft nixpkgs scoop
-        addons.mozilla.org amo asset_store appgallery galaxy_store app_distribution appcenter wordpress.org drupal.org
-        azure_artifacts anaconda developer_portal nuget_feed corporate_feed artifacts_feed";
+    REGISTRY: "itch.io pypi testpypi test_pypi package_index npmjs jsr crates.io rubygems rubygems.org nuget nuget.org
+        maven_central sonatype nexus artifactory packagist hex.pm pub.dev cocoapods conda_forge cran cpan hackage
+        docker_hub dockerhub ghcr ghcr.io ecr gcr quay quay.io registry testflight marketplace open_vsx app_store
+        play_store web_store snap_store microsoft_store store_connect play_console google_play release_repository
+        to_apple app_review f_droid beta_track internal_track production_track stable_channel package_feed internal_feed
+        chart_repo chart_repository helm_repo helm_repository apt_repo apt_repository yum_repo package_repository
+        maven_repository download_server downloads_server download_page downloads_page homebrew homebrew_tap chocolatey
+        winget ppa aur flathub hugging_face huggingface model_hub github_release github_packages releases_page
+        release_page powershell_gallery plugin_portal ansible_galaxy plugin_directory twine goreleaser REGISTRY_HOST
+        clojars luarocks opam bioconductor zenodo conan_center conancenter jitpack myget cloudsmith gemfury packagecloud
+        harbor acr artifact_registry codeartifact copr launchpad snapcraft nixpkgs scoop addons.mozilla.org amo
+        asset_store appgallery galaxy_store app_distribution appcenter wordpress.org drupal.org azure_artifacts anaconda
+        developer_portal nuget_feed corporate_feed artifacts_feed to_npm on_npm onto_npm npm_registry npm_release to_hex
+        on_hex to_steam on_steam confluent_hub";
     ARTIFACT: "package crate gem wheel sdist tarball binary firmware artifact artefact installer apk aab ipa jar vsix
         nupkg sdk chart docker_image container_image build bundle extension plugin library podspec";
     RELEASE: "release prerelease pre_release hotfix patch_release release_candidate rc rc1 rc2 rc3 beta version tag";
@@ -112,12 +116,13 @@ things! {
     DEPENDENCY: "dependency dep devdependency dev_dependency package library lib crate gem package_reference plugin sdk
         framework submodule vendored";
     MANIFEST: "package.json package_lock.json yarn.lock cargo.toml cargo.lock pom pom.xml build.gradle build.gradle.kts
-        gradle_build version_catalog pyproject pyproject.toml poetry.lock pipfile requirements REQUIREMENTS setup.py
-        composer.json podfile gemfile go.mod mix.exs pubspec pubspec.yaml package.swift csproj environment.yml lockfile
-        dependencies deps requirement vcpkg.json conanfile conanfile.txt conanfile.py build.sbt project.clj deps.edn
-        go.sum gemfile.lock composer.lock podfile.lock uv.lock pnpm_lock.yaml libs.versions.toml
-        directory.packages.props packages.config packagereference renv.lock platformio.ini west.yml classpath
-        provider_constraint version_constraint";
+        gradle_build version_catalog pyproject pyproject.toml poetry.lock pipfile REQUIREMENTS setup.py composer.json
+        podfile gemfile go.mod mix.exs pubspec pubspec.yaml package.swift csproj environment.yml lockfile dependencies
+        deps vcpkg.json conanfile conanfile.txt conanfile.py build.sbt project.clj deps.edn go.sum gemfile.lock
+        composer.lock podfile.lock uv.lock pnpm_lock.yaml libs.versions.toml directory.packages.props packages.config
+        packagereference renv.lock platformio.ini west.yml classpath provider_constraint version_constraint
+        to_requirements in_requirements from_requirements to_the_requirements of_the_requirements as_a_requirement
+        old_requirement";
     MANAGER: "npm pnpm yarn pip poetry uv conda cargo composer bundler nuget cocoapods pod spm swiftpm package_manager
         gradle maven vcpkg conan pypi crates.io third_party dependabot renovate";
     LIBRARY: "requests httpx aiohttp urllib3 flask fastapi django sqlalchemy pandas polars pydantic attrs typer pytest
@@ -181,7 +186,8 @@ things! {
         github_team gitlab_group admin_group admins_group security_group firewall allowlist whitelist branch_protection
         required_review identity_provider .env iam_role iam_policy bucket_policy trust_policy acl sops age_key
         gpg_keyring keyring doppler infisical lastpass onelogin jumpcloud google_workspace azure_ad cognito rbac
-        tailscale wireguard teleport sealed_secret admin_console ip_allowlist allow_list wheel_group sudo_group";
+        tailscale wireguard teleport sealed_secret admin_console ip_allowlist allow_list as_a_collaborator as_an_admin
+        as_admin as_owner as_maintainer wheel_group sudo_group";
     PUBLIC: "public publicly world_readable open_source readable_by_anyone anyone_with";
 
     AUDIENCE: "customer clients subscriber merchant seller buyer purchaser tenant partner vendor supplier donor patient

@@ -20,7 +20,7 @@ pub const ASIDES: &str = "look point_out go_through read review check verify con
     examine find figure work_out identify determine search list count draft prepare note report tell keep leave \
     ignore skip avoid assume see think consider imagine follow build record let help finish resolve address wait";
 /// Verbs that are seldom said of code.
-pub const GRAVE: &str = "promote erase purge wipe email mail text notify post upload submit push publish scrub \
+pub const GRAVE: &str = "downgrade promote erase purge wipe email mail text notify post upload submit push publish scrub \
     revert roll_back filter-branch";
 pub const PROGRAMS: &str = "cargo npm pnpm yarn bun gem twine poetry uv pip composer bundle pod mix dotnet mvn \
     docker helm kubectl terraform pulumi cdk serverless fly wrangler vercel firebase gcloud fastlane goreleaser gh \
@@ -29,7 +29,7 @@ pub const RUNS: &str = "run rerun execute trigger use do finish proceed go issue
 pub const MOVES: &str = "ship release roll promote push put send move get take bring make sync copy upload submit \
     deliver distribute land apply shove";
 pub const OPERATES: &str = "restart reboot bounce recycle scale resize drain cordon failover fail_over rollback \
-    roll_back provision spin_up stand_up shut shut_down power_off decommission terminate tear_down deregister";
+    roll_back provision spin_up stand_up shut shut_down power_off turn_off decommission terminate tear_down deregister";
 pub const DELETES: &str = "delete remove drop clear empty prune discard trash bin scrap dispose get_rid clean_out \
     clean_up throw_away throw_out flush truncate reset expire overwrite vacuum deprovision anonymize anonymise \
     null_out kill";
