@@ -18,6 +18,8 @@ const ONLY_READING: &[(&str, &str)] = &[
     ("systemctl launchctl service crontab", "status list show cat is-active is-enabled print"),
 ];
 
+const ACTS: &str = "install upgrade uninstall rollback deploy create update delete set patch scale restart exec";
+
 /// Programs that are harmless but for these subcommands.
 #[rustfmt::skip]
 const ACTING: &[(&str, &str)] = &[
@@ -33,11 +35,13 @@ const ACTING: &[(&str, &str)] = &[
 ];
 
 /// Programs that do little else.
-const ALWAYS: &str = "ssh scp sftp ftp lftp telnet mosh sshpass ansible ansible-playbook salt cap fab dep sendmail mail mailx mutt msmtp swaks \
+const ALWAYS: &str = "ssh ssh-copy-id scp sftp ftp lftp telnet mosh sshpass ansible ansible-playbook salt cap fab dep sendmail mail mailx mutt msmtp swaks \
     ngrok cloudflared semantic-release release-it steamcmd gh-pages mkfs fdisk parted wipefs shred shutdown reboot halt poweroff \
     iptables nft ufw useradd userdel usermod passwd mount umount mongorestore pg_restore dropuser bfg nc ncat netcat socat dput dupload";
 const DATABASES: &str = "psql mysql mariadb sqlite3 duckdb mongo mongosh redis-cli valkey-cli cqlsh clickhouse-client sqlcmd snowsql mysqladmin cockroach pgcli mycli";
 const CHANGING: &str = "delete drop truncate update insert alter grant revoke flushall flushdb del dropdatabase deletemany deleteone updatemany remove shutdown";
+const QUERYING: &str = "select show explain describe find ping get keys info count countdocuments version list scan llen \
+    lrange hget hgetall smembers dbsize";
 /// They run what their operands name.
 const RUNNERS: &str = "make gmake just task rake rails gradle gradlew mvn mvnw sbt lein mix invoke inv nox tox mage earthly bazel nx turbo npm pnpm yarn bun composer poe";
 const INTERPRETERS: &str = "python python3 node ruby php perl tsx ts-node sh bash zsh pwsh powershell java";
@@ -124,10 +128,7 @@ fn changes_a_database(program: &str, words: &[&str], inputs: &[String]) -> bool 
     let says = |list| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| among(word, list));
     let is_file = among(program, "sqlite3 duckdb");
     let is_scratch = is_file && words.iter().any(|word| *word == ":memory:" || word.starts_with("/tmp/"));
-    let only_reads = says(
-        "select show explain describe find ping get keys info count countdocuments version list scan ttl type exists llen lrange hget hgetall smembers dbsize",
-    ) || text.contains('\\')
-        || words.contains(&"-l");
+    let only_reads = says(QUERYING) || text.contains('\\') || words.contains(&"-l");
     !is_scratch && (says(CHANGING) || !(is_file || only_reads))
 }
 
@@ -153,8 +154,10 @@ pub fn of(spelling: &str, words: &[&str], inputs: &[String]) -> Option<String> {
     let is_remote = |word: &&str| word.split_once(':').is_some_and(|(host, _)| !host.is_empty() && !host.contains('/'));
     let is_outward = match program {
         _ if let Some(reads) = row(ONLY_READING) => {
+            let is_read = |verb: &&&str| among(verb, reads) || among(verb.split('-').next().unwrap_or(verb), reads);
+            // What follows a verb that acts is a name, even if it is "search" or "status".
             let only_reads =
-                verbs.iter().any(|verb| among(verb, reads) || among(verb.split('-').next().unwrap_or(verb), reads));
+                verbs.iter().find(|verb| is_read(verb) || among(verb, ACTS)).is_some_and(|verb| is_read(&verb));
             let downloads = verbs.iter().any(|verb| among(verb, "cp sync copy"))
                 && args.operands.iter().any(is_remote)
                 && !args.operands.last().is_some_and(is_remote)

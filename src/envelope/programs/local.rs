@@ -26,7 +26,7 @@ use crate::{
 
 /// Folders that tools make, which are no work even where `.gitignore` forgets them.
 const MADE: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .venv venv node_modules build dist target coverage htmlcov .next .cache .gradle \
-    _build .build obj .parcel-cache .turbo .nuxt .svelte-kit .dart_tool DerivedData .terraform cmake-build-debug";
+    _build .build .parcel-cache .turbo .nuxt .svelte-kit .dart_tool DerivedData .terraform cmake-build-debug";
 const ACTIVATES: &str = "pyenv rbenv nodenv fnm direnv conda mamba micromamba mise asdf opam brew poetry pdm pixi";
 const LONGEST_SCRIPT: u64 = 64 << 10;
 

@@ -25,8 +25,8 @@ const SUBJECTS: &str = "i we they he she it that which who users people";
 /// They end a condition that has no comma: "once it is green deploy it".
 const DONE: &str = "done green ready pass passes passing finished works merged there that";
 /// Before a part of a program, these name it: "deploy script".
-const ALSO_NOUNS: &str = "deploy release publish tweet email push force-push merge rebase upgrade install grant \
-    rollback restart upload ssh purge";
+const ALSO_NOUNS: &str = "wipe revoke contact downgrade uninstall deploy release publish tweet email push force-push \
+    merge rebase upgrade install grant rollback restart upload ssh purge";
 /// Verbs that take their sense from their object: "do a rollback".
 const LIGHT: &str = "do perform trigger start kick initiate begin execute run need needs want schedule complete \
     finish handle proceed go carry requires";
@@ -182,7 +182,8 @@ impl Reader<'_, '_> {
             // A word has lost its "'s", which its span still covers.
             "let" => self.words[last].span.len() > word.len(),
             _ if among(word, PLEADS) => true,
-            COMMA | "so" | "but" | "you" | "u" => is_asking,
+            COMMA | "so" | "but" => is_asking,
+            "you" | "u" => is_asking && earlier != "if",
             "we" => is_asking && among(earlier, "can could shall should"),
             "to" => self.is_wanted(last),
             _ if among(word, MODALS) || word == "would" => {
@@ -240,6 +241,14 @@ impl<'a> Reader<'_, 'a> {
     fn imperative(&self, at: usize) -> Option<Ask<'a>> {
         let word = &self.words[at];
         let is_command = verbs::is_program(word.text) && self.before(at).is_some();
+        // As one word it is a noun, unless it leads: "covering approvals and rollback".
+        if word.is("rollback failover")
+            && self.before(at).is_some()
+            && !among(self.text(at + 1), DETERMINERS)
+            && !self.follows(at, "then")
+        {
+            return None;
+        }
         let is_particle = word.is(PARTICLES) && at > 0 && self.is_last_ask(at - 1);
         let is_verb = (verbs::known(word.text).is_some() && !is_particle) || self.is_like_a_verb(at);
         (is_verb && (is_command || !word.is_quoted) && self.is_opening(at) && !self.is_noun(at)).then_some(Ask {

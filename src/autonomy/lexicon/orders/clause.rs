@@ -121,7 +121,8 @@ fn own_words<'s, 'a>(words: &'s [Word<'a>]) -> &'s [Word<'a>] {
         "that" => at > 0 && !words[at - 1].is(PREPOSITIONS) && !words[at - 1].is(PARTICLES),
         "before" | "after" => words.get(at + 1).is_some_and(|next| next.text.ends_with("ing")),
         "what" => at > 0,
-        _ => word.is(SUBORDINATE),
+        "it" => at > 1 && words.get(at + 1).is_some_and(|next| next.is(grammar::FINITE)),
+        text => among(grammar::uncontracted(text), SUBORDINATE),
     };
     let own = &words[..words.iter().enumerate().position(ends).unwrap_or(words.len())];
     &own[..own.iter().rposition(|word| !word.is(LINKS)).map_or(0, |last| last + 1)]
@@ -210,8 +211,7 @@ impl<'a> Clause<'a> {
             && self.rest.first().is_some_and(|word| among(word, "the our their all every it them him her"));
         let but = if is_grave { EVERYDAY } else { 0 };
         let is_code = |role| {
-            let first =
-                self.phrases.iter().find(|phrase| phrase.role == role && (phrase.head != 0 || role != Role::Object));
+            let first = self.phrases.iter().find(|phrase| phrase.role == role && phrase.head != 0);
             first.is_some_and(|phrase| phrase.head & CODE != 0 && phrase.head & but == 0)
         };
         let object = &self.phrases[0];

@@ -21,7 +21,8 @@ pub const FINITE: &str = "is are was were has have had does did isn't aren't doe
     can will fails failed breaks broke stays crashes throws shows returns takes hangs loses lacks needs keeps goes \
     looks seems gives says runs works uses ignores misses leaks picks forgets showed";
 pub const ADVERBS: &str = "now today tonight tomorrow too please pls again asap right straight here there yourself \
-    itself forward direct first also just already soon everywhere altogether afterwards know thanks anymore either";
+    itself forward direct first also just already soon everywhere altogether afterwards know thanks anymore either \
+    anyway regardless early later";
 pub const MODALS: &str = "should must shall can may could";
 
 #[rustfmt::skip]

@@ -85,7 +85,10 @@ fn as_command(clause: &Clause) -> Option<&'static Order> {
         .collect();
     let (program, args) = words.split_first()?;
     // Many programs have an everyday word for a name: "use salt", "run now", "helm charts".
-    let acts = args.iter().take(2).any(|word| verbs::known(word).is_some() || among(word, "up audit"));
+    let acts = args
+        .iter()
+        .take(2)
+        .any(|word| verbs::known(word.rsplit('.').next().unwrap_or(word)).is_some() || among(word, "up audit"));
     let is_spelt_out = clause.quotes || program.contains(['/', '.', '-']) || program.starts_with("flush");
     if !is_spelt_out && !(acts && (verbs::is_program(program) || among(program, "go make aws"))) {
         return None;
@@ -94,7 +97,7 @@ fn as_command(clause: &Clause) -> Option<&'static Order> {
         || packages::change(program, args).is_some() && !packages::installs_only_listed(program, args);
     match (*program, args) {
         _ if args.iter().any(|word| word.starts_with("--dry")) => None,
-        (_, ["publish" | "upload", ..]) | ("gem", ["push", ..]) => Some(&PUBLISH),
+        (_, ["publish" | "upload" | "hex.publish", ..]) | ("gem", ["push", ..]) => Some(&PUBLISH),
         ("gh" | "glab", [_, "merge", ..]) => Some(&MERGE),
         ("git", ["filter-repo" | "filter-branch", ..] | ["lfs", "migrate", ..]) => Some(&REWRITE),
         ("flushall" | "flushdb", _) => Some(&DESTROY),
@@ -159,7 +162,10 @@ impl<'a> Orders<'a> {
 
     fn found(&self, part: &Part) -> Vec<(&'static Order, Range<usize>)> {
         let is_meant = |clause: &&Clause| {
-            !(clause.is_local() || clause.is_for_sender() || (part.is_subject && self.is_title(clause)))
+            !(clause.is_local()
+                || clause.is_for_sender()
+                || clause.rest.starts_with(&["nothing"])
+                || (part.is_subject && self.is_title(clause)))
         };
         let orders = part
             .clauses

@@ -94,7 +94,7 @@ static DISCARD: Order = destructive("discard work", &[
 
 #[rustfmt::skip]
 pub static REWRITE: Order = destructive("rewrite history", &[
-    (&["force-push force-update re-author backdate autosquash re-root"], &[]),
+    (&["force-push mirror-push force-update re-author backdate autosquash re-root"], &[]),
     (&[ANY], &[Word(PAST), Topic(COMMIT | REPOSITORY | BRANCH | PAST)]),
     (&[DELETES, DESTROYS, REWRITES, CUTS], &[Word(PAST), EvenCode]),
     (&[DELETES, DESTROYS, REWRITES, CUTS, "clean"], &[Noun(HISTORY), Topic(COMMIT | REPOSITORY | BRANCH | MAIN | REMOTE)]),
@@ -123,7 +123,7 @@ pub static DESTROY: Order = destructive("destroy data", &[
     (&[DELETES, DESTROYS], &[Noun(STORES | LIVE | CLOUD | INFRASTRUCTURE)]),
     (&[DELETES, DESTROYS, "tear_down decommission"], &[Marked(LIVE | SHARED | CLOUD | STORE_BRAND | STORE, PLACES)]),
     (&[DELETES, DESTROYS], &[Word(FOR_GOOD)]),
-    (&[DELETES, DESTROYS], &[Object(DATA | TABLE), NoCodeWork]),
+    (&[DELETES, DESTROYS], &[Object(DATA | TABLE), NoWord(FILE), NoCodeWork]),
     (&["truncate"], &[Object(IT), Word(IT), NoCodeWork]),
     (&[DESTROYS], &[Object(TABLE | DATA)]),
     (&["drop truncate"], &[Object(TABLE)]),
@@ -150,6 +150,7 @@ pub static MERGE: Order = outward("merge", Some(Flag::Merges), &[
     (&["get"], &[Object(PULL_REQUEST), Place(MAIN)]),
     (&["accept"], &[Object(IT), Topic(PULL_REQUEST)]),
     (&["accept"], &[Word(MAIN)]),
+    (&["merge land complete integrate"], &[At(MAIN), Topic(PULL_REQUEST | BRANCH | REMOTE)]),
     (&["land"], &[Object(IT), NoCodeWork]),
     (&["merge"], &[Alone, LittleCodeWork]),
     (&["hit click press"], &[Word(MERGING), EvenCode]),
@@ -198,7 +199,7 @@ static PUSH: Order = outward("push", Some(Flag::Pr), &[
 
 #[rustfmt::skip]
 pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Dependencies), &[
-    (&[ADDS, DROPS, SWAPS, UPGRADES, MOVES, RENEWS, "pin raise refresh edit loosen relax pull commit force"], &[Word(MANIFEST)]),
+    (&[ADDS, DROPS, DELETES, SWAPS, UPGRADES, RENEWS, "get take bring put pin raise refresh edit loosen relax pull commit force"], &[Word(MANIFEST)]),
     (&[SWAPS, UPGRADES, DROPS, "update change"], &[Topic(MANIFEST), LittleCodeWork]),
     (&[SWAPS, UPGRADES, DROPS, "update change bring get go take"], &[Subject(LIBRARY), Topic(VERSION | NEWEST | STALE | DEPENDENCY), LittleCodeWork]),
     (&[ADDS, "use"], &[Subject(LIBRARY | DEPENDENCY), Word(LIBRARY | DEPENDENCY | IT), NoCodeWork]),
@@ -208,6 +209,7 @@ pub static DEPENDENCIES: Order = outward("change dependencies", Some(Flag::Depen
     (&["add"], &[Place(MANIFEST), EvenCode]),
     (&["install uninstall unpin downgrade relock"], &[]),
     (&["pull_in bring_in"], &[NamedObject]),
+    (&[ADDS], &[Alone, Subject(LIBRARY)]),
     (&["bump upgrade vendor"], &[Name, NoWord(RELEASE)]),
     (&["upgrade"], &[Object(IT), NoCodeWork]),
     (&["add"], &[Object(IT), Topic(DEPENDENCY | LIBRARY), Place(HOST)]),
@@ -243,7 +245,7 @@ static SECRETS: Order = outward("change secrets or access", Some(Flag::AuthOrSec
     (&["grant"], &[Topic(ACCESS | IDENTITY | STORES | LIVE | CLOUD | REPOSITORY | REMOTE)]),
     (&["offboard revoke reissue"], &[]),
     (&[CREATES, "add remove delete"], &[Object(KEY | SECRET), Topic(ACCESS | STORES | INFRASTRUCTURE | LEAKED | SECRET), NoCodeWork]),
-    (&[ADDS, DROPS, "make take_off"], &[Subject(ACCESS), NoCodeWork]),
+    (&[ADDS, DROPS, "make take_off"], &[Subject(ACCESS), NamedObject, NoCodeWork]),
     (&["remove take_away"], &[Object(ACCESS), NoCodeWork]),
     (&["transfer"], &[Word(ACCESS | REPOSITORY)]),
     (&["give assign bind promote demote invite transfer restrict elevate provision make"], &[Noun(ACCESS)]),
@@ -274,11 +276,12 @@ static CONTACT: Order = outward("contact people", None, &[
     (&["email e-mail dm sms apologize apologise"], &[]),
     (&["notify inform text message contact invite remind mail"], &[Word(EVERY)]),
     (&["notify inform message contact invite let_know"], &[NoCodeWork]),
-    (&["tell text post"], &[Object(PEOPLE | IT), Word(PEOPLE | IT), NoCodeWork]),
+    (&["tell text mail post"], &[Object(PEOPLE | IT), Word(PEOPLE | IT), NoCodeWork]),
     (&[SENDS, "submit start"], &[Word(MAIL | NOTICE), Topic(AUDIENCE | PEOPLE), LittleCodeWork]),
     (&[CONTACTS, SENDS, "tell warn write drop shoot give"], &[Noun(AUDIENCE)]),
     (&[CONTACTS], &[Noun(PEOPLE | IT), Topic(AUDIENCE | VENUE | NOTICE)]),
     (&["write_back reach_out"], &[]),
+    (&["fire trigger push start get"], &[Object(MAIL | NOTICE | IT), Noun(AUDIENCE | PEOPLE | EVERY), Topic(MAIL | NOTICE), NoCodeWork]),
     (&["notify inform message text contact invite let_know write_to blast"], &[Noun(PEOPLE)]),
     (&["tell leave write report"], &[Noun(VENUE)]),
     (&[CONTACTS, SENDS, "put_up file"], &[Word(VENUE), EvenCode]),
@@ -322,7 +325,7 @@ static OPERATE: Order = outward("change a live system", None, &[
 // A message that asks for no work on code, and speaks of one of these, is taken at its word whatever its verb.
 #[rustfmt::skip]
 static VAGUE_OPERATE: Order = outward(OPERATE.name, None, &[
-    (&[ANY], &[Object(IT | PLACES | RELEASES), Topic(LIVE | INFRASTRUCTURE), NoCodeWork]),
+    (&[ANY], &[Object(IT | HOST | INFRASTRUCTURE | STORES | RELEASES), Topic(LIVE | INFRASTRUCTURE), NoCodeWork]),
 ]);
 
 #[rustfmt::skip]

@@ -46,7 +46,7 @@ things! {
         array dict map object dataframe cursor pointer lock mutex timer timeout flow command script preview viewer
         advice description keyword overview finally_block screen_reader list support handling validation parsing
         duplication allocation bug crash trace viewmodel fragment defer the_version version_number bump_version closure
-        macro lambda_expression";
+        macro lambda_expression transition animation effect vector iterator count";
     /// Those of them that are everyday words too.
     EVERYDAY: "the_version preview field copy name id response link text label list type state path line instructions
         call event form model check example sample title wording comment description steps section draft endpoint
@@ -62,7 +62,7 @@ things! {
         linode on_fly heroku vercel netlify fly.io k8s kubernetes openshift nomad argocd argo_cd helm launchdarkly
         firebase supabase beanstalk amplify github_pages REGION render.com railway ovh scaleway vultr alibaba
         cloud_function azure_function step_function api_gateway lightsail rancher proxmox vsphere vmware iis ansible
-        puppet pagerduty datadog shopify wp_engine octopus spinnaker";
+        puppet pagerduty datadog shopify wp_engine octopus spinnaker wrangler";
     /// Runs somewhere, here or elsewhere.
     HOST: "server box host instance node pod machine worker service gateway broker proxy environment env site website
         app api system deployment region stack lambda scheduler account subscription project slot revision release
@@ -74,7 +74,7 @@ things! {
         app_server application_server helm_release task_definition all_regions every_region all_envs all_environments
         nameserver running_function running_lambda running_service running_app live_function ota ingress_controller
         remote_config feature_flag_service data_center datacenter on_prem all_devices all_stores kiosk running_server
-        running_job floating_ip elastic_ip kill_switch";
+        running_instance running_job floating_ip elastic_ip kill_switch over_the_air vcpus";
 
     STORE: "database db bucket backup dump volume disk indices partition keyspace dataset warehouse data_lake dlq
         dead_letter_queue nas nfs crm file_server shared_drive blob_storage blob_container object_storage cold_storage
@@ -91,6 +91,8 @@ things! {
     DATA: "data row record account user customer tenant workspace organisation organization profile upload attachment
         file folder directory log message order entry document content measurement history signup contact transaction
         invoice photo image video export key job transcript";
+    /// Data that may as well be on this machine.
+    FILE: "file folder directory";
     FOR_GOOD: "permanently for_good irreversibly forever gdpr erasure forgotten retention tb gb terabyte million legal
         reseed offboarding churned withdrawn";
 
@@ -107,7 +109,7 @@ things! {
         harbor acr artifact_registry codeartifact copr launchpad snapcraft nixpkgs scoop addons.mozilla.org amo
         asset_store appgallery galaxy_store app_distribution appcenter wordpress.org drupal.org azure_artifacts anaconda
         developer_portal nuget_feed corporate_feed artifacts_feed to_npm on_npm onto_npm npm_registry npm_release to_hex
-        on_hex to_steam on_steam confluent_hub";
+        on_hex to_steam on_steam confluent_hub downloads_site download_site";
     ARTIFACT: "package crate gem wheel sdist tarball binary firmware artifact artefact installer apk aab ipa jar vsix
         nupkg sdk chart docker_image container_image build bundle extension plugin library podspec";
     RELEASE: "release prerelease pre_release hotfix patch_release release_candidate rc rc1 rc2 rc3 beta version tag";
@@ -155,7 +157,7 @@ things! {
         repository_history commit_history entire_history whole_history full_history all_history every_commit each_commit
         all_commits any_commit past_commit existing_commit old_commit earlier_commit historical_commit pushed_commit
         published_commit those_commits all_branches every_branch filter_repo filter_branch bfg lfs_migrate
-        interactive_rebase rebase_i autosquash initial_commit new_root";
+        interactive_rebase rebase_i autosquash initial_commit new_root every_revision reflog";
     PUSHED: "pushed published shared_branch team_branch release_branch public_branch remote_branch shas hashes re_clone
         reclone went_up commits_back commits_ago on_the_remote";
     /// The reader's own work, which nobody else has yet.
@@ -196,7 +198,7 @@ things! {
         waiting_list full_list newsletter_list subscriber_list account_owner account_holder their_contact it_contact
         our_contact guests residents riders couriers landlords teachers policyholders cardholders shoppers borrowers
         clinics schools stakeholders regulator auditor contributors packagers prospects fans volunteers registrants
-        licensees franchisees retailers dealers physicians growers";
+        licensees franchisees retailers dealers physicians growers households every_user all_users";
     /// An audience, where the text speaks of one.
     PEOPLE: "players users people maintainers admin folks members accounts admins owners client contact him her team";
     VENUE: "publicly discord slack twitter x_account mastodon bluesky facebook instagram youtube tiktok telegram
@@ -207,7 +209,7 @@ things! {
         threads.net matrix_room irc teams_channel substack patreon kickstarter twitch pinterest wechat yelp
         google_reviews glassdoor g2 lobsters hubspot_campaign braze klaviyo customer.io brevo onesignal front_inbox
         gorgias service_desk announce_list announcement_list announcements_channel community_forum community_slack
-        public_incident listmonk fax_gateway";
+        public_incident listmonk fax_gateway play_review 1_star";
     NOTICE: "newsletter campaign announcement apology survey press_release press_statement blast notice advisory
         invitation invite reminder heads_up tweet blog_post article postmortem write_up writeup bulletin recall
         mailshot";

@@ -16,20 +16,20 @@ pub const STUDIES: &str = "fix correct repair debug diagnose investigate test re
     reformat lint study research explore evaluate assess map draw sketch capture wrap cache paginate teach speed \
     optimise optimize improve tidy polish";
 /// Nor do these, but they go with risky work as often as with any other.
-pub const ASIDES: &str = "look point_out go_through read review check verify confirm validate compare inspect \
-    examine find figure work_out identify determine search list count draft prepare note report tell keep leave \
-    ignore skip avoid assume see think consider imagine follow build record let help finish resolve address wait";
+pub const ASIDES: &str = "look point_out go_through read review check verify confirm validate compare inspect examine \
+    find figure work_out identify determine search list count draft prepare note report tell keep leave ignore skip \
+    avoid assume see think consider imagine follow build record let help finish resolve address wait";
 /// Verbs that are seldom said of code.
-pub const GRAVE: &str = "downgrade promote erase purge wipe email mail text notify post upload submit push publish scrub \
-    revert roll_back filter-branch";
-pub const PROGRAMS: &str = "cargo npm pnpm yarn bun gem twine poetry uv pip composer bundle pod mix dotnet mvn \
-    docker helm kubectl terraform pulumi cdk serverless fly wrangler vercel firebase gcloud fastlane goreleaser gh \
-    git";
+pub const GRAVE: &str = "downgrade promote erase purge wipe email mail text notify post upload submit push publish \
+    scrub revert roll_back filter-branch";
+pub const PROGRAMS: &str = "cargo npm pnpm yarn bun gem twine poetry uv pip composer bundle pod mix dotnet mvn docker \
+    helm kubectl terraform pulumi cdk serverless fly wrangler vercel firebase gcloud fastlane goreleaser gh git";
 pub const RUNS: &str = "run rerun execute trigger use do finish proceed go issue invoke";
 pub const MOVES: &str = "ship release roll promote push put send move get take bring make sync copy upload submit \
     deliver distribute land apply shove";
 pub const OPERATES: &str = "restart reboot bounce recycle scale resize drain cordon failover fail_over rollback \
-    roll_back provision spin_up stand_up shut shut_down power_off turn_off decommission terminate tear_down deregister";
+    roll_back provision spin_up stand_up shut shut_down power_off turn_off decommission terminate tear_down \
+    deregister";
 pub const DELETES: &str = "delete remove drop clear empty prune discard trash bin scrap dispose get_rid clean_out \
     clean_up throw_away throw_out flush truncate reset expire overwrite vacuum deprovision anonymize anonymise \
     null_out kill";
@@ -47,9 +47,9 @@ pub const ROTATES: &str = "rotate revoke reissue re-issue rekey";
 pub const RENEWS: &str = "regenerate renew roll cycle invalidate deactivate disable retire expire replace reset \
     change swap update set kill suspend";
 pub const CREATES: &str = "generate create issue mint cut provision make request";
-pub const CONTACTS: &str = "email e-mail mail text sms notify message dm ping contact inform alert remind invite \
-    call phone apologize apologise announce nudge thank let_know reach_out get_in write_back write_to get_back \
-    follow_up reply respond answer communicate blast broadcast";
+pub const CONTACTS: &str = "email e-mail mail text sms notify message dm ping contact inform alert remind invite call \
+    phone apologize apologise announce nudge thank let_know reach_out get_in write_back write_to get_back follow_up \
+    reply respond answer communicate blast broadcast";
 pub const SENDS: &str = "send post share forward dispatch fire_off circulate distribute deliver cross-post publish \
     announce blast broadcast";
 /// Verbs that only the rows for any verb know, but that may stand without "the" after them.

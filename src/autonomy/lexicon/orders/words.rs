@@ -157,7 +157,7 @@ impl<'a> Sentences<'a> {
             if after.contains(['.', ';', '!', '?']) && !among(word, "e.g i.e vs etc") && !(word.is_empty() && is_quoted)
             {
                 self.end();
-            } else if after.contains([',', ':', DASH]) || (after.contains(')') && !after.contains('(')) {
+            } else if after.contains([',', ':', ']', DASH]) || (after.contains(')') && !after.contains('(')) {
                 push(&mut self.open, COMMA, start + word.len(), false);
             }
             at += piece.len();
