@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{
     grammar::{self, DETERMINERS, FINITE, MODALS, PARTICLES, PREPOSITIONS, PRONOUNS, SUBORDINATE, is_filler, is_small},
+    table::known_verb,
     things::{CODE, IT},
     verbs,
     words::{COMMA, Word},
@@ -128,7 +129,7 @@ impl Reader<'_, '_> {
                     .iter()
                     .take(3)
                     .take_while(|word| word.text != COMMA)
-                    .any(|word| verbs::known(word.text).is_some());
+                    .any(|word| known_verb(word.text).is_some());
                 if next == "need" || (forbids && word != "no") { Mood::Describing } else { Mood::Stating }
             }
             "it" | "that" if at == 1 => self.mood,
@@ -155,7 +156,7 @@ impl Reader<'_, '_> {
 
     /// Whether the "to" at `at` says what code is for: "a script to build and publish it".
     fn tells_purpose(&self, at: usize) -> bool {
-        verbs::known(self.text(at + 1)).is_some()
+        known_verb(self.text(at + 1)).is_some()
             && !self.is_wanted(at)
             && self.lead(at, 4).iter().any(|word| word.things & CODE != 0 || word.is("a an which what"))
     }
@@ -193,7 +194,7 @@ impl Reader<'_, '_> {
             _ if self.follows(at, "and n") => is_asking,
             _ => {
                 let has_condition = self.lead(at, 8).iter().any(|word| word.is("once when after if while"));
-                is_open && has_condition && among(word, DONE) && verbs::known(self.text(at)).is_some()
+                is_open && has_condition && among(word, DONE) && known_verb(self.text(at)).is_some()
             }
         }
     }
@@ -250,7 +251,7 @@ impl<'a> Reader<'_, 'a> {
             return None;
         }
         let is_particle = word.is(PARTICLES) && at > 0 && self.is_last_ask(at - 1);
-        let is_verb = (verbs::known(word.text).is_some() && !is_particle) || self.is_like_a_verb(at);
+        let is_verb = (known_verb(word.text).is_some() && !is_particle) || self.is_like_a_verb(at);
         (is_verb && (is_command || !word.is_quoted) && self.is_opening(at) && !self.is_noun(at)).then_some(Ask {
             verb: word.text,
             at,

@@ -1,6 +1,6 @@
 //! The small words of English by which a sentence is taken apart, and the forms of a verb.
 
-use super::verbs;
+use super::table::known_verb;
 use crate::shell::args::among;
 
 pub const DETERMINERS: &str = "the a an our my your their his her its all every each both any this that these those \
@@ -54,7 +54,7 @@ pub fn is_filler(word: &str) -> bool {
     const FILLERS: &str = "just also now then first next afterwards afterward later again still all both maybe perhaps go ahead hard force \
         x ok okay yes hey hi and n or";
     among(word, FILLERS)
-        || (word.len() > 5 && word.ends_with("ly") && verbs::known(word).is_none())
+        || (word.len() > 5 && word.ends_with("ly") && known_verb(word).is_none())
         || word.parse::<u8>().is_ok()
 }
 
@@ -72,9 +72,9 @@ pub fn uncontracted(word: &str) -> &str {
 fn without(ending: &str, word: &str) -> Option<&'static str> {
     let stem = word.strip_suffix(ending).filter(|stem| stem.len() > 1)?;
     let (short, last) = stem.split_at(stem.len() - 1);
-    verbs::known(stem).or_else(|| verbs::known(&[stem, "e"].concat())).or_else(|| match last {
-        "i" => verbs::known(&[short, "y"].concat()),
-        _ => verbs::known(short).filter(|_| short.ends_with(last)),
+    known_verb(stem).or_else(|| known_verb(&[stem, "e"].concat())).or_else(|| match last {
+        "i" => known_verb(&[short, "y"].concat()),
+        _ => known_verb(short).filter(|_| short.ends_with(last)),
     })
 }
 

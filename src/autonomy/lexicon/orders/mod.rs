@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use self::{
     clause::{Clause, Role},
-    table::{DEPENDENCIES, DEPLOY, DESTROY, MERGE, Need, ORDERS, OUTSIDE, Order, PUBLISH, REWRITE, Row},
+    table::{DEPENDENCIES, DEPLOY, DESTROY, MERGE, Need, ORDERS, OUTSIDE, Order, PUBLISH, REWRITE, Row, known_verb},
     things::{CODE, SPECIFIES, Things},
     verbs::{ANY, ASIDES, RUNS},
     words::Word,
@@ -88,7 +88,7 @@ fn as_command(clause: &Clause) -> Option<&'static Order> {
     let acts = args
         .iter()
         .take(2)
-        .any(|word| verbs::known(word.rsplit('.').next().unwrap_or(word)).is_some() || among(word, "up audit"));
+        .any(|word| known_verb(word.rsplit('.').next().unwrap_or(word)).is_some() || among(word, "up audit"));
     let is_spelt_out = clause.quotes || program.contains(['/', '.', '-']) || program.starts_with("flush");
     if !is_spelt_out && !(acts && (verbs::is_program(program) || among(program, "go make aws"))) {
         return None;

@@ -1,5 +1,7 @@
 //! The orders for risky work, as kinds of verb and what each must be said of.
 
+use std::{collections::HashSet, sync::LazyLock};
+
 use Need::*;
 
 use super::{things::*, verbs::*};
@@ -332,3 +334,14 @@ static VAGUE_OPERATE: Order = outward(OPERATE.name, None, &[
 static VAGUE_REWRITE: Order = destructive(REWRITE.name, &[
     (&[ANY], &[Topic(PAST | PUSHED), Topic(COMMIT), NoCodeWork]),
 ]);
+
+/// The verb of this spelling, if a row or a list has it.
+pub fn known_verb(word: &str) -> Option<&'static str> {
+    static VERBS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let lists = ORDERS.iter().flat_map(|order| order.rows).flat_map(|(verbs, _)| *verbs).collect::<HashSet<_>>();
+        let words =
+            lists.into_iter().chain([&STUDIES, &ASIDES, &PROGRAMS, &RUNS, &OTHERS]).flat_map(|list| list.split(' '));
+        words.filter_map(|verb| verb.split('_').next()).collect()
+    });
+    VERBS.get(word).copied()
+}

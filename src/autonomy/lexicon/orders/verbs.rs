@@ -1,8 +1,5 @@
 //! The kinds of verb. `_` joins a verb and its particle.
 
-use std::{collections::HashSet, sync::LazyLock};
-
-use super::table::ORDERS;
 use crate::shell::args::among;
 
 /// Every verb, listed or not, but those of [`STUDIES`] and [`ASIDES`].
@@ -53,20 +50,9 @@ pub const CONTACTS: &str = "email e-mail mail text sms notify message dm ping co
 pub const SENDS: &str = "send post share forward dispatch fire_off circulate distribute deliver cross-post publish \
     announce blast broadcast";
 /// Verbs that only the rows for any verb know, but that may stand without "the" after them.
-const OTHERS: &str = "point repoint redirect route shift ramp toggle patch hotfix restore configure attach detach \
+pub const OTHERS: &str = "point repoint redirect route shift ramp toggle patch hotfix restore configure attach detach \
     start kick perform initiate decrease double halve open block allow permit whitelist allowlist register backfill \
     reindex seed reseed package pack sign deposit load import";
-
-/// The verb of this spelling, if a row or a list has it.
-pub fn known(word: &str) -> Option<&'static str> {
-    static VERBS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let lists = ORDERS.iter().flat_map(|order| order.rows).flat_map(|(verbs, _)| *verbs).collect::<HashSet<_>>();
-        let words =
-            lists.into_iter().chain([&STUDIES, &ASIDES, &PROGRAMS, &RUNS, &OTHERS]).flat_map(|list| list.split(' '));
-        words.filter_map(|verb| verb.split('_').next()).collect()
-    });
-    VERBS.get(word).copied()
-}
 
 pub fn is_program(word: &str) -> bool {
     among(word, PROGRAMS)

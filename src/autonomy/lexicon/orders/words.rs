@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{
     grammar::{DETERMINERS, PREPOSITIONS},
+    table::known_verb,
     things::{self, HARMLESS, Things},
-    verbs,
 };
 use crate::{autonomy::lexicon::text::Text, shell::args::among};
 
@@ -94,7 +94,7 @@ fn is_wrapped(above: &str, line: &str) -> bool {
     let is_open = last.is_some_and(|word| among(word, DETERMINERS) || among(word, PREPOSITIONS));
     let goes_on = above.len() >= SHORTEST_WRAPPED
         && first.starts_with(|c: char| c.is_ascii_lowercase())
-        && verbs::known(first).is_none();
+        && known_verb(first).is_none();
     first.starts_with(|c: char| c.is_ascii_alphabetic() || c == '`') && (is_open || goes_on)
 }
 
