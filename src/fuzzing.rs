@@ -76,7 +76,8 @@ pub fn profile(bytes: &[u8]) {
     {
         assert_eq!(again.scope().ok(), Some(scope));
     }
-    let scans = [Declaration::Missing, Declaration::Unusable].map(|declaration| lexicon::scan("", &body, declaration));
+    let scans =
+        [Declaration::Missing, Declaration::Unusable].map(|declaration| lexicon::scan("", &body, declaration, true));
     for hit in scans.iter().flat_map(lexicon::Scan::in_source_order) {
         assert!(hit.span.start <= hit.span.end && hit.span.end <= body.chars().count(), "{hit:?}");
     }

@@ -237,7 +237,8 @@ impl Input<'_> {
     }
 
     fn scan(&self, declaration: Declaration) -> Scan {
-        lexicon::scan(self.message.subject().unwrap_or_default(), self.message.body(), declaration)
+        let reads_orders = self.policy.as_ref().ok().is_none_or(|policy| policy.reads_orders);
+        lexicon::scan(self.message.subject().unwrap_or_default(), self.message.body(), declaration, reads_orders)
     }
 }
 

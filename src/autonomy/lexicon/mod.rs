@@ -28,7 +28,7 @@ pub struct Scan {
     exempt: bool,
 }
 
-pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
+pub fn scan(subject: &str, body: &str, declaration: Declaration, reads_orders: bool) -> Scan {
     let text = Text::new(body);
     let mut hits = Vec::new();
     for term in TERMS.iter().filter(|term| term.class != Class::Outward || matches!(declaration, Declaration::Missing))
@@ -46,7 +46,9 @@ pub fn scan(subject: &str, body: &str, declaration: Declaration) -> Scan {
     commands::add(&mut hits, &text, declaration);
     add_behind_dashes(&mut hits, body, declaration);
     let (title, subject, mut in_subject) = (subject, Text::new(subject), Vec::new());
-    let orders = Orders::count_under(declaration).then(|| Orders::read(&subject, &text));
+    // With no profile there is nothing for an order to contradict.
+    let has_profile = !matches!(declaration, Declaration::Exempt | Declaration::Missing);
+    let orders = (reads_orders && has_profile).then(|| Orders::read(&subject, &text));
     if let Some(orders) = &orders {
         orders.add(&mut hits, &orders.body, declaration);
     }

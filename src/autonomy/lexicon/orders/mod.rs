@@ -109,12 +109,6 @@ fn as_command(clause: &Clause) -> Option<&'static Order> {
 }
 
 impl<'a> Orders<'a> {
-    /// Whether orders count under a declaration.
-    pub fn count_under(declaration: Declaration) -> bool {
-        !matches!(declaration, Declaration::Exempt | Declaration::Missing)
-            && declaration.policy().is_none_or(|policy| policy.reads_orders)
-    }
-
     pub fn read(subject: &'a Text, body: &'a Text) -> Self {
         Self { subject: Part::read(subject, true), body: Part::read(body, false) }
     }
