@@ -6,14 +6,11 @@ use crate::{
     env::Env,
     git::Worktree,
     runtime,
-    shell::args::among,
+    shell::{args::among, packages::MANIFESTS},
     store,
     workspace::{Agent, Project, scaffold::Manifest},
 };
 
-const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
-    pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock \
-    pom.xml packages.config Directory.Packages.props Package.swift Podfile Podfile.lock pubspec.yaml pubspec.lock mix.lock environment.yml libs.versions.toml";
 const SECRETS: &str = ".npmrc .pypirc .netrc .pgpass .git-credentials .envrc .htpasswd id_rsa id_ed25519 id_ecdsa kubeconfig keystore.properties key.properties \
     .bashrc .bash_profile .zshrc .zprofile .profile .gitconfig authorized_keys";
 const SECRET_ENDINGS: &str = "pem key p8 p12 pfx jks keystore tfstate";

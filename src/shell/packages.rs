@@ -42,6 +42,11 @@ const BY_FLAG: &[(&str, &str, &str)] = &[
     ("nix-env", "i install", "q query"),
 ];
 
+/// The files in which they list dependencies.
+pub const MANIFESTS: &str = "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock package.json package-lock.json npm-shrinkwrap.json yarn.lock \
+    pnpm-lock.yaml bun.lock bun.lockb Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock composer.json composer.lock \
+    pom.xml packages.config Directory.Packages.props Package.swift Podfile Podfile.lock pubspec.yaml pubspec.lock mix.lock environment.yml libs.versions.toml";
+
 const VALUED: &str = "C cwd prefix filter F dir directory project workspace manifest-path python";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -117,12 +117,9 @@ things! {
 
     DEPENDENCY: "dependency dep devdependency dev_dependency package library lib crate gem package_reference plugin sdk
         framework submodule vendored";
-    MANIFEST: "package.json package_lock.json yarn.lock cargo.toml cargo.lock pom pom.xml build.gradle build.gradle.kts
-        gradle_build version_catalog pyproject pyproject.toml poetry.lock pipfile REQUIREMENTS setup.py composer.json
-        podfile gemfile go.mod mix.exs pubspec pubspec.yaml package.swift csproj environment.yml lockfile dependencies
-        deps vcpkg.json conanfile conanfile.txt conanfile.py build.sbt project.clj deps.edn go.sum gemfile.lock
-        composer.lock podfile.lock uv.lock pnpm_lock.yaml libs.versions.toml directory.packages.props packages.config
-        packagereference renv.lock platformio.ini west.yml classpath provider_constraint version_constraint
+    MANIFEST: "pom build.gradle build.gradle.kts gradle_build version_catalog pyproject MANIFEST_FILE setup.py mix.exs
+        pubspec csproj lockfile dependencies deps vcpkg.json conanfile conanfile.txt conanfile.py build.sbt project.clj
+        deps.edn packagereference renv.lock platformio.ini west.yml classpath provider_constraint version_constraint
         to_requirements in_requirements from_requirements to_the_requirements of_the_requirements as_a_requirement
         old_requirement";
     MANAGER: "npm pnpm yarn pip poetry uv conda cargo composer bundler nuget cocoapods pod spm swiftpm package_manager

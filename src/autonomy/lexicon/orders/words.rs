@@ -7,7 +7,10 @@ use super::{
     table::known_verb,
     things::{self, HARMLESS, Things},
 };
-use crate::{autonomy::lexicon::text::Text, shell::args::among};
+use crate::{
+    autonomy::lexicon::text::Text,
+    shell::{args::among, packages::MANIFESTS},
+};
 
 /// Stands for any mark that parts clauses.
 pub const COMMA: &str = ",";
@@ -36,6 +39,14 @@ impl Word<'_> {
     }
 }
 
+fn is_manifest(word: &str) -> bool {
+    MANIFESTS.split(' ').any(|name| name.eq_ignore_ascii_case(word))
+        || word.ends_with(".csproj")
+        || word.ends_with(".lock")
+        || word.contains(".lock.")
+        || (word.starts_with("requirements") && word.ends_with(".txt"))
+}
+
 /// What stands for a word of an open class in the lists of things.
 fn shape(word: &str) -> Option<&'static str> {
     let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
@@ -47,12 +58,7 @@ fn shape(word: &str) -> Option<&'static str> {
         ("#", rest) if !rest.bytes().all(|c| c.is_ascii_hexdigit()) => "CHANNEL",
         ("v", rest) if starts_with_digit(rest) => "VERSION",
         _ if starts_with_digit(word) && (starts_with_digit(ending) || ending == "x") => "VERSION",
-        _ if among(ending, "csproj lock")
-            || word.contains(".lock.")
-            || (word.starts_with("requirements") && ending == "txt") =>
-        {
-            "REQUIREMENTS"
-        }
+        _ if is_manifest(word) => "MANIFEST_FILE",
         _ if word.starts_with("registry.") || word.contains(".ecr.") || word.ends_with(".azurecr.io") => {
             "REGISTRY_HOST"
         }
