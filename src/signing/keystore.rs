@@ -188,11 +188,12 @@ pub fn public_key(home: &Home, agent: &AgentName, kid: &Kid) -> Result<Option<Jw
     Ok(stubs.find(|(stub, _)| stub.agent == *agent && stub.kid == *kid).map(|(stub, _)| stub.jwk))
 }
 
-/// The keys that `agent` signs with: the one named, or all of them.
+/// The keys that `agent` signs with: the one named, or all of them, newest first as in oacp-cli.
 pub fn signing_keys(home: &Home, agent: &AgentName, kid: Option<&Kid>) -> Result<Vec<PrivateKey>> {
-    let mut paths = files(home, Some(agent))?;
-    paths.retain(|(_, path)| kid_in_name(path, ".json").is_some_and(|found| kid.is_none_or(|kid| found == *kid)));
-    match (paths.len(), kid) {
+    let mut keys = list(home, Some(agent))?;
+    keys.retain(|key| kid.is_none_or(|kid| key.kid == *kid));
+    keys.sort_by(|a, b| b.created_at_utc.cmp(&a.created_at_utc));
+    match (keys.len(), kid) {
         (0, Some(kid)) => Err(fail!("'{agent}' has no key {kid} on this machine")
             .hint(format!("`oacp key list --agent {agent}` shows its keys"))),
         (0, None) => Err(fail!("'{agent}' has no signing key in {}", home.keys_dir().display())
@@ -201,7 +202,7 @@ pub fn signing_keys(home: &Home, agent: &AgentName, kid: Option<&Kid>) -> Result
             Err(fail!("'{agent}' has {count} keys, and a file takes at most {MAX_SIGNATURES} signatures")
                 .hint("remove the retired key files, or choose one key with signing.kid"))
         }
-        _ => paths.iter().map(|(_, path)| load(path, agent)).collect(),
+        _ => keys.iter().map(|key| load(&key.key_path, agent)).collect(),
     }
 }
 

@@ -21,11 +21,17 @@ class Signing(Workspace):
     def test_both_sign_a_policy_with_the_same_bytes(self):
         self.bootstrap()
         self.call(THEIRS, "trust", "keygen", "--agent=codex")
-        signed = []
-        for tool in (OURS, THEIRS):
-            self.call(tool, "trust", "sign-policy", *CODEX)
-            signed.append([(self.agents / "codex" / name).read_bytes() for name in ("config.yaml", "trust/allowed_signers.yaml")])
-        self.assertEqual(*signed)
+        keys = sorted(self.home.glob("keys/*/codex/*/*.pub.json"))
+        # The keys' ages decide the order of their signatures, and their names only where the ages are equal.
+        for days in ((1, 2), (2, 1), (1, 1)):
+            for stub, day in zip(keys, days, strict=True):
+                for path in (stub, stub.with_name(stub.name.replace(".pub.json", ".json"))):
+                    path.write_text(json.dumps(json.loads(path.read_text()) | {"created_at_utc": f"2026-01-0{day}T00:00:00Z"}))
+            signed = []
+            for tool in (OURS, THEIRS):
+                self.call(tool, "trust", "sign-policy", *CODEX)
+                signed.append([(self.agents / "codex" / name).read_bytes() for name in ("config.yaml", "trust/allowed_signers.yaml")])
+            self.assertEqual(*signed, days)
 
     def test_each_imports_and_revokes_the_keys_of_the_other(self):
         self.bootstrap()
