@@ -8,7 +8,6 @@ use super::{
     flags::{InProject, Who},
     operation::Context,
 };
-use crate::protocol::mailbox::is_path;
 use crate::{
     base::{
         env::Env,
@@ -27,8 +26,8 @@ use crate::{
         },
     },
     protocol::{
-        mailbox::{Folder, Mailboxes},
-        workspace::{Agent, Project},
+        mailbox::{Folder, Mailboxes, is_path},
+        workspace::{Agent, Project, actor::TASK_VARIABLE},
     },
 };
 
@@ -80,10 +79,11 @@ impl Operation for Add {
 
     fn run(self, cx: &mut Context) -> Result<Claim> {
         let agent = self.who.resolve(cx.env)?;
-        let task = self.task.map(|typed| task_id(&agent, typed, cx)).transpose()?;
+        let run = cx.env.var(TASK_VARIABLE).map(String::from);
+        let task = self.task.map(|typed| task_id(&agent, typed, cx)).transpose()?.or(run.clone());
         let request = || {
             let wanted = Scopes::parse(&self.scopes, &agent.project, cx.env)?;
-            Ok(Request { wanted, intent: self.intent.clone(), task: task.clone(), ttl: self.ttl })
+            Ok(Request { wanted, intent: self.intent.clone(), task: task.clone(), run: run.clone(), ttl: self.ttl })
         };
         if !self.wait {
             return claims::add(&agent, request()?);
@@ -151,7 +151,7 @@ impl Operation for Check {
 
     fn run(self, cx: &mut Context) -> Result<Checked> {
         let (project, me) = self.who.viewer(cx.env)?;
-        let others = OtherClaims::of(&project, me.as_ref(), cx.now)?;
+        let others = OtherClaims::of(&project, me.as_ref(), cx.env.var(TASK_VARIABLE), cx.now)?;
         let conflicts = others.conflicts(&Scopes::parse(&self.scopes, &project, cx.env)?);
         Ok(Checked { free: conflicts.is_empty(), conflicts })
     }
@@ -214,7 +214,9 @@ impl Operation for Release {
     }
 
     fn run(self, cx: &mut Context) -> Result<Claim> {
-        let Some(reason) = self.reason else { return claims::release(&self.who.resolve(cx.env)?, &self.id) };
+        let Some(reason) = self.reason else {
+            return claims::release(&self.who.resolve(cx.env)?, cx.env.var(TASK_VARIABLE), &self.id);
+        };
         // A person may do this too, and is recorded by their login name.
         let (project, agent) = self.who.viewer(cx.env)?;
         claims::force_release(&project, &self.id, &cx.env.actor(agent.as_deref())?, &reason)

@@ -41,7 +41,7 @@ use crate::{
 
 #[derive(Default, clap::Args)]
 #[command(
-    after_help = "A plan is `tasks:` and a list, each with key, to and subject, and perhaps body, profile, priority, tier, run and after.\nA Markdown checklist serves too, as do the files of task-master, beads and Ralph.\nRunning a plan again updates the tasks that have not started.\n\nExample:\n  oacp task plan feature.yaml --dry-run"
+    after_help = "A plan is `tasks:` and a list, each with key, to and subject, and perhaps body, profile, priority, tier, run, files and after.\nA Markdown checklist serves too, as do the files of task-master, beads and Ralph.\nRunning a plan again updates the tasks that have not started.\n\nExample:\n  oacp task plan feature.yaml --dry-run"
 )]
 pub struct AddPlan {
     /// The plan; - is standard input

@@ -19,9 +19,8 @@ use crate::{
         lifecycle::{Evidence, Pause, State, WorkRecord},
         review::{
             check::{self, CheckRunner},
-            finish,
-            merge::{MergeNews, Merged},
-            queue,
+            dispatch::{MergeNews, Merged},
+            finish, queue,
             verdict::{self, Finding, Ruled},
         },
         task::{

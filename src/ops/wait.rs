@@ -7,7 +7,6 @@ use super::{
     flags::{Sort, Who},
     operation::Context,
 };
-use crate::protocol::mailbox::is_path;
 use crate::{
     base::{
         error::Result,
@@ -17,7 +16,7 @@ use crate::{
     fleet::{lifecycle::Planned, plan::board::Board, task::clock},
     guard::access::Access,
     protocol::{
-        mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, wait},
+        mailbox::{self, Folder, FullMessage, Mailboxes, filter::Filter, is_path, wait},
         workspace::Agent,
     },
     sync::remote::BackgroundSync,

@@ -75,9 +75,29 @@ pub struct Lease {
 }
 
 impl Agent {
-    /// Whether a worker is at one of its tasks, or is looking for one.
-    pub fn has_worker(&self) -> bool {
-        matches!(store::Lock::if_free(store::Guarded::Presence, &self.worker_lock()), Ok(None))
+    /// A worker holds it for as long as it has the run's task in hand.
+    pub fn working_lock(&self, run: &RunId) -> PathBuf {
+        self.working_dir().join(format!("{run}.lock"))
+    }
+
+    /// Whether a worker that is alive has this task of the agent's in hand.
+    pub fn is_working_on(&self, id: &str) -> bool {
+        let path = self.working_lock(&RunId::of_task(id));
+        path.exists() && matches!(store::Lock::if_free(store::Guarded::Presence, &path), Ok(None))
+    }
+
+    /// How many of its tasks workers have in hand. The caller has the worker lock, under which those locks are taken, so
+    /// the files of the free ones can be removed.
+    pub fn count_tasks_in_hand(&self) -> Result<usize> {
+        let mut count = 0;
+        for file in store::list(&self.working_dir())? {
+            let path = file.path(&self.working_dir());
+            match (store::Lock::if_free(store::Guarded::Presence, &path)?, store::Stamp::of(&path)) {
+                (Some(_free), Some(stamp)) => drop(store::remove_unchanged(&path, stamp)?),
+                _ => count += 1,
+            }
+        }
+        Ok(count)
     }
 }
 

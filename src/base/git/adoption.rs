@@ -145,9 +145,15 @@ impl RunTree {
 
 impl Git {
     fn settings(&self) -> Result<Settings> {
-        let listed = self.list(["config", "-z", "--list"])?;
+        let listed = self.on_settings().list(["config", "-z", "--list"])?;
         let pair = |entry: &String| entry.split_once('\n').map(|(key, value)| (key.into(), value.into()));
         Ok(Settings(listed.iter().filter_map(pair).collect()))
+    }
+
+    /// Whether the repository lists a worktree at this real path, be that there or gone.
+    pub fn has_tree(&self, root: &Path) -> Result<bool> {
+        let Some(own) = Worktree::around(self.folder()) else { return Ok(false) };
+        Ok(git_dir_of(&store::resolve(&own.common_dir), root)?.is_some())
     }
 
     /// Records a worktree of this repository as one of a run's, or brings that record up to date. `None` if the repository

@@ -11,13 +11,15 @@ use std::{
 
 use super::{
     environment::{env_inside, env_of_git},
+    memory::Question,
     names::name_of,
     run_tree::RunTree,
 };
 use crate::base::{
-    error::{Error, Result, fail},
+    error::{Error, ErrorKind, Result, fail},
     process::{self, BriefLimits, ChildEnv, Confinement, Input, Output, ProcessSpec, sandbox::Right},
     store,
+    text::shell_word,
 };
 
 #[derive(Debug, Clone)]
@@ -29,12 +31,21 @@ pub struct Git {
     settings: Vec<&'static str>,
     /// Given if it looks at the files of a run's tree.
     inside: Option<Confinement>,
+    /// Given if its answers may be remembered for as long as this stays the same.
+    state: Option<String>,
 }
 
 impl Git {
     pub fn at(folder: &Path) -> Self {
         let time_limit = Duration::from_secs(20);
-        Self { folder: folder.to_owned(), time_limit, variables: Vec::new(), settings: Vec::new(), inside: None }
+        Self {
+            folder: folder.to_owned(),
+            time_limit,
+            variables: Vec::new(),
+            settings: Vec::new(),
+            inside: None,
+            state: None,
+        }
     }
 
     /// For work whose time grows with the repository.
@@ -74,7 +85,7 @@ impl Git {
 
     /// With a name to commit under if the user has set none.
     pub fn as_committer(&self, name: &str) -> Self {
-        let outside = Self::at(&self.folder);
+        let outside = Self::at(&self.folder).on_settings();
         let has_identity =
             ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|it| outside.run(["var", it]).is_ok());
         if has_identity {
@@ -112,6 +123,22 @@ impl Git {
 
     pub(super) fn is_inside(&self) -> bool {
         self.inside.is_some()
+    }
+
+    /// Whether it may work on another repository than that of its folder.
+    pub(super) fn is_redirected(&self) -> bool {
+        self.is_inside() || self.variables.iter().any(|(name, _)| *name == "GIT_DIR")
+    }
+
+    pub(super) fn remembering(&self, state: String) -> Self {
+        Self { state: Some(state), ..self.clone() }
+    }
+
+    /// Runs commands until one fails, and spares all but one of their sandboxes. The first that reads gets `input`.
+    pub(super) fn act_in_turn(&self, commands: &[&[&str]], input: Vec<u8>) -> Result<()> {
+        let line = |args: &&[&str]| args.iter().fold("git".to_owned(), |line, arg| line + " " + &shell_word(arg));
+        let script = commands.iter().map(line).collect::<Vec<_>>().join(" && ");
+        self.feed(["-c", &format!("alias.oacp-in-turn=!{script}"), "oacp-in-turn"], input).map(drop)
     }
 
     /// For a command that reads a large file.
@@ -249,7 +276,19 @@ impl Git {
         input: impl Into<Input>,
         output_bytes: usize,
     ) -> Result<Output> {
-        process::run(self.spec_for(args, input.into())?, BriefLimits { time: self.time_limit, output_bytes })
+        let spec = self.spec_for(args, input.into())?;
+        let limits = BriefLimits { time: self.time_limit, output_bytes };
+        let (Some(state), Input::Bytes(input)) = (&self.state, &spec.input) else { return process::run(spec, limits) };
+        let question = Question {
+            folder: self.folder.clone(),
+            args: spec.args.clone(),
+            input: input.clone(),
+            state: state.clone(),
+        };
+        if let Some(output) = question.recall() {
+            return Ok(output);
+        }
+        process::run(spec, limits).inspect(|output| question.remember(output))
     }
 
     fn spec_for(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: Input) -> Result<ProcessSpec> {
@@ -260,6 +299,9 @@ impl Git {
     }
 
     pub(super) fn failure(&self, output: &Output) -> Error {
+        if output.was_ended() {
+            return fail!("git was ended by a signal in {}", self.folder.display()).of_kind(ErrorKind::Stopped);
+        }
         fail!("git failed in {}: {}", self.folder.display(), complaint_in(output))
     }
 }

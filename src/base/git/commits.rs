@@ -105,14 +105,14 @@ impl Git {
         }
         let range = tips.iter().map(|tip| format!("{tip}\n")).chain(known.iter().map(|it| format!("^{it}\n")));
         let list = ["rev-list", "--ignore-missing", "--topo-order", "--reverse", "--header", "--stdin"];
-        let listed = self.bytes(list, range.collect::<String>())?;
+        let listed = self.on_settings().bytes(list, range.collect::<String>())?;
         let commit = |record: &str| Commit::parse(record).ok_or_else(|| fail!("git lists a commit that is malformed"));
         String::from_utf8_lossy(&listed).split_terminator('\0').map(commit).collect()
     }
 
     /// Whether the user has every commit signed.
     pub fn signs_commits(&self) -> Result<bool> {
-        Ok(self.find(["config", "--type=bool", "commit.gpgsign"])?.as_deref() == Some("true"))
+        Ok(self.on_settings().find(["config", "--type=bool", "commit.gpgsign"])?.as_deref() == Some("true"))
     }
 
     pub fn write_commit(&self, contents: &Contents, is_signed: bool) -> Result<CommitId> {

@@ -22,7 +22,7 @@ fn pairs_in(listed: &str) -> Vec<(String, String)> {
 impl Git {
     /// The folder from which git runs hooks, as seen from this folder.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
-        self.run(["rev-parse", "--git-path", "hooks"]).map(PathBuf::from)
+        self.on_settings().run(["rev-parse", "--git-path", "hooks"]).map(PathBuf::from)
     }
 
     /// `None` if no setting names a folder of hooks.

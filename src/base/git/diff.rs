@@ -68,7 +68,9 @@ const STAGED: [&str; 7] =
 impl Git {
     /// A rename is one file that is deleted, and one that is added.
     pub fn changes_between(&self, from: &impl Revision, to: &impl Revision) -> Result<Vec<FileChange>> {
-        let fields = self.list(["diff-tree", "-r", "-z", "--no-renames", &from.word(), &to.word()])?;
+        let from = self.pin(from);
+        let to = self.pin(to);
+        let fields = self.about(&[&from, &to]).list(["diff-tree", "-r", "-z", "--no-renames", &from, &to])?;
         let change = |[line, name]: &[String; 2]| {
             let [old_mode, mode, old_object, object, letter] = line.split(' ').collect::<Vec<_>>()[..] else {
                 return Err(fail!("git lists a change that is malformed: {line}"));

@@ -14,6 +14,7 @@ use super::{
     ids::CommitId,
     inside::{Inside, keep, quoted},
     run_tree::{RunTree, pointer_to},
+    sole_use,
 };
 use crate::base::{
     error::{IoContext, Result},
@@ -97,7 +98,9 @@ impl RunTree {
             wanted.push("refs/tags".into());
         }
         let list = ["for-each-ref", "--format=%(objectname) %(refname)"].into_iter();
-        let listed = self.outside().run(list.chain(wanted.iter().map(String::as_str)))?;
+        let wanted: Vec<&str> = wanted.iter().map(String::as_str).collect();
+        // A tag that is only a moment old is missed, as one that comes a moment later would be.
+        let listed = self.outside().on_references(&wanted).run(list.chain(wanted.iter().copied()))?;
         let git_dir = self.own_git_dir();
         if with_tags {
             return Untrusted(&git_dir)
@@ -131,6 +134,7 @@ impl RunTree {
         store::create_unsynced_dirs(&git_dir)?;
         self.export_references(true)?;
         self.fill_git_dir(&git_dir, &self.head_at(&head))?;
+        self.note_clean_index();
         if let Some(branch) = &self.record.branch {
             Untrusted(&git_dir).write(&*branch.reference(), format!("{head}\n"))?;
         }
@@ -209,7 +213,13 @@ impl RunTree {
         if outside.tree_of(from)? == outside.tree_of(to)? {
             return Ok(());
         }
-        outside.changing_files(|git| git.act(["reset", "--quiet"]))
+        self.reset_owners_index()
+    }
+
+    /// Has the owner's index of the tree be that of its `HEAD`. No file of the tree is looked at, so that needs no sandbox.
+    fn reset_owners_index(&self) -> Result<()> {
+        let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"];
+        self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", "HEAD"])
     }
 
     /// Makes a git folder in which all that the tree's `HEAD` has changed since `start` is staged, as a hook expects it.
@@ -249,7 +259,7 @@ impl RunTree {
             Untrusted(&self.own_git_dir()).write(name, format!("{runs_head}\n"))?;
             return self.export_head(&owners_head);
         }
-        self.outside().changing_files(|git| git.act(["reset", "--quiet"]))?;
+        self.reset_owners_index()?;
         self.note_exchanged(&runs_head)
     }
 
@@ -273,6 +283,7 @@ impl RunTree {
 
     pub fn visit(&self) -> Result<Visit<'_>> {
         let visit = self.enter()?;
+        sole_use::forget_status();
         if visit.is_alone() {
             self.export_references(false)?;
         }
@@ -291,6 +302,15 @@ impl RunTree {
             self.export()?;
         }
         Ok(Visit { tree: self, turn })
+    }
+
+    /// Whether it is known, without asking git, that the runs have staged nothing and that all of their commits are out.
+    pub fn is_level(&self) -> Result<bool> {
+        if !self.has_clean_index() || self.operation_under_way().is_some() {
+            return Ok(false);
+        }
+        let head = Some(self.owners_head()?);
+        Ok(self.exchanged()? == head && self.runs_head()? == head)
     }
 
     /// Runs our own commands of git as a run would, with its index and any merge that it has begun.
@@ -354,6 +374,7 @@ impl Visit<'_> {
 
     /// If this is never called, the next visit does the same.
     pub fn end(self) -> Result<()> {
+        sole_use::forget_status();
         if self.is_alone() { self.tree.close() } else { Ok(()) }
     }
 }

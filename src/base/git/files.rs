@@ -21,6 +21,7 @@ use crate::base::{
 
 /// Git's mode for a folder that is a repository of its own.
 pub(super) const GITLINK: &str = "160000";
+const WHOLE_STATUS: [&str; 2] = ["--untracked-files=all", "--ignored=matching"];
 const STAGE: [&str; 6] = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,9 +80,17 @@ impl Git {
         Ok(same.map(|((name, _), _)| name.clone()).collect())
     }
 
-    fn status(&self, flags: &[&str]) -> Result<Vec<UncommittedFile>> {
+    fn status_lines(&self, flags: &[&str]) -> Result<Vec<String>> {
         let status = ["--no-optional-locks", "status", "--porcelain=v2", "-z", "--no-renames"];
-        let lines = self.reading_files(|git| git.list(status.iter().chain(flags)))?;
+        let ask = || self.reading_files(|git| git.list(status.iter().chain(flags)));
+        match RunTree::at(self.folder())? {
+            Some(tree) if flags == WHOLE_STATUS && !self.is_inside() => tree.status_or(ask),
+            _ => ask(),
+        }
+    }
+
+    fn status(&self, flags: &[&str]) -> Result<Vec<UncommittedFile>> {
+        let lines = self.status_lines(flags)?;
         let mut files = Vec::new();
         let mut modified = Vec::new();
         for line in &lines {
@@ -109,14 +118,16 @@ impl Git {
     pub fn uncommitted_files(&self, ignored: IgnoredFiles) -> Result<Vec<UncommittedFile>> {
         match ignored {
             IgnoredFiles::LeftOut => self.status(&["--untracked-files=all"]),
-            IgnoredFiles::Listed => self.status(&["--untracked-files=all", "--ignored=matching"]),
+            IgnoredFiles::Listed => self.status(&WHOLE_STATUS),
         }
     }
 
     /// Those of them that git tracks, without any submodule.
     pub fn changed_tracked_files(&self) -> Result<Vec<String>> {
-        let files = self.status(&["--untracked-files=no", "--ignore-submodules=all"])?;
-        Ok(files.into_iter().map(|file| file.name).collect())
+        let has_submodules = self.folder().join(".gitmodules").exists();
+        let flags = if has_submodules { ["--untracked-files=no", "--ignore-submodules=all"] } else { WHOLE_STATUS };
+        let files = self.status(&flags)?.into_iter().filter(|file| file.state == FileState::Changed);
+        Ok(files.map(|file| file.name).collect())
     }
 
     pub fn tracked_files(&self) -> Result<Vec<String>> {
@@ -215,19 +226,21 @@ impl Git {
         self.act(["commit", "--quiet", "--message", message])
     }
 
-    /// Commits what is staged, with exactly this message and no hook, signature or housekeeping.
+    #[cfg(test)]
     pub fn commit_quietly(&self, message: &str) -> Result<()> {
-        let git = self.without_hooks().with_settings(&["gc.auto=0", "maintenance.auto=false"]);
-        let commit = ["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=verbatim", "--file=-"];
-        git.feed(commit, message).map(drop)
+        self.stage_and_commit(&[], message, false)
     }
 
-    /// Adds what is staged to the last commit, in the same way.
-    pub fn amend_quietly(&self, message: &str) -> Result<()> {
+    /// Stages these files, and commits all that is staged, with exactly this message and no hook, signature or housekeeping.
+    /// With `amends`, that joins the last commit.
+    pub fn stage_and_commit(&self, names: &[String], message: &str, amends: bool) -> Result<()> {
+        let mut commit = vec!["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=verbatim"];
+        if amends {
+            commit.push("--amend");
+        }
+        commit.extend(["--message", message]);
         let git = self.without_hooks().with_settings(&["gc.auto=0", "maintenance.auto=false"]);
-        let amend =
-            ["commit", "--quiet", "--amend", "--allow-empty", "--no-gpg-sign", "--cleanup=verbatim", "--file=-"];
-        git.feed(amend, message).map(drop)
+        git.act_in_turn(&[&STAGE, &commit], listing_of(names))
     }
 
     /// A commit that no branch has.

@@ -42,17 +42,20 @@ fn excluded(known: &[CommitId]) -> impl Iterator<Item = String> {
 
 impl Git {
     pub fn is_ancestor(&self, commit: &CommitId, of: &impl Revision) -> Result<bool> {
-        let (is_ancestor, _) = self.ask(["merge-base", "--is-ancestor", commit, &of.word()])?;
+        let of = self.pin(of);
+        let (is_ancestor, _) = self.about(&[&of]).ask(["merge-base", "--is-ancestor", commit, &of])?;
         Ok(is_ancestor)
     }
 
     /// The newest commit that both have.
     pub fn merge_base(&self, one: &impl Revision, other: &CommitId) -> Result<Option<CommitId>> {
-        Ok(self.find(["merge-base", &one.word(), other])?.map(CommitId))
+        let one = self.pin(one);
+        Ok(self.about(&[&one]).find(["merge-base", &one, other])?.map(CommitId))
     }
 
     pub fn tree_of(&self, commit: &impl Revision) -> Result<TreeId> {
-        self.run(["rev-parse", "--verify", &format!("{}^{{tree}}", commit.word())]).map(TreeId)
+        let commit = self.pin(commit);
+        self.about(&[&commit]).run(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).map(TreeId)
     }
 
     /// Whether a commit has exactly this tree and this one parent.
@@ -80,6 +83,9 @@ impl Git {
 
     /// Whether any of `tips` has a commit that all of `known` lack.
     pub fn has_commits_beyond(&self, tips: &[CommitId], known: &[CommitId]) -> Result<bool> {
+        if tips.iter().all(|tip| known.contains(tip)) {
+            return Ok(false);
+        }
         let range = tips.iter().map(CommitId::to_string).chain(excluded(known));
         let lines: String = range.map(|line| line + "\n").collect();
         Ok(!self.feed(["rev-list", "--max-count=1", "--stdin"], lines)?.is_empty())

@@ -1,14 +1,10 @@
 //! Git on the files of a run's tree, and bringing out the objects that it makes there.
 
-use std::{
-    collections::BTreeSet,
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs::File, path::Path};
 
 use tempfile::TempDir;
 
-use super::{command::Git, ids::CommitId, names::listing_of, run_tree::RunTree};
+use super::{command::Git, ids::CommitId, names::listing_of, run_tree::RunTree, sole_use};
 use crate::base::{
     error::{IoContext, Result, fail},
     process::sandbox::Right,
@@ -44,18 +40,8 @@ impl RunTree {
         Git::patient(&self.root).without_hooks()
     }
 
-    /// It is asked for at every step, so git is started only if the branch is not a plain file.
     pub(super) fn owners_head(&self) -> Result<CommitId> {
-        let text_of = |path: PathBuf| Some(std::fs::read_to_string(path).ok()?.trim_end().to_owned());
-        let head = text_of(self.record.git_dir.join("HEAD")).unwrap_or_default();
-        let id = match head.strip_prefix("ref: ") {
-            Some(branch) => text_of(self.record.common_dir.join(branch)).unwrap_or_default(),
-            None => head,
-        };
-        match CommitId::parse(&id) {
-            Some(commit) => Ok(commit),
-            None => self.outside().head()?.ok_or_else(|| fail!("{} has no commit checked out", self.root.display())),
-        }
+        self.outside().head()?.ok_or_else(|| fail!("{} has no commit checked out", self.root.display()))
     }
 
     /// Fills a folder with a repository that borrows the objects of one of the owner's, and has no remote, hook or branch.
@@ -208,6 +194,7 @@ impl Git {
     /// For a command that changes them, or the index.
     pub(super) fn changing_files(&self, command: impl FnOnce(&Git) -> Result<()>) -> Result<()> {
         let Some(inside) = self.on_a_runs_files(Right::Write)? else { return command(self) };
+        sole_use::forget_status();
         command(&inside.git)?;
         inside.keep_index()
     }

@@ -11,14 +11,17 @@ mod environment;
 mod exchange;
 mod files;
 mod history;
+mod idle;
 mod ids;
 mod inside;
+mod memory;
 mod merge;
 mod names;
 mod objects;
 mod references;
 mod remotes;
 mod run_tree;
+mod sole_use;
 mod submodules;
 mod trees;
 mod upstream;
@@ -33,12 +36,14 @@ pub use self::{
     environment::{IDENTITY_VARIABLES, env_outside_hooks, make_durable},
     exchange::Visit,
     files::{FileState, IgnoredFiles, IndexEntry},
+    idle::IdleTree,
     ids::{Branch, CommitId, Head, Reference, TreeId},
     merge::{Joined, MergedTree, RebaseError},
     names::path_of,
     objects::{Blob, FileSet},
     references::MoveError,
     run_tree::RunTree,
+    sole_use::in_sole_use,
     upstream::{Relation, Upstream},
     worktree::{Worktree, sync_tree},
 };

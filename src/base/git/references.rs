@@ -17,8 +17,12 @@ pub enum MoveError {
 impl Git {
     /// `None` if there is no such commit.
     pub fn commit_at(&self, revision: &impl Revision) -> Result<Option<CommitId>> {
-        let found = self.find(["rev-parse", "--quiet", "--verify", &format!("{}^{{commit}}", revision.word())])?;
-        Ok(found.map(CommitId))
+        let word = revision.word();
+        if let Some(commit) = self.commit_in_file(&word) {
+            return Ok(Some(commit));
+        }
+        let git = if word.starts_with("refs/heads/") { self.on_references(&[&word]) } else { self.clone() };
+        Ok(git.find(["rev-parse", "--quiet", "--verify", &format!("{word}^{{commit}}")])?.map(CommitId))
     }
 
     /// `None` before the first commit.
@@ -28,14 +32,18 @@ impl Git {
 
     /// `None` if no branch is checked out.
     pub fn current_branch(&self) -> Result<Option<Branch>> {
-        let reference = self.find(["symbolic-ref", "--quiet", "HEAD"])?;
+        let reference = match self.head_as_file().as_deref().and_then(|head| head.strip_prefix("ref: ")) {
+            Some(name) => Some(name.to_owned()),
+            None => self.find(["symbolic-ref", "--quiet", "HEAD"])?,
+        };
         Ok(reference.map(|name| Branch::new(name.strip_prefix("refs/heads/").unwrap_or(&name))))
     }
 
     /// The default branch of `origin`, if it is here too; or else `main`, `master` or `trunk`.
     pub fn default_branch(&self) -> Result<Option<Branch>> {
         let usual = ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/heads/trunk"];
-        let listed = self.run(["for-each-ref", "--format=%(refname) %(symref:lstrip=3)"].iter().chain(&usual))?;
+        let list = ["for-each-ref", "--format=%(refname) %(symref:lstrip=3)"];
+        let listed = self.on_references(&usual).run(list.iter().chain(&usual))?;
         let of_origin = listed.lines().find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD ")).map(Branch::new);
         if let Some(branch) = of_origin
             && self.commit_at(&branch)?.is_some()

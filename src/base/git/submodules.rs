@@ -1,7 +1,7 @@
 //! A run's tree has the submodules that the owner's checkout has. Each gets a git folder of its own there, which borrows the
 //! objects of the owner's, and from which nothing comes out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{
     command::Git,
@@ -45,6 +45,11 @@ pub(super) fn checked_out_in(checkout: &Path) -> Result<Vec<Submodule>> {
 }
 
 impl Submodule {
+    /// Its git folder, from that of the tree's runs.
+    pub(super) fn git_folder(&self) -> PathBuf {
+        Path::new("modules").join(&store::sha256(self.name.as_bytes())[..16])
+    }
+
     /// The base branch may have moved on to a commit that the owner has not fetched yet.
     fn require_commit(&self, commit: &CommitId) -> Result<()> {
         let git = Git::at(&self.checkout).within(std::time::Duration::from_secs(120));
@@ -72,7 +77,7 @@ impl RunTree {
     fn fill_submodule(&self, submodule: &Submodule, commit: &CommitId) -> Result<()> {
         submodule.require_commit(commit)?;
         let own_git_dir = self.own_git_dir();
-        let folder = Path::new("modules").join(&store::sha256(submodule.name.as_bytes())[..16]);
+        let folder = submodule.git_folder();
         Untrusted(&own_git_dir).make_folder(&folder)?;
         let git_dir = own_git_dir.join(folder);
         self.write_repository(&git_dir, &submodule.common_dir, commit)?;

@@ -42,6 +42,15 @@ impl Upstream {
 impl Git {
     /// `None` if there is no such branch. A branch that follows another of this repository has no upstream.
     pub fn tip_and_upstream(&self, branch: &Branch) -> Result<Option<(CommitId, Option<Upstream>)>> {
+        let reference = branch.reference();
+        match self.on_references(&[&reference]).list_branch(branch)? {
+            // How it stands to its upstream depends on that too.
+            Some((_, Some(upstream))) => self.on_references(&[&reference, &upstream.tracking]).list_branch(branch),
+            alone => Ok(alone),
+        }
+    }
+
+    fn list_branch(&self, branch: &Branch) -> Result<Option<(CommitId, Option<Upstream>)>> {
         let format = "--format=%(refname) %(objectname) %(upstream) %(upstream:remoteref) %(upstream:trackshort) %(upstream:remotename)";
         let reference = branch.reference();
         for line in self.run(["for-each-ref", format, &reference])?.lines() {

@@ -59,25 +59,25 @@ impl Worktree {
         ["rebase-merge/head-name", "rebase-apply/head-name"].into_iter().any(named)
     }
 
+    pub(super) fn has_references_in_files(&self) -> bool {
+        !self.common_dir.join("reftable").exists()
+    }
+
+    /// Whether it has a reference such as `REVERT_HEAD`, which not every format of repository keeps in a file.
+    fn has_reference(&self, name: &str) -> bool {
+        if self.has_references_in_files() {
+            return self.git_dir.join(name).exists();
+        }
+        Git::at(&self.git_dir).run(["rev-parse", "--quiet", "--verify", name]).is_ok()
+    }
+
     /// The operation that git has begun in this tree and not finished.
     pub fn operation_under_way(&self) -> Option<&'static str> {
-        let folders = [("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("rebase-apply", "rebase")];
-        // These two are references, and not every format of repository keeps those in files.
-        let references = || {
-            let found = Git::at(&self.git_dir)
-                .feed(["cat-file", "--batch-check=%(objecttype)"], "CHERRY_PICK_HEAD\nREVERT_HEAD\n")
-                .ok()?;
-            found
-                .lines()
-                .zip(["cherry-pick", "revert"])
-                .find(|(kind, _)| *kind == "commit")
-                .map(|(_, operation)| operation)
-        };
-        folders
-            .into_iter()
-            .find(|(sign, _)| self.git_dir.join(sign).exists())
-            .map(|(_, operation)| operation)
-            .or_else(references)
+        let files = [("MERGE_HEAD", "merge"), ("rebase-merge", "rebase"), ("rebase-apply", "rebase")];
+        let references = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+        let by_file = files.into_iter().find(|(sign, _)| self.git_dir.join(sign).exists());
+        let found = by_file.or_else(|| references.into_iter().find(|(name, _)| self.has_reference(name)));
+        found.map(|(_, operation)| operation)
     }
 
     /// What stands for all of the repository's working trees, unless this one at `root` does: the first tree, or the

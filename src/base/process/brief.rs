@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::process::ExitStatusExt},
     process::{ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
@@ -41,6 +41,7 @@ impl BriefLimits {
     }
 }
 
+#[derive(Clone)]
 pub struct Output {
     /// `None` if it was ended because it had printed enough.
     pub status: Option<ExitStatus>,
@@ -51,6 +52,13 @@ pub struct Output {
 impl Output {
     pub fn code(&self) -> Option<i32> {
         self.status?.code()
+    }
+
+    /// Whether something else has ended it, as a halt does. A sandbox passes that on as a shell would.
+    pub fn was_ended(&self) -> bool {
+        let signals = [Signal::TERM, Signal::KILL].map(Signal::as_raw);
+        let signal = self.status.and_then(|status| status.signal()).or(self.code().map(|code| code - 128));
+        signal.is_some_and(|signal| signals.contains(&signal))
     }
 
     /// Its status and its standard error, for a message.

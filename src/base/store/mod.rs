@@ -29,12 +29,13 @@ pub use read::{
     read_first_line, read_input, read_input_up_to, read_json, read_payload, read_up_to, require, require_up_to,
     resolve, resolve_from, sha256,
 };
-pub use untrusted::{Untrusted, copy_with_time, create_unsynced_dirs, create_unsynced_link};
+pub use untrusted::{Untrusted, copy_with_time, create_unsynced_dirs, create_unsynced_link, replace_unsynced_link};
 pub use versioned::{Versioned, load, save, save_if_changed};
 pub use watch::{FolderWatcher, POLL};
 pub use write::{
-    Access, Staged, append_line, copy_unsynced, create, create_all, create_dirs, create_link, create_private_dirs,
-    create_team_dir, is_abandoned, is_temporary, json, move_new, move_unsynced, remove, remove_folder,
-    remove_folder_at_once, remove_links_in, remove_unchanged, remove_with_empty_folders, rename_unsynced, replace,
-    scratch_beside, scratch_file, scratch_folder, sync_file_system, sync_files_in, write_output,
+    Access, Staged, append_line, copy_new_unsynced, copy_unsynced, create, create_all, create_dirs, create_link,
+    create_private_dirs, create_team_dir, is_abandoned, is_temporary, json, move_new, move_unsynced, remove,
+    remove_folder, remove_folder_at_once, remove_links_in, remove_unchanged, remove_with_empty_folders,
+    rename_unsynced, replace, scratch_beside, scratch_file, scratch_folder, sync_file_system, sync_files_in,
+    write_output,
 };

@@ -121,6 +121,12 @@ pub fn create_unsynced_link(target: &Path, path: &Path) -> Result<()> {
     std::os::unix::fs::symlink(target, path).cannot("create the link", path)
 }
 
+pub fn replace_unsynced_link(target: &Path, path: &Path) -> Result<()> {
+    let staged = path.with_file_name(format!(".oacp-tmp-{}-{:x}", std::process::id(), rand::random::<u64>()));
+    create_unsynced_link(target, &staged)?;
+    fs::rename(&staged, path).cannot("replace", path)
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;

@@ -391,6 +391,14 @@ pub fn scratch_file() -> std::io::Result<File> {
     tempfile::tempfile()
 }
 
+/// Copies one of many files, with its mode, into a folder that may not exist yet. The caller then syncs the file system.
+pub fn copy_new_unsynced(source: &mut File, to: &Path) -> Result<()> {
+    fs::create_dir_all(folder_of(to)).cannot("create", folder_of(to))?;
+    let mode = source.metadata().cannot("copy to", to)?.permissions().mode() & 0o777;
+    let mut copy = File::options().write(true).create_new(true).mode(mode).open(to).cannot("write", to)?;
+    super::untrusted::copy_with_time(source, &mut copy).cannot("write", to)
+}
+
 /// For a copy that is thrown away. It has the time of its source.
 pub fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
     let mut source = File::open(from).cannot("read", from)?;

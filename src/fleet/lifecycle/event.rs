@@ -170,6 +170,8 @@ pub enum WorkEvent {
         reason: String,
         most_attempts: u64,
     },
+    /// The worker has handed it back before its end.
+    LetGo,
     /// The worker is about to end it as failed.
     Failed(String),
     /// The worker has ended it, or has passed it to its review.
@@ -207,6 +209,9 @@ pub enum WorkEvent {
     GivenUp,
     /// This new task takes its place.
     Retried(String),
+    /// Its worktree has gone to another task, and its work stays on its branch.
+    TreeLeft,
+    /// Its worktree has gone, and so has its branch unless that holds more.
     TreeRemoved,
     /// It has ended, and the board forgets it. `reply` is for the tasks that waited for it.
     LeftBoard {

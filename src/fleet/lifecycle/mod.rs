@@ -14,6 +14,7 @@ mod state;
 mod status;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod work;
 mod work_rules;
 
@@ -26,6 +27,7 @@ pub use self::{
     remote::{Progress, RemoteTask},
     state::{Ending, Facts, Pause, RecordFact, State},
     status::Status,
+    timeline::{Phase, Turn},
     work::{
         AgentSession, Evidence, FixedMerge, Foundation, HeldWork, Obstacle, ObstacleKind, ReviewRuling, Round,
         RunReply, RunState, Stage, TierRequest, Told, UnfinishedWork, Unready, WorkRecord,

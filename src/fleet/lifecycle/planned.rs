@@ -41,6 +41,9 @@ pub struct Planned {
     pub tier: Option<Tier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// The files and folders that it will change, each from the project's folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -79,6 +82,7 @@ impl Planned {
             && self.pool.is_none()
             && self.tier.is_none()
             && self.job.is_none()
+            && self.files.is_empty()
             && self.after.is_empty()
             && self.earlier.is_empty()
     }

@@ -72,6 +72,7 @@ fn planned() -> Planned {
         recall_from: None,
         earlier: Vec::new(),
         tier: None,
+        files: Vec::new(),
         job: None,
     }
 }
@@ -244,6 +245,8 @@ fn work_events() -> Vec<(&'static str, WorkEvent)> {
         ("FixMerged", WorkEvent::FixMerged),
         ("GivenUp", WorkEvent::GivenUp),
         ("Retried", WorkEvent::Retried("again".into())),
+        ("LetGo", WorkEvent::LetGo),
+        ("TreeLeft", WorkEvent::TreeLeft),
         ("TreeRemoved", WorkEvent::TreeRemoved),
         ("LeftBoard", WorkEvent::LeftBoard { planned: planned(), reply: Some("Done".into()) }),
         ("SentAway", sent_away()),

@@ -8,7 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{planned::Job, remote::RemoteTask};
+use super::{planned::Job, remote::RemoteTask, timeline::Timeline};
 use crate::{
     base::{
         git::{Branch, CommitId, TreeId},
@@ -38,6 +38,9 @@ pub struct WorkRecord {
     pub tier: Option<Tier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// The files that its plan says it will change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declared_files: Vec<String>,
     /// All that its agent was told since it was added, and how many of those it has been shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<Told>,
@@ -72,6 +75,9 @@ pub struct WorkRecord {
     pub rounds: Vec<Round>,
     pub obstacle: Option<Obstacle>,
     pub usage: Usage,
+    /// It starts when the worker first takes the task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
     /// Only a task that the worker has run has this.
     pub run: Option<RunState>,
     /// Its work by hand, if it had changed files when it was released or moved.
@@ -268,6 +274,12 @@ pub struct RunState {
     /// Its check failed on a base that fails it too. So its work moves to the newest base, once there is one.
     #[serde(default)]
     pub is_on_red_base: bool,
+    /// Another agent has had its worktree before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_changed_hands: bool,
+    /// Its worktree has gone to another task, and its branch is to go once it is merged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_only_branch: bool,
     #[serde(rename = "report")]
     pub(super) last_reply: Option<LastReply>,
 }
@@ -381,6 +393,16 @@ impl WorkRecord {
             || self.remote.values().any(RemoteTask::is_awaited)
             || self.is_unmerged()
             || (self.run.is_some() && self.worktree.is_some())
+            || self.has_spent_branch()
+    }
+
+    /// It is merged, and its branch has outlasted its worktree.
+    pub fn has_spent_branch(&self) -> bool {
+        self.is_merged && self.run.as_ref().is_some_and(|run| run.has_only_branch)
+    }
+
+    pub fn has_changed_hands(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.has_changed_hands)
     }
 
     /// The round that has no verdict yet.

@@ -26,6 +26,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
             let run = work.run.get_or_insert_default();
             if work.agent.as_ref() != Some(&agent) {
                 run.last_reply = None;
+                run.has_changed_hands = work.worktree.is_some();
             }
             run.baseline = run.baseline.take().or(found);
             work.agent = Some(agent);
@@ -151,7 +152,17 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
             work.retried_as = Some(new);
             work.obstacle = None;
         }
-        WorkEvent::TreeRemoved => work.worktree = None,
+        WorkEvent::LetGo => {}
+        WorkEvent::TreeLeft => {
+            run_of(&mut work)?.has_only_branch = true;
+            work.worktree = None;
+        }
+        WorkEvent::TreeRemoved => {
+            if let Some(run) = &mut work.run {
+                run.has_only_branch = false;
+            }
+            work.worktree = None;
+        }
         WorkEvent::LeftBoard { planned, reply } => {
             work.subject = Some(planned.subject);
             work.agent = planned.holder;
@@ -161,6 +172,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
                 work.pool = planned.pool;
                 work.tier = planned.tier;
                 work.job = planned.job;
+                work.declared_files = planned.files;
             }
         }
         WorkEvent::SentAway { agent, subject, sha256 } => {

@@ -115,18 +115,23 @@ impl Board {
         awaited
     }
 
-    /// The next task of the agent's pools. A review goes first, since other work waits for it.
-    pub fn offer(&self, agent: &Agent, fits: impl Fn(&Planned) -> bool) -> Option<&Planned> {
-        let offered = self.tasks().filter(|planned| planned.is_offered_to(&agent.name) && fits(planned));
+    /// The tasks of the agent's pools that it could take now.
+    pub fn offers<'a>(&'a self, agent: &Agent) -> impl Iterator<Item = &'a Planned> {
         let settings = std::cell::LazyCell::new(|| ProjectSettings::of(&agent.project));
-        let is_member = |planned: &&Planned| {
-            settings.as_ref().is_ok_and(|it| {
-                planned.pool.as_ref().and_then(|name| it.pool(name)).is_none_or(|pool| pool.contains(&agent.name))
+        let mut memberships = HashMap::new();
+        let is_member = move |planned: &&'a Planned| {
+            *memberships.entry(&planned.pool).or_insert_with(|| {
+                let pool = settings.as_ref().map(|it| planned.pool.as_ref().and_then(|name| it.pool(name)));
+                pool.is_ok_and(|pool| pool.is_none_or(|pool| pool.contains(&agent.name)))
             })
         };
-        offered
-            .filter(is_member)
-            .min_by_key(|planned| (planned.priority, planned.kind != Kind::ReviewRequest, planned.created_at_utc))
+        self.tasks().filter(|planned| planned.is_offered_to(&agent.name)).filter(is_member)
+    }
+
+    /// The next of those. A review goes first, since other work waits for it.
+    pub fn offer(&self, agent: &Agent, fits: impl Fn(&Planned) -> bool) -> Option<&Planned> {
+        let offers = self.offers(agent).filter(|planned| fits(planned));
+        offers.min_by_key(|planned| (planned.priority, planned.kind != Kind::ReviewRequest, planned.created_at_utc))
     }
 
     /// Makes the next task of the agent's pools its own, and returns where that now is.

@@ -161,6 +161,7 @@ impl Sender {
             pool: to.pool,
             tier: None,
             job: None,
+            files: Vec::new(),
             waiting_for: after.clone(),
             after,
             is_delivered: false,

@@ -14,6 +14,7 @@ mod planned_mail;
 pub mod prune;
 pub mod red_base;
 pub mod run_log;
+pub mod tree_slot;
 pub mod work_record;
 
 pub use self::batch::Written;

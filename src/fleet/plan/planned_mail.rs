@@ -35,6 +35,7 @@ impl Planned {
             pool: None,
             tier: None,
             job: None,
+            files: Vec::new(),
             after: Vec::new(),
             waiting_for: Vec::new(),
             holder: Some(agent.clone()),

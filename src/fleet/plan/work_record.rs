@@ -11,8 +11,9 @@ use crate::{
         name::file_stem,
         process,
         store::{self, Guarded, Lock},
+        time::Time,
     },
-    fleet::lifecycle::{Standing, TaskError, WorkEvent, WorkRecord, decide},
+    fleet::lifecycle::{Standing, TaskError, Turn, WorkEvent, WorkRecord, decide},
     protocol::workspace::Project,
 };
 
@@ -89,9 +90,11 @@ impl WorkRecord {
         let _lock = Lock::file(Guarded::WorkRecords, &project.work_records_lock())?;
         let before = Self::read(project, id)?;
         debug!("{event:?} on the work of {id}, which is {:?}", before.stage());
+        let turn = Turn::of(&event);
         let writes = decide(Standing::of_work(&before), event.into()).map_err(|refusal| refusal.of(id))?;
-        let has_changed = writes.work.is_some();
-        let record = writes.work.unwrap_or(before);
+        let mut has_changed = writes.work.is_some();
+        let mut record = writes.work.unwrap_or(before);
+        has_changed |= record.keep_time(turn, Time::now());
 
         // It is in the open folder whenever it needs to be, even if this is cut short.
         let open = open_path(project, id);

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::guard::Guard;
+use super::{
+    guard::Guard,
+    time::{self, PlanTime},
+};
 use crate::{
     base::{
         error::Result,
@@ -41,6 +44,7 @@ pub struct Summary {
     /// The open tasks and those that have ended since, oldest first.
     pub tasks: Vec<Entry>,
     pub agents: Vec<Totals>,
+    pub time: Vec<PlanTime>,
     pub guard: Guard,
 }
 
@@ -180,6 +184,7 @@ pub fn gather(
         project: project.name.clone(),
         since_utc: since,
         waiting,
+        time: time::by_plan(project, &rows),
         tasks: rows.into_iter().map(entry).collect(),
         agents,
         guard,

@@ -5,5 +5,6 @@ mod gather;
 pub mod graph;
 mod guard;
 pub mod sections;
+mod time;
 
 pub use gather::{Entry, Summary, gather, waiting};

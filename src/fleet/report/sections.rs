@@ -1,6 +1,9 @@
 //! A report in words, cut to one screen, as plain text or as Markdown.
 
-use super::gather::{Entry, Summary, Totals};
+use super::{
+    gather::{Entry, Summary, Totals},
+    time::PlanTime,
+};
 use crate::{
     base::text::{self, shell_word},
     fleet::{
@@ -13,6 +16,7 @@ use crate::{
 const WAITING: usize = 4;
 const ENDED: usize = 6;
 const OPEN: usize = 4;
+const PLANS: usize = 2;
 const AGENTS: usize = 8;
 const LONGEST_LINE: usize = 220;
 
@@ -160,7 +164,11 @@ fn sections(report: &Summary) -> Vec<Section> {
             text::list(overridden.iter().take(3).map(|(rule, count)| format!("{rule} ({count})")))
         ))
     }));
-    vec![
+    let of_plan = |time: &PlanTime| {
+        let name = time.plan.as_deref().map_or("no plan", |name| name.rsplit('/').next().unwrap_or(name));
+        point(format!("{}, {}: {}", text::head(name, 40), text::count(time.tasks, "task"), time.phases_in_words()))
+    };
+    let mut sections = vec![
         section("Waits on you", waiting(&report.waiting, &project), WAITING, &format!("oacp pending {project}")),
         section("Ended", ended.into_iter().map(of_ended).collect(), ENDED, &format!("oacp task list --all {project}")),
         section(
@@ -176,7 +184,17 @@ fn sections(report: &Summary) -> Vec<Section> {
             &format!("oacp report --json {project}"),
         ),
         Section { title: "The guard".into(), points: counts },
-    ]
+    ];
+    if !report.time.is_empty() {
+        let points = report.time.iter().map(of_plan).collect();
+        sections.push(section(
+            "Time, summed over each plan's tasks",
+            points,
+            PLANS,
+            &format!("oacp report --json {project}"),
+        ));
+    }
+    sections
 }
 
 fn plain(line: &str) -> String {

@@ -67,7 +67,8 @@ impl BaseCheck<'_> {
             ..CheckRunner::new(self.project, &tree, self.settings)
         };
         let name = format!("the base branch {}, at {commit:.12}", self.repository.base);
-        let failure = Trial { repository: self.repository, runner }.of(commit, command, &name)?.failure;
+        let trial = Trial { repository: self.repository, runner, command, commit, name: &name };
+        let failure = trial.in_new_tree()?.map(|failure| failure.reason);
         if self.repository.tips()?.newest == *commit {
             match &failure {
                 Some(reason) => RedBase::note(self.project, commit, reason.clone())?,

@@ -10,13 +10,13 @@ use super::{
 use crate::{
     base::{
         error::Result,
-        git::{CommitId, Git, RunTree, Worktree},
+        git::{self, CommitId, Git, RunTree, Worktree},
         name::file_stem,
         store::{self, Guarded, Lock},
     },
     fleet::{
-        lifecycle::{WorkEvent, WorkRecord},
-        plan::{base::BaseTips, kept::Kept},
+        lifecycle::{Status, WorkEvent, WorkRecord},
+        plan::{base::BaseTips, kept::Kept, tree_slot::TreeSlot},
         task::{changes::Uncommitted, locate},
     },
     protocol::{config::project::ProjectSettings, settings::TEARDOWN, workspace::Project},
@@ -36,17 +36,32 @@ fn tree_at_rest<'a>(project: &Project, work: &'a WorkRecord) -> Result<Option<&'
     // A cancelled run may not have stopped yet.
     let has_stopped = work.run.as_ref().is_some_and(|run| run.leader.is_none());
     let is_ours = tree.starts_with(store::resolve(&project.worktrees_dir()));
-    if !has_stopped || !is_ours || work.is_unmerged() || work.obstacle.is_some() {
+    let is_in_hand = work.agent.clone().is_some_and(|name| project.agent(name).is_working_on(&work.id));
+    if !has_stopped || !is_ours || is_in_hand || work.obstacle.is_some() {
         return Ok(None);
     }
-    let has_ended = locate::status_of(project, work)?.is_some_and(|status| status.has_ended());
-    Ok(has_ended.then_some(tree))
+    let is_over = match locate::status_of(project, work)? {
+        Some(Status::Done) => true,
+        Some(status) => status.has_ended() && !work.is_unmerged(),
+        None => false,
+    };
+    Ok(is_over.then_some(tree))
 }
 
-/// Whether the task's worktree and branch hold any commit that is neither merged nor was there from the start.
+/// The commits that are merged, or were there from the task's start.
+fn known_commits(tips: &BaseTips, work: &WorkRecord) -> Vec<CommitId> {
+    let mut known = tips.known.clone();
+    if work.is_merged && work.landed_as.is_some() {
+        known.extend(work.commit.clone());
+    }
+    known.extend(work.run_baseline().and_then(|baseline| baseline.head.clone()));
+    known
+}
+
+/// Whether the task's worktree or its branch's `tip` holds any commit that is not `known`.
 fn has_own_commits(
     repository: &Repository,
-    tips: &BaseTips,
+    known: &[CommitId],
     work: &WorkRecord,
     tree: &Path,
     tip: Option<&CommitId>,
@@ -58,19 +73,82 @@ fn has_own_commits(
     if head.is_some() && work.commit.is_none() {
         commits.extend(git.visited_commits()?);
     }
-    let mut known = tips.known.clone();
-    if work.is_merged && work.landed_as.is_some() {
-        known.extend(work.commit.clone());
-    }
-    known.extend(work.run_baseline().and_then(|baseline| baseline.head.clone()));
     if work.commit.is_none()
         && let Some(runs_tree) = RunTree::at(tree)?
         && tree.is_dir()
-        && runs_tree.has_commits_beyond(&known)?
+        && runs_tree.has_commits_beyond(known)?
     {
         return Ok(true);
     }
-    repository.git.has_commits_beyond(&commits, &known)
+    repository.git.has_commits_beyond(&commits, known)
+}
+
+fn tip_of(repository: &Repository, work: &WorkRecord) -> Result<Option<CommitId>> {
+    work.branch.as_ref().map_or(Ok(None), |branch| repository.git.commit_at(branch))
+}
+
+fn remove_branch(repository: &Repository, work: &WorkRecord, tip: Option<&CommitId>) -> Result<()> {
+    match (&work.branch, tip) {
+        (Some(branch), Some(tip)) if repository::is_workers_branch(branch) && !repository.is_checked_out(branch)? => {
+            repository.git.delete_reference(&branch.reference(), tip)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether all in the tree is committed, or was there from the start.
+fn is_clean(work: &WorkRecord, tree: &Path) -> Result<bool> {
+    if let Some(runs_tree) = RunTree::at(tree)?
+        && !runs_tree.catch_up()?
+    {
+        return Ok(false);
+    }
+    match work.run_baseline() {
+        Some(baseline) if Worktree::at(tree).is_some() => Ok(Uncommitted::of(tree)?.is_as(baseline)),
+        _ => Ok(true),
+    }
+}
+
+fn vacate_tree(project: &Project, repository: &Repository, work: &WorkRecord, tree: &Path) -> Result<Option<Kept>> {
+    // A commit moves work from the tree to the branch, so work that is being committed is seen only in that order.
+    if !is_clean(work, tree)? {
+        return Ok(None);
+    }
+    let tip = tip_of(repository, work)?;
+    let mut known = known_commits(&repository.tips()?, work);
+    let branch_stays = work.is_unmerged();
+    if branch_stays {
+        known.extend(tip.iter().chain(&work.commit).cloned());
+    }
+    if has_own_commits(repository, &known, work, tree, tip.as_ref())? {
+        if !tree.exists() {
+            WorkRecord::apply(project, &work.id, WorkEvent::TreeRemoved)?;
+        }
+        return Ok(None);
+    }
+    let latest = WorkRecord::read(project, &work.id)?;
+    if latest.commit != work.commit || tree_at_rest(project, &latest)? != Some(tree) {
+        return Ok(None);
+    }
+    let kept = rescue::remove_worktree(project, repository, work, tree)?;
+    if branch_stays {
+        WorkRecord::apply(project, &work.id, WorkEvent::TreeLeft)?;
+    } else {
+        remove_branch(repository, work, tip.as_ref())?;
+        WorkRecord::apply(project, &work.id, WorkEvent::TreeRemoved)?;
+    }
+    Ok(kept)
+}
+
+/// Takes its worktree from a task that has ended, unless work would be lost. Work that is done and not merged stays on its
+/// branch. The caller has the lock of the tree's slot.
+pub fn vacate(project: &Project, repository: &Repository, work: &WorkRecord) -> Result<Option<Kept>> {
+    let Some(tree) = tree_at_rest(project, work)? else { return Ok(None) };
+    if TreeSlot::at(tree).has_passed_from(&work.id) {
+        WorkRecord::apply(project, &work.id, WorkEvent::TreeLeft)?;
+        return Ok(None);
+    }
+    git::in_sole_use(|| vacate_tree(project, repository, work, tree))
 }
 
 /// Removes the task's worktree and branch if all in them is merged, or was there from the start.
@@ -80,48 +158,38 @@ fn remove_if_spent(
     tips: &BaseTips,
     work: &WorkRecord,
 ) -> Result<Option<Kept>> {
-    let Some(tree) = tree_at_rest(project, work)? else { return Ok(None) };
-    if let Some(runs_tree) = RunTree::at(tree)?
-        && !runs_tree.catch_up()?
-    {
-        return Ok(None);
-    }
-    // A commit moves work from the tree to the branch, so work that is being committed is seen only in that order.
-    if let Some(baseline) = work.run_baseline()
-        && Worktree::at(tree).is_some()
-        && !Uncommitted::of(tree)?.is_as(baseline)
-    {
-        return Ok(None);
-    }
-    let tip = match &work.branch {
-        Some(branch) => repository.git.commit_at(branch)?,
-        None => None,
-    };
-    if has_own_commits(repository, tips, work, tree, tip.as_ref())? {
-        if !tree.exists() {
-            WorkRecord::apply(project, &work.id, WorkEvent::TreeRemoved)?;
+    if work.has_spent_branch() {
+        let tip = tip_of(repository, work)?;
+        if !repository.git.has_commits_beyond(tip.as_slice(), &known_commits(tips, work))? {
+            remove_branch(repository, work, tip.as_ref())?;
         }
+        WorkRecord::apply(project, &work.id, WorkEvent::TreeRemoved)?;
         return Ok(None);
     }
-    if WorkRecord::read(project, &work.id)? != *work {
+    if work.is_unmerged() {
         return Ok(None);
     }
-    let kept = rescue::remove_worktree(project, repository, &work.id, tree)?;
-    if let (Some(branch), Some(tip)) = (&work.branch, &tip)
-        && repository::is_workers_branch(branch)
-    {
-        repository.git.delete_reference(&branch.reference(), tip)?;
+    let Some(tree) = tree_at_rest(project, work)? else { return Ok(None) };
+    let _lock = TreeSlot::at(tree).lock()?;
+    // The next task may have taken the tree meanwhile.
+    let latest = WorkRecord::read(project, &work.id)?;
+    if latest.has_spent_branch() {
+        return remove_if_spent(project, repository, tips, &latest);
     }
-    WorkRecord::apply(project, &work.id, WorkEvent::TreeRemoved)?;
-    Ok(kept)
+    vacate(project, repository, &latest)
 }
 
-/// Removes the worktree of a review or a question that has ended, which holds no work to merge.
+/// Takes its worktree from a review or a question that has ended, which holds no work to merge.
 pub fn remove_reading_tree(project: &Project, id: &str) -> Result<Option<Kept>> {
     let Some(tree) = WorkRecord::read(project, id)?.worktree else { return Ok(None) };
     let repository = Repository::of(project, &ProjectSettings::of(project)?)?;
-    let _lock = Lock::file(Guarded::CleanUp, &project.clean_up_lock())?;
-    let kept = rescue::remove_worktree(project, &repository, id, &tree)?;
+    let slot = TreeSlot::at(&tree);
+    let _lock = slot.lock()?;
+    let work = WorkRecord::read(project, id)?;
+    let mut kept = None;
+    if work.worktree.is_some() && !slot.has_passed_from(id) {
+        kept = git::in_sole_use(|| rescue::remove_worktree(project, &repository, &work, &tree))?;
+    }
     WorkRecord::apply(project, id, WorkEvent::TreeRemoved)?;
     Ok(kept)
 }
@@ -157,7 +225,8 @@ fn notice_merged(
     mut open: Vec<WorkRecord>,
 ) -> Result<Vec<WorkRecord>> {
     let git = &repository.git;
-    let merged = git.references_merged(TASK_REFERENCES, &tips.newest, None)?;
+    let has_commits = open.iter().any(|work| work.commit.is_some());
+    let merged = if has_commits { git.references_merged(TASK_REFERENCES, &tips.newest, None)? } else { Vec::new() };
     if !merged.is_empty() {
         repository.sync()?;
     }

@@ -6,7 +6,7 @@ use crate::{
         error::{Result, fail},
         git::{CommitId, DiffForm, DiffRange, Git},
     },
-    fleet::lifecycle::WorkRecord,
+    fleet::{lifecycle::WorkRecord, plan::tree_slot::TreeSlot},
     protocol::{config::project::ProjectSettings, workspace::Project},
 };
 
@@ -50,14 +50,15 @@ pub fn range_of(repository: &Repository, work: &WorkRecord) -> Result<Option<(Co
 /// Empty if no work of it is known. Of work that is under way, what is not committed shows too.
 pub fn of(project: &Project, id: &str, form: DiffForm, most_bytes: usize) -> Result<String> {
     let work = WorkRecord::read(project, id)?;
-    let (git, range) = match work.run_baseline().filter(|baseline| baseline.tree.is_dir() && !work.is_merged) {
-        Some(baseline) => {
+    let has_tree = work.worktree.as_ref().is_some_and(|tree| tree.is_dir() && !TreeSlot::at(tree).has_passed_from(id));
+    let (git, range) = match work.run_baseline() {
+        Some(baseline) if has_tree && !work.is_merged => {
             let git = Git::at(&baseline.tree);
             let start = git.head()?.map(|head| start_of(&git, &work, &head)).transpose()?.flatten();
             (git, DiffRange::Since(start.or(baseline.head.clone())))
         }
-        None if work.commit.is_none() => return Ok(String::new()),
-        None => {
+        _ if work.commit.is_none() => return Ok(String::new()),
+        _ => {
             let repository = Repository::of(project, &ProjectSettings::of(project)?)?;
             let Some((start, tip)) = range_of(&repository, &work)? else { return Ok(String::new()) };
             (repository.git, DiffRange::Between { start, tip })

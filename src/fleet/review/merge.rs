@@ -1,133 +1,89 @@
-//! Merging one commit into the base branch. It is built and checked away from anyone's tree, and the branch then moves
-//! only if it has not moved meanwhile.
+//! Moving the base branch to work that has passed the check. That work is built and checked away from anyone's tree, and the
+//! branch then moves only if it has not moved meanwhile.
 
-use std::collections::HashSet;
-
-use schemars::JsonSchema;
-use serde::Serialize;
+use std::path::PathBuf;
 
 use super::{
     blame::BaseCheck,
     check::{CheckRunner, EarlierPass},
-    clean_up::{self, CleanedUp},
-    landing::{
-        by_hand::{Landed, News},
-        lay::{Landing, Layer},
-    },
-    repository::{Repository, TASK_REFERENCES},
-    trial::Trial,
+    landing::by_hand::News,
+    repository::{Repository, Warmth},
+    train::{Car, Train},
+    trial::{self, Trial, TrialFailure},
 };
 use crate::{
     base::{
-        error::{Error, ErrorKind, Result, fail},
+        error::{ErrorKind, Result},
         git::{CommitId, MoveError},
-        process::SignalGuard,
         store::{self, Lock, Versioned},
         text,
+        time::Time,
     },
     fleet::{
-        lifecycle::{
-            Obstacle, ObstacleKind, Refusal, Stage, Standing, State, Status, TaskEvent, WorkEvent, WorkRecord, decide,
-        },
-        plan::{base::BaseTips, kept::Kept, merging::Move, red_base::RedBase, work_record},
+        lifecycle::{Obstacle, ObstacleKind, WorkEvent, WorkRecord},
+        plan::{base::BaseTips, merging::Move, red_base::RedBase, run_log, work_record},
         sandbox::Caches,
-        task::{limits, locate},
+        task::limits,
     },
     protocol::{config::project::ProjectSettings, settings::CHECK, workspace::Project},
 };
 
-/// How often the base may move under one merge.
-const TRIES: usize = 5;
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Merged {
-    pub id: String,
-    pub merged: bool,
-    pub branch: String,
-    /// Why it is not merged. Nothing was changed then.
-    pub reason: Option<String>,
-}
-
-/// What a caller is told while merges go on.
-pub enum MergeNews<'a> {
-    /// How many tasks are in the queue, with the one whose turn it is.
-    Backlog(usize),
-    Tried(&'a Merged),
-    Kept(Kept),
-    Warning(String),
-}
-
-impl MergeNews<'_> {
-    pub fn of(cleaned_up: CleanedUp) -> impl Iterator<Item = Self> {
-        cleaned_up.kept.into_iter().map(Self::Kept).chain(cleaned_up.warnings.into_iter().map(Self::Warning))
-    }
-
-    /// For a command that only has warnings to tell it with.
-    pub fn into_warning(self) -> Option<String> {
-        match self {
-            Self::Kept(kept) => Some(format!("kept of {}: {}", kept.id, kept.in_words())),
-            Self::Warning(warning) => Some(warning),
-            Self::Backlog(_) | Self::Tried(_) => None,
-        }
-    }
-}
-
 pub(super) struct Merger<'a> {
     pub project: &'a Project,
     settings: ProjectSettings,
-    repository: Repository,
+    pub repository: Repository,
     process_tag: String,
-    listener: &'a mut dyn FnMut(MergeNews),
+    /// Where the worktree of the check is made.
+    tree: PathBuf,
     _turn: Lock,
 }
 
-/// How one try at a merge has gone.
-enum Try {
-    /// The base branch has the work of these tasks.
-    Merged(Vec<Landed>),
+/// How a try at moving the base branch has gone.
+pub(super) enum Moved {
+    Done,
     Blocked(Obstacle),
-    /// The base branch has moved meanwhile.
+    /// It has moved meanwhile.
     Raced,
 }
 
 impl<'a> Merger<'a> {
     /// `turn` is the lock of the merge queue. Whatever an earlier merge has left undone is done first.
-    pub fn new(project: &'a Project, turn: Lock, listener: &'a mut dyn FnMut(MergeNews)) -> Result<Self> {
+    pub fn new(project: &'a Project, turn: Lock) -> Result<Self> {
         let settings = ProjectSettings::of(project)?;
         // No task has an empty id.
         let process_tag = work_record::process_tag(project, "");
         let repository = Repository::of(project, &settings)?.tagged(&process_tag);
-        let mut merger = Self { project, settings, repository, process_tag, listener, _turn: turn };
-        merger.with_trial(None, |trial| trial.clear())?;
+        let tree = store::resolve(&project.merge_worktree());
+        let merger = Self { project, settings, repository, process_tag, tree, _turn: turn };
+        trial::clear(&merger.repository, &merger.runner(None, &|| true))?;
         if let Some(step) = Move::unfinished(project)? {
             step.follow(project, &merger.repository, true)?;
         }
-        merger.clean_up()?;
         Ok(merger)
     }
 
-    pub fn tell(&mut self, news: MergeNews) {
-        (self.listener)(news);
+    pub fn new_train(&self) -> Result<Train<'_>> {
+        Train::new(self.project, &self.repository, &self.settings)
     }
 
-    fn clean_up(&mut self) -> Result<()> {
-        for news in MergeNews::of(clean_up::clean_up_merged(self.project)?) {
-            self.tell(news);
-        }
-        Ok(())
-    }
-
-    fn with_trial<T>(&self, task: Option<&str>, act: impl FnOnce(&Trial) -> Result<T>) -> Result<T> {
-        let tree = store::resolve(&self.project.merge_worktree());
-        let runner = CheckRunner {
+    fn runner<'b>(&'b self, task: Option<&'b str>, may_continue: &'b dyn Fn() -> bool) -> CheckRunner<'b> {
+        CheckRunner {
             process_tag: self.process_tag.clone(),
-            may_continue: &|| limits::require_no_halt(self.project).is_ok(),
+            may_continue,
             task,
             is_logged: true,
             caches: Caches::OfMerges,
-            ..CheckRunner::new(self.project, &tree, &self.settings)
-        };
-        act(&Trial { repository: &self.repository, runner }).map_err(|error| match error.kind {
+            ..CheckRunner::new(self.project, &self.tree, &self.settings)
+        }
+    }
+
+    /// Gives `act` the trial of a car's tip. If a halt stops it, the error says so.
+    fn with_trial<T>(&self, car: &Car, command: &str, act: impl FnOnce(&Trial) -> Result<T>) -> Result<T> {
+        let may_continue = || limits::require_no_halt(self.project).is_ok();
+        let runner = self.runner(Some(&car.work.id), &may_continue);
+        let trial =
+            Trial { repository: &self.repository, runner, command, commit: &car.tip, name: "the merged result" };
+        act(&trial).map_err(|error| match error.kind {
             ErrorKind::Stopped => {
                 limits::require_no_halt(self.project).err().unwrap_or(error).of_kind(ErrorKind::Stopped)
             }
@@ -135,17 +91,57 @@ impl<'a> Merger<'a> {
         })
     }
 
-    /// Why the merged result fails the check, if it does. `base` is the commit that it is built on.
-    fn failed_check(&self, id: &str, commit: &CommitId, base: &CommitId, command: &str) -> Result<Option<Obstacle>> {
-        self.with_trial(Some(id), |trial| {
-            let result = trial.of(commit, command, "the merged result")?;
-            if result.is_flake {
-                WorkRecord::apply(self.project, id, WorkEvent::Flaked)?;
-            }
-            let Some(reason) = result.failure else { return Ok(None) };
+    /// The check that a move to this commit needs. Where the upstream has the work already, the branch only catches up.
+    pub fn check_for(&self, tips: &BaseTips, tip: &CommitId) -> Option<String> {
+        if *tip == tips.newest { None } else { self.settings.get(&CHECK) }
+    }
+
+    /// Checks these cars together, once.
+    pub fn check(&self, tips: &BaseTips, cars: &[Car]) -> Result<Option<TrialFailure>> {
+        let Some((last, others)) = cars.split_last() else { return Ok(None) };
+        let Some(command) = self.check_for(tips, &last.tip) else { return Ok(None) };
+        for car in others {
+            let line =
+                format!("== {} check, in a train of {}: see the log of {}", Time::now(), cars.len(), last.work.id);
+            // A full disk does not end the merge.
+            let _ = run_log::append(self.project, &car.work.id, &line);
+        }
+        self.with_trial(last, &command, |trial| trial.in_warm_tree(trial.runner.may_continue))
+    }
+
+    /// Tries a car that has failed again: as it was, for a flake, and in a new worktree if what was built in the old one may be
+    /// to blame. Returns why it still fails.
+    fn check_again(trial: &Trial, first: TrialFailure) -> Result<Option<String>> {
+        if !first.may_be_a_flake {
+            return Ok(Some(first.reason));
+        }
+        trial.runner.announce("check: it has failed, and runs once more");
+        let Some(second) = trial.in_warm_tree(trial.runner.may_continue)? else { return Ok(None) };
+        if first.warmth == Warmth::Cold {
+            return Ok(Some(second.reason));
+        }
+        trial.runner.announce("check: it has failed in a warm worktree, and runs in a new one");
+        trial.forget_warm_tree()?;
+        Ok(trial.in_warm_tree(trial.runner.may_continue)?.map(|third| third.reason))
+    }
+
+    /// Whose fault the failure of one car is. `None` if it passes after all. `earlier` is about passes of the base branch.
+    pub fn blame(
+        &self,
+        tips: &BaseTips,
+        car: &Car,
+        failure: TrialFailure,
+        earlier: EarlierPass,
+    ) -> Result<Option<Obstacle>> {
+        let Some(command) = self.check_for(tips, &car.tip) else { return Ok(None) };
+        self.with_trial(car, &command, |trial| {
+            let Some(reason) = Self::check_again(trial, failure)? else {
+                WorkRecord::apply(self.project, &car.work.id, WorkEvent::Flaked)?;
+                return Ok(None);
+            };
             let CheckRunner { project, settings, task, may_continue, .. } = trial.runner;
             let base_check = BaseCheck { project, settings, repository: &self.repository, task, may_continue };
-            let (kind, reason) = match base_check.failure_of(base, command, EarlierPass::IsIgnored)? {
+            let (kind, reason) = match base_check.failure_of(&tips.newest, &command, earlier)? {
                 Some(reason) => (ObstacleKind::RedBase, reason),
                 None => (ObstacleKind::Check, reason),
             };
@@ -153,190 +149,71 @@ impl<'a> Merger<'a> {
         })
     }
 
-    /// Another task whose work is in this commit, though a person has given that up.
-    fn given_up_in(&self, work: &WorkRecord, commit: &CommitId) -> Result<Option<String>> {
-        let contained = self.repository.git.references_merged(TASK_REFERENCES, commit, Some(&self.repository.base))?;
-        // A run starts from its prerequisites' work, which a rebase leaves in it under other commits.
-        let built_on = |work: &WorkRecord| if work.run.is_some() { work.after.clone() } else { Vec::new() };
-        let mut left: Vec<String> = contained.into_iter().map(|(id, _)| id).chain(built_on(work)).collect();
-        let mut seen = HashSet::from([work.id.clone()]);
-        while let Some(id) = left.pop() {
-            let other = WorkRecord::read(self.project, &id)?;
-            if !seen.insert(id) {
-                continue;
-            }
-            match other.stage() {
-                Stage::Merged => {}
-                Stage::GivenUp => return Ok(Some(other.id)),
-                _ => left.extend(built_on(&other)),
-            }
-        }
-        Ok(None)
+    /// Builds the base branch in the worktree of the check, so that the first train finds it warm. The result is not judged.
+    pub fn warm_up(&self, may_prepare: &dyn Fn() -> bool, may_check: &dyn Fn() -> bool) -> Result<()> {
+        let Some(command) = self.settings.get(&CHECK) else { return Ok(()) };
+        let commit = &self.repository.tips()?.newest;
+        let runner = self.runner(None, may_prepare);
+        let trial = Trial { repository: &self.repository, runner, command: &command, commit, name: "the base branch" };
+        trial.in_warm_tree(may_check).map(drop)
     }
 
-    /// Fails if the task itself was given up since `work` was read.
-    fn given_up(&self, work: &WorkRecord, commit: &CommitId) -> Result<Option<Obstacle>> {
-        if !work.is_given_up && WorkRecord::read(self.project, &work.id)?.is_given_up {
-            return Err(fail!("{} was given up just now", work.id).refused());
-        }
-        let reason = self.given_up_in(work, commit)?.map(|id| format!("it holds the work of {id}, which was given up"));
-        Ok(reason.map(|reason| Obstacle { kind: ObstacleKind::GivenUp, reason }))
+    fn move_to(&self, tips: &BaseTips, car: &Car) -> Result<Move> {
+        Ok(Move {
+            version: Versioned,
+            from: tips.local.clone(),
+            to: car.tip.clone(),
+            checkouts: self.repository.checkouts()?,
+            task: Some(car.work.id.clone()),
+            failure: None,
+        })
     }
 
-    /// Checks the merged result. That may take long, so whatever could stop the merge is looked at before and after.
-    fn check(
-        &self,
-        work: &WorkRecord,
-        commit: &CommitId,
-        tips: &BaseTips,
-        step: &mut Move,
-    ) -> Result<Option<Obstacle>> {
-        // Where the upstream has the work already, the branch only catches up.
-        let Some(command) = self.settings.get(&CHECK).filter(|_| step.to != tips.newest) else { return Ok(None) };
-        if let Some(obstacle) = step.first_obstacle()? {
-            return Ok(Some(obstacle));
-        }
-        if let Some(obstacle) = self.failed_check(&work.id, &step.to, &tips.newest, &command)? {
-            return Ok(Some(obstacle));
-        }
-        step.checkouts = self.repository.checkouts()?;
-        self.given_up(work, commit)
+    /// Why a checkout of the base branch could not follow it to this car.
+    pub fn obstacle_in_checkouts(&self, tips: &BaseTips, car: &Car) -> Result<Option<Obstacle>> {
+        if car.tip == tips.local { Ok(None) } else { self.move_to(tips, car)?.first_obstacle() }
     }
 
-    fn move_base(&self, id: &str, step: Move, tasks: Vec<Landed>) -> Result<Try> {
+    fn move_base(&self, tips: &BaseTips, last: &Car, count: usize) -> Result<Moved> {
         let repository = &self.repository;
-        if repository.git.commit_at(&repository.base)?.as_ref() != Some(&step.from) {
-            return Ok(Try::Raced);
+        if repository.git.commit_at(&repository.base)?.as_ref() != Some(&tips.local) {
+            return Ok(Moved::Raced);
         }
+        let step = self.move_to(tips, last)?;
         if let Some(obstacle) = step.first_obstacle()? {
-            return Ok(Try::Blocked(obstacle));
+            return Ok(Moved::Blocked(obstacle));
         }
         step.save(self.project)?;
-        let moved = repository.git.move_branch(&repository.base, &step.from, &step.to, &format!("oacp merge {id}"));
+        let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+        let reason = format!("oacp merge {}{others}", last.work.id);
+        let moved = repository.git.move_branch(&repository.base, &step.from, &step.to, &reason);
         step.follow(self.project, repository, false)?;
         match moved {
-            Ok(()) => Ok(Try::Merged(tasks)),
-            Err(MoveError::Raced) => Ok(Try::Raced),
+            Ok(()) => Ok(Moved::Done),
+            Err(MoveError::Raced) => Ok(Moved::Raced),
             Err(MoveError::Failed(error)) => Err(error),
         }
     }
 
-    fn try_once(&self, work: &WorkRecord, commit: &CommitId) -> Result<Try> {
-        let repository = &self.repository;
-        if let Some(obstacle) = self.given_up(work, commit)? {
-            return Ok(Try::Blocked(obstacle));
+    /// Moves the base branch to the last of these cars, records their tasks as merged, and brings `tips` along.
+    pub fn land(&self, tips: &mut BaseTips, cars: &[Car]) -> Result<Moved> {
+        let Some(last) = cars.last() else { return Ok(Moved::Done) };
+        let has_to_move = last.tip != tips.local;
+        if has_to_move && let stopped @ (Moved::Blocked(_) | Moved::Raced) = self.move_base(tips, last, cars.len())? {
+            return Ok(stopped);
         }
-        let tips = repository.tips()?;
-        let (tip, tasks) = match Layer::new(self.project, repository, &tips, &self.settings)?.landing(work, commit)? {
-            Landing::Built { tip, tasks } => (tip, tasks),
-            Landing::Conflict(files) => {
-                let reason = format!("it conflicts with {} in {}", repository.base, text::list(files.iter().take(20)));
-                return Ok(Try::Blocked(Obstacle { kind: ObstacleKind::Conflict, reason }));
-            }
-        };
-        if tip == tips.local {
-            self.record(&tasks)?;
-            return Ok(Try::Merged(tasks));
-        }
-        let checkouts = repository.checkouts()?;
-        let task = Some(work.id.clone());
-        let mut step =
-            Move { version: Versioned, from: tips.local.clone(), to: tip.clone(), checkouts, task, failure: None };
-        if let Some(obstacle) = self.check(work, commit, &tips, &mut step)? {
-            return Ok(Try::Blocked(obstacle));
-        }
-        let tried = self.move_base(&work.id, step, tasks)?;
-        if let Try::Merged(tasks) = &tried {
-            self.record(tasks)?;
-            News::pass_over(self.project, &tips.newest, &tip)?;
-            if RedBase::of(self.project).is_some_and(|note| note.commit != tip) {
-                RedBase::clear(self.project)?;
-            }
-        }
-        Ok(tried)
-    }
-
-    fn record(&self, tasks: &[Landed]) -> Result<()> {
         self.repository.sync()?;
-        for landed in tasks {
+        for landed in cars.iter().flat_map(|car| &car.tasks) {
             landed.clone().record(self.project, &self.repository.git)?;
         }
-        Ok(())
-    }
-
-    /// Returns the tasks that have landed, or what has kept the commit from being merged.
-    fn merge_commit(&self, work: &WorkRecord, commit: &CommitId) -> Result<Result<Vec<Landed>, Obstacle>> {
-        for _ in 0..TRIES {
-            match self.try_once(work, commit)? {
-                Try::Merged(tasks) => return Ok(Ok(tasks)),
-                Try::Blocked(obstacle) => return Ok(Err(obstacle)),
-                Try::Raced => {}
+        if has_to_move {
+            News::pass_over(self.project, &tips.newest, &last.tip)?;
+            if RedBase::of(self.project).is_some_and(|note| note.commit != last.tip) {
+                RedBase::clear(self.project)?;
             }
+            tips.local = last.tip.clone();
+            tips.newest = last.tip.clone();
         }
-        Err(fail!("{} kept moving during the merge", self.repository.base).hint("merge again"))
-    }
-
-    fn merged(&self, id: &str) -> Merged {
-        Merged { id: id.into(), merged: true, branch: self.repository.base.to_string(), reason: None }
-    }
-
-    pub fn not_merged(&self, id: &str, reason: String) -> Merged {
-        Merged { id: id.into(), merged: false, branch: self.repository.base.to_string(), reason: Some(reason) }
-    }
-
-    /// One task's error waits for a person, and the others go on, unless a checkout has been left behind the branch.
-    pub fn merge_in_queue(&mut self, work: &WorkRecord) -> Result<Merged> {
-        let error = match self.merge(work) {
-            Ok(merged) => return Ok(merged),
-            Err(error) => error,
-        };
-        let was_interrupted =
-            matches!(error.kind, ErrorKind::Stopped | ErrorKind::Busy) || SignalGuard::was_signalled();
-        if was_interrupted || self.project.merging_file().exists() {
-            return Err(error);
-        }
-        self.note_error(work, error)
-    }
-
-    pub fn note_error(&self, work: &WorkRecord, error: Error) -> Result<Merged> {
-        let obstacle = Obstacle { kind: ObstacleKind::Error, reason: format!("it could not be merged: {error}") };
-        WorkRecord::apply(self.project, &work.id, WorkEvent::Blocked(obstacle))?;
-        Ok(self.not_merged(&work.id, error.message))
-    }
-
-    pub fn merge(&mut self, work: &WorkRecord) -> Result<Merged> {
-        let id = &work.id;
-        let state = locate::state_of(self.project, work)?;
-        let standing = Standing { state, ..Standing::of_work(work) };
-        let writes = decide(standing, TaskEvent::MergeAsked).map_err(|refusal| refused(id, state, refusal))?;
-        let Some(commit) = writes.merge else { return Ok(self.merged(id)) };
-        let tasks = match self.merge_commit(work, &commit)? {
-            Ok(tasks) => tasks,
-            Err(obstacle) => {
-                let reason = obstacle.reason.clone();
-                WorkRecord::apply(self.project, id, WorkEvent::Blocked(obstacle))?;
-                return Ok(self.not_merged(id, reason));
-            }
-        };
-        // Work that another task has made mergeable is in no queue, so nothing else tells of it.
-        let is_fixed = |landed: &&Landed| work.fixes_merge_of.as_ref().is_some_and(|fixed| fixed.id == landed.id);
-        if let Some(fixed) = tasks.iter().find(is_fixed) {
-            self.tell(MergeNews::Tried(&self.merged(&fixed.id)));
-        }
-        self.clean_up()?;
-        Ok(self.merged(id))
-    }
-}
-
-fn refused(id: &str, state: Option<State>, refusal: Refusal) -> Error {
-    let error = Error::from(refusal.of(id));
-    match refusal {
-        Refusal::Remote => Error { message: format!("{id} is another machine's work"), ..error }
-            .hint("merge it there; or push its branch, and merge that with git"),
-        Refusal::NotDone => {
-            let status = state.map_or(Status::Waiting, State::status);
-            Error { message: format!("{id} is {status}, and only a task that is done is merged"), ..error }
-        }
-        _ => error,
+        Ok(Moved::Done)
     }
 }

@@ -2,10 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::merge::{MergeNews, Merged, Merger};
+use super::{
+    dispatch::{Asked, Dispatcher, MergeNews, Merged, unmerged_before},
+    idle_trees,
+    merge::Merger,
+};
 use crate::{
     base::{
-        error::Result,
+        error::{Result, fail},
+        git::IdleTree,
         order::Prerequisites,
         process::SignalGuard,
         store::{Guarded, Lock},
@@ -17,22 +22,10 @@ use crate::{
     },
     protocol::{
         config::project::ProjectSettings,
-        settings::{MERGE, Merging},
+        settings::{CHECK, MERGE, Merging},
         workspace::Project,
     },
 };
-
-/// The prerequisites of a task that are still to be merged, or the tasks that are to make them merge.
-fn unmerged_before(project: &Project, work: &WorkRecord) -> Result<Vec<String>> {
-    let mut ids = Vec::new();
-    for id in &work.after {
-        let before = WorkRecord::read(project, id)?;
-        if before.is_unmerged() {
-            ids.push(before.retried_as.unwrap_or(before.id));
-        }
-    }
-    Ok(ids)
-}
 
 /// The work that is handed in and not merged, in the order in which it was planned.
 fn handed_in(project: &Project, mut work_records: Vec<WorkRecord>) -> Vec<WorkRecord> {
@@ -71,34 +64,20 @@ pub fn ready(project: &Project) -> Result<impl Iterator<Item = WorkRecord>> {
     Ok(work_records.into_iter().filter_map(|work| if_ready(project, &work.id).ok()?))
 }
 
-/// Work that builds on some that could not be merged is left.
-fn merge_in_turn(merger: &mut Merger, work: &WorkRecord) -> Result<Merged> {
-    match unmerged_before(merger.project, work) {
-        Ok(others) if others.is_empty() => merger.merge_in_queue(work),
-        Ok(others) => Ok(merger.not_merged(&work.id, format!("it is after {}, which is not merged", others[0]))),
-        Err(error) => merger.note_error(work, error),
-    }
-}
-
-/// Each task is looked up only when its turn comes, so that a backlog does not put off the first merge.
-fn merge_each(merger: &mut Merger, is_wanted: impl Fn(&WorkRecord) -> bool) -> Result<Vec<Merged>> {
+fn merge_each(
+    merger: &Merger,
+    is_wanted: impl Fn(&WorkRecord) -> bool,
+    tell: &mut dyn FnMut(MergeNews),
+) -> Result<Vec<Merged>> {
     let project = merger.project;
+    let look_up = |id: &str| Ok(if_ready(project, id)?.filter(&is_wanted));
+    let mut dispatcher = Dispatcher::new(merger, Asked::InQueue, &look_up, tell);
+    dispatcher.clean_up()?;
     let work_records = OpenWork::read(project)?;
-    let mut queue = handed_in(project, work_records.readable);
-    queue.retain(&is_wanted);
-    let mut merges = Vec::new();
-    for (at, work) in queue.iter().enumerate() {
-        merger.tell(MergeNews::Backlog(queue.len() - at));
-        let merged = match if_ready(project, &work.id) {
-            Ok(Some(work)) if is_wanted(&work) => merge_in_turn(merger, &work)?,
-            Ok(_) => continue,
-            Err(error) => merger.not_merged(&work.id, error.message),
-        };
-        merger.tell(MergeNews::Tried(&merged));
-        merges.push(merged);
-    }
+    let queue = handed_in(project, work_records.readable).into_iter().filter(&is_wanted);
+    let mut merges = dispatcher.merge(&queue.map(|work| work.id).collect::<Vec<_>>())?;
     for damaged in work_records.damaged {
-        merges.push(merger.not_merged(&damaged.id, format!("{}; {}", damaged.error, damaged.cure())));
+        merges.push(dispatcher.outcome(&damaged.id, Some(format!("{}; {}", damaged.error, damaged.cure()))));
     }
     Ok(merges)
 }
@@ -107,12 +86,21 @@ fn wait_for_turn(project: &Project) -> Result<Lock> {
     Lock::file(Guarded::Merges, &project.merge_lock())
 }
 
+/// Only this merges work that a person had given up.
 pub fn merge_one(project: &Project, id: &str, tell: &mut dyn FnMut(MergeNews)) -> Result<Merged> {
-    Merger::new(project, wait_for_turn(project)?, tell)?.merge(&WorkRecord::read(project, id)?)
+    let merger = Merger::new(project, wait_for_turn(project)?)?;
+    let was_given_up = WorkRecord::read(project, id)?.is_given_up;
+    let look_up = |id: &str| match WorkRecord::read(project, id)? {
+        work if work.is_given_up && !was_given_up => Err(fail!("{id} was given up just now").refused()),
+        work => Ok(Some(work)),
+    };
+    let mut dispatcher = Dispatcher::new(&merger, Asked::ByName, &look_up, tell);
+    dispatcher.clean_up()?;
+    dispatcher.merge(&[id.into()])?.pop().ok_or_else(|| fail!("{id} was not merged"))
 }
 
 pub fn merge_all(project: &Project, tell: &mut dyn FnMut(MergeNews)) -> Result<Vec<Merged>> {
-    merge_each(&mut Merger::new(project, wait_for_turn(project)?, tell)?, |_| true)
+    merge_each(&Merger::new(project, wait_for_turn(project)?)?, |_| true, tell)
 }
 
 fn may_continue(project: &Project) -> bool {
@@ -137,11 +125,22 @@ pub fn has_automatic_work(project: &Project) -> Result<bool> {
 
 /// Does that work. A halt or Ctrl-C leaves the rest of a backlog for later.
 pub fn merge_automatically(project: &Project, turn: Lock, tell: &mut dyn FnMut(MergeNews)) -> Result<Vec<Merged>> {
-    let mut merger = Merger::new(project, turn, tell)?;
-    if ProjectSettings::of(project)?.get(&MERGE) != Merging::Auto {
-        return Ok(Vec::new());
-    }
-    merge_each(&mut merger, |work| may_continue(project) && is_automatic(work))
+    let merger = Merger::new(project, turn)?;
+    let is_allowed = ProjectSettings::of(project)?.get(&MERGE) == Merging::Auto;
+    merge_each(&merger, |work| is_allowed && may_continue(project) && is_automatic(work), tell)
+}
+
+/// Whether the next automatic merge would have to build all that its check needs.
+pub fn is_cold(project: &Project, settings: &ProjectSettings) -> bool {
+    let is_checked = settings.get(&MERGE) == Merging::Auto && settings.get(&CHECK).is_some();
+    is_checked && idle_trees::are_kept(settings) && IdleTree::of(&project.merge_worktree()).since().is_none()
+}
+
+/// Builds that ahead of time, for as long as it `is_wanted`. The check gives way to the first work that is ready.
+pub fn warm_up(project: &Project, turn: Lock, is_wanted: &dyn Fn() -> bool) -> Result<()> {
+    let is_nothing_ready = || !has_automatic_work(project).unwrap_or(true);
+    let may_prepare = || may_continue(project) && (is_wanted() || !is_nothing_ready());
+    Merger::new(project, turn)?.warm_up(&may_prepare, &|| may_continue(project) && is_wanted() && is_nothing_ready())
 }
 
 /// The same for a command that has just ended a task, and waits for its turn.

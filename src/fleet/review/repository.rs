@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     base::{
         error::{Result, fail},
-        git::{self, Branch, CommitId, Git, Purpose, Reference, RunTree, Worktree},
+        git::{self, Branch, CommitId, Git, IdleTree, Purpose, Reference, RunTree, Worktree},
         name::file_stem,
         store::{self, Guarded, Lock},
     },
@@ -30,8 +30,23 @@ pub fn is_workers_branch(branch: &Branch) -> bool {
     branch.starts_with(WORKERS_BRANCHES) || branch.starts_with(SPARE_BRANCHES)
 }
 
+/// Such as `parse-dates-3f9a01c2d4e5`. It is safe as a folder's name and as a branch's.
+pub fn name_of_task(id: &str, subject: &str) -> String {
+    let subject = subject.to_ascii_lowercase();
+    let words = subject.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = words.take(5).collect::<Vec<_>>().join("-");
+    format!("{:.40}-{:.12}", if words.is_empty() { "task" } else { &words }, store::sha256(id.as_bytes()))
+}
+
 pub fn reference_of(id: &str) -> Reference {
     Reference::under(TASK_REFERENCES, &file_stem(id))
+}
+
+/// Whether a new worktree has what was built in the last one at its path.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Warmth {
+    Warm,
+    Cold,
 }
 
 pub struct Repository {
@@ -66,7 +81,7 @@ impl Repository {
         BaseTips::of(&self.base, &self.git)
     }
 
-    /// The branch on which the worker does the task whose worktree has this name.
+    /// The branch on which the worker does the task of this name.
     pub fn branch_named(&self, name: &str) -> Result<Branch> {
         let is_in_the_way = self.git.commit_at(&Branch::new(WORKERS_BRANCHES.trim_end_matches('/')))?.is_some();
         Ok(Branch::new(format!("{}{name}", if is_in_the_way { SPARE_BRANCHES } else { WORKERS_BRANCHES })))
@@ -84,15 +99,23 @@ impl Repository {
 
     /// The working trees that have the base branch checked out, or are rebasing it and will set it when they end.
     pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
+        self.checkouts_of(&self.base)
+    }
+
+    fn checkouts_of(&self, branch: &Branch) -> Result<Vec<PathBuf>> {
         let _lock = self.lock_trees()?;
         let mut checkouts = Vec::new();
         for tree in self.git.trees()? {
-            let is_rebasing = || Worktree::at(&tree.path).is_some_and(|tree| tree.is_rebasing(&self.base));
-            if (tree.branch.as_ref() == Some(&self.base) || is_rebasing()) && tree.path.is_dir() {
+            let is_rebasing = || Worktree::at(&tree.path).is_some_and(|tree| tree.is_rebasing(branch));
+            if (tree.branch.as_ref() == Some(branch) || is_rebasing()) && tree.path.is_dir() {
                 checkouts.push(tree.path);
             }
         }
         Ok(checkouts)
+    }
+
+    pub fn is_checked_out(&self, branch: &Branch) -> Result<bool> {
+        Ok(!self.checkouts_of(branch)?.is_empty())
     }
 
     /// Has a worktree be one of a run's, under the sandbox that the settings ask for now. `None` if there is no such tree.
@@ -101,8 +124,7 @@ impl Repository {
         self.git.adopt_tree(path, &Purpose { branch, base: &self.base, sandbox })
     }
 
-    /// A new worktree, in place of whatever is at that path. With a branch, that is set to the commit.
-    pub fn add_tree(&self, path: &Path, branch: Option<&Branch>, commit: &CommitId) -> Result<()> {
+    fn add_empty_tree(&self, path: &Path, branch: Option<&Branch>, commit: &CommitId) -> Result<RunTree> {
         self.remove_tree(path)?;
         let lock = self.lock_trees()?;
         self.git.add_empty_tree(path, branch, commit)?;
@@ -111,9 +133,19 @@ impl Repository {
             store::sync_files_in(&tree.git_dir)?;
         }
         drop(lock);
-        let tree =
-            self.adopt_tree(path, branch)?.ok_or_else(|| fail!("git does not list the worktree {}", path.display()))?;
-        self.git.fill_tree(&tree, commit)
+        self.adopt_tree(path, branch)?.ok_or_else(|| fail!("git does not list the worktree {}", path.display()))
+    }
+
+    /// A new worktree, in place of whatever is at that path. With a branch, that is set to the commit.
+    pub fn add_tree(&self, path: &Path, branch: Option<&Branch>, commit: &CommitId) -> Result<Warmth> {
+        if IdleTree::of(path).since().is_some() {
+            match self.git.refill_tree(&self.add_empty_tree(path, branch, commit)?, commit) {
+                Ok(()) => return Ok(Warmth::Warm),
+                Err(error) => log::info!("the idle worktree of {} cannot be used: {error}", path.display()),
+            }
+        }
+        self.git.fill_tree(&self.add_empty_tree(path, branch, commit)?, commit)?;
+        Ok(Warmth::Cold)
     }
 
     /// Brings a worktree here from where another home had it, or has git forget one that is gone.
@@ -134,7 +166,7 @@ impl Repository {
         store::remove_folder_at_once(path)?;
         let lock = self.lock_trees()?;
         let real = store::resolve(path);
-        if self.git.trees()?.iter().any(|tree| tree.path == real) {
+        if self.git.has_tree(&real)? {
             self.git.remove_tree(path)?;
         }
         drop(lock);

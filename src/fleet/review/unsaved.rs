@@ -78,6 +78,10 @@ pub fn made_by_commands(tree: &Path, names: &[String]) -> Vec<String> {
 
 impl Contents {
     fn of(tree: &Path) -> Result<Self> {
+        Self::walk(tree, |path| digest_of(tree, path))
+    }
+
+    fn walk(tree: &Path, digest_of: impl Fn(&Path) -> Result<String>) -> Result<Self> {
         let mut contents = Self::default();
         let mut walk = WalkDir::new(tree).min_depth(1).into_iter();
         while let Some(entry) = walk.next() {
@@ -90,12 +94,17 @@ impl Contents {
                     walk.skip_current_dir();
                 }
             } else if kind.is_file() || kind.is_symlink() {
-                let digest = digest_of(tree, &path)?;
+                let digest = digest_of(&path)?;
                 contents.files.insert(path, digest);
             }
         }
         Ok(contents)
     }
+}
+
+/// The folders that are plainly build caches, each from the tree's root.
+pub fn caches_in(tree: &Path) -> Result<Vec<PathBuf>> {
+    Ok(Contents::walk(tree, |_| Ok(String::new()))?.caches)
 }
 
 /// Runs one of the project's commands in a worktree, and notes the files that it makes. In one that `is_new`, no run
@@ -124,6 +133,7 @@ struct Committed {
     submodules: Vec<PathBuf>,
     /// Those that are not, and whose folders git therefore never looks into.
     empty_submodules: Vec<PathBuf>,
+    has_overlooked: bool,
 }
 
 impl Committed {
@@ -132,6 +142,7 @@ impl Committed {
         let changed: HashSet<String> = git.changed_tracked_files()?.into_iter().collect();
         for entry in git.index_entries()? {
             let path = inside.join(git::path_of(&entry.name));
+            self.has_overlooked |= !entry.is_watched;
             if !entry.is_submodule {
                 if entry.is_watched && !changed.contains(&entry.name) {
                     self.files.insert(path);
@@ -158,6 +169,31 @@ pub struct Unsaved {
     pub submodules: Vec<PathBuf>,
     /// The submodules that are not checked out, and have some of the files in their folders.
     pub filled_submodules: Vec<PathBuf>,
+    /// Git was told to overlook some of its files, or they are in conflict.
+    pub has_overlooked: bool,
+    /// The outermost folders that hold nothing of git's, and that a build fills: by their name, or since one of the
+    /// project's commands has made a file there.
+    build_folders: HashSet<PathBuf>,
+}
+
+/// The outermost folder around a file in which git has no file. `known` are those in which it has some.
+fn untracked_folder_of<'a>(file: &'a Path, known: &HashSet<&Path>) -> Option<&'a Path> {
+    file.ancestors().skip(1).take_while(|folder| !known.contains(folder)).last()
+}
+
+fn build_folders(contents: &Contents, committed: &Committed, made: &MadeByCommands) -> HashSet<PathBuf> {
+    let known: HashSet<&Path> = committed.files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+    let is_named =
+        |folder: &Path| build_files::is_build_folder(&folder.file_name().unwrap_or_default().to_string_lossy());
+    let mut folders = HashSet::new();
+    for (file, digest) in &contents.files {
+        if let Some(folder) = untracked_folder_of(file, &known)
+            && (made.files.contains(digest) || is_named(folder))
+        {
+            folders.insert(folder);
+        }
+    }
+    folders.into_iter().map(PathBuf::from).collect()
 }
 
 impl Unsaved {
@@ -171,11 +207,24 @@ impl Unsaved {
         }
         let made = MadeByCommands::of(tree);
         let contents = Contents::of(tree)?;
+        let build_folders = build_folders(&contents, &committed, &made);
         let is_unsaved =
             |(path, digest): &(PathBuf, String)| !committed.files.contains(path) && !made.files.contains(digest);
         let files: Vec<PathBuf> = contents.files.into_iter().filter(is_unsaved).map(|(path, _)| path).collect();
         let mut filled_submodules = committed.empty_submodules;
         filled_submodules.retain(|folder| files.iter().any(|file| file.starts_with(folder)));
-        Ok(Self { files, caches: contents.caches, submodules: committed.submodules, filled_submodules })
+        Ok(Self {
+            files,
+            caches: contents.caches,
+            submodules: committed.submodules,
+            filled_submodules,
+            has_overlooked: committed.has_overlooked,
+            build_folders,
+        })
+    }
+
+    /// A build may not notice that a part of its output is gone, so a warm worktree keeps all of it.
+    pub fn is_build_output(&self, file: &Path) -> bool {
+        file.ancestors().any(|folder| self.build_folders.contains(folder))
     }
 }

@@ -80,7 +80,8 @@ fn stray_repositories(baseline: &Baseline) -> Result<BTreeSet<String>> {
 pub fn fault(baseline: &Baseline, conflicts: &[String]) -> Result<Option<String>> {
     let tree = &baseline.tree;
     let runs_tree = RunTree::require(tree)?;
-    let index = runs_tree.with_git(&Git::patient(tree), Git::index_entries)?;
+    let index =
+        if runs_tree.is_level()? { Vec::new() } else { runs_tree.with_git(&Git::patient(tree), Git::index_entries)? };
     if let Some(fault) = unfinished(&runs_tree, &index, conflicts)?.or(runs_tree.refusal()?) {
         return Ok(Some(fault));
     }
@@ -116,7 +117,8 @@ fn message_to_amend(runs_tree: &RunTree, work: &WorkRecord, baseline: &Baseline)
     Ok(last.map(|last| last.contents.message).filter(|message| message::names_task(message, &work.id)))
 }
 
-fn commit_staged(git: &Git, runs_tree: &RunTree, task: &Task, work: &WorkRecord, baseline: &Baseline) -> Result<()> {
+/// The message for what the run has left, and whether that joins the last commit.
+fn message_for(runs_tree: &RunTree, task: &Task, work: &WorkRecord, baseline: &Baseline) -> Result<(String, bool)> {
     let mut title = text::one_line(&task.mail.summary().subject).into_owned();
     if work.verdicts() > 0 && work.commit.is_some() {
         title += " (after review)";
@@ -124,39 +126,50 @@ fn commit_staged(git: &Git, runs_tree: &RunTree, task: &Task, work: &WorkRecord,
     let reply = work.run_reply().filter(|reply| !reply.failed).map_or("", |reply| &reply.text);
     let trailers = Trailers::of(work);
     let new = trailers.added_to(&message::of_run(&title, reply, &runs_tree.root));
-    let git = git.as_committer(&task.mail.owner.name);
-    match message_to_amend(runs_tree, work, baseline)? {
+    Ok(match message_to_amend(runs_tree, work, baseline)? {
         // That of a run which was cut short has only a title.
-        Some(old) if old == trailers.added_to(&title) => git.amend_quietly(&format!("{new}\n")),
-        Some(old) => git.amend_quietly(&format!("{old}\n")),
-        None => git.commit_quietly(&format!("{new}\n")),
+        Some(old) if old == trailers.added_to(&title) => (new, true),
+        Some(old) => (old, true),
+        None => (new, false),
+    })
+}
+
+/// The files that are to be committed. What a run has `staged` is among them, though git may ignore it.
+fn names_to_commit(baseline: &Baseline, staged: Vec<String>) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for name in Uncommitted::of(&baseline.tree)?.with(staged).since(baseline) {
+        if !is_stray_repository(&baseline.tree, &name)? {
+            names.insert(name);
+        }
     }
+    Ok(names)
 }
 
 /// `git` has the runs' own index.
 fn commit_files(git: &Git, runs_tree: &RunTree, task: &Task, work: &WorkRecord, baseline: &Baseline) -> Result<()> {
-    let tree = &runs_tree.root;
-    let mut names = BTreeSet::new();
-    // What a run has staged is among them, though git may ignore it.
-    for name in Uncommitted::of(tree)?.with(git.staged_files()?).since(baseline) {
-        if !is_stray_repository(tree, &name)? {
-            names.insert(name);
-        }
-    }
+    let is_level = runs_tree.is_level()?;
+    let staged = if is_level { Vec::new() } else { git.staged_files()? };
+    let names = names_to_commit(baseline, staged)?;
     if names.is_empty() {
         return Ok(());
     }
-    let index = git.index_entries()?;
+    let index = if is_level { Vec::new() } else { git.index_entries()? };
     if unfinished(runs_tree, &index, &[])?.is_some() {
         return Ok(());
     }
     let is_overlooked = |entry: &IndexEntry| !entry.is_watched && !entry.is_unmerged && names.contains(&entry.name);
+    let is_all_watched = index.iter().all(|entry| entry.is_watched || is_overlooked(entry));
     let overlooked: Vec<String> = index.into_iter().filter(is_overlooked).map(|entry| entry.name).collect();
     if !overlooked.is_empty() {
         git.forget(&overlooked)?;
     }
-    git.stage(&Vec::from_iter(names))?;
-    commit_staged(git, runs_tree, task, work, baseline)
+    let (message, amends) = message_for(runs_tree, task, work, baseline)?;
+    let git = git.as_committer(&task.mail.owner.name);
+    git.stage_and_commit(&Vec::from_iter(names), &format!("{message}\n"), amends)?;
+    if is_all_watched {
+        runs_tree.note_clean_index();
+    }
+    Ok(())
 }
 
 /// Commits what a run has left, but for what `project.prepare` made and what [`fault`] names. Returns whether the task
@@ -167,7 +180,9 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
     let work = WorkRecord::read(&agent.project, &task.id)?;
     let runs_tree = RunTree::require(tree)?;
     let git = Git::patient(tree).tagged(&process_tag(&agent.project, &task.id));
-    runs_tree.with_git(&git, |git| commit_files(git, &runs_tree, task, &work, baseline))?;
+    if !runs_tree.is_level()? || !names_to_commit(baseline, Vec::new())?.is_empty() {
+        runs_tree.with_git(&git, |git| commit_files(git, &runs_tree, task, &work, baseline))?;
+    }
     let has_changed = git.head()? != baseline.head;
     if has_changed && !work.authors.contains(&agent.name) {
         WorkRecord::apply(&agent.project, &task.id, WorkEvent::Committed(agent.name.clone()))?;

@@ -7,6 +7,7 @@ mod meter;
 pub mod prompt;
 pub mod question;
 pub mod runner;
+mod slots;
 pub mod start;
 mod starting_point;
 pub mod tree;

@@ -98,7 +98,7 @@ impl Run<'_> {
     fn put_this_program_first(&self, variables: &mut ChildEnv) -> Result<()> {
         let program = self.env.program()?;
         if self.env.which("oacp").as_ref() != Some(&program) {
-            let folder = self.agent().runs_scratch_dir().join("bin");
+            let folder = self.tree.folder.join("bin");
             store::remove(&folder.join("oacp"))?;
             store::create_link(&program, &folder.join("oacp"))?;
             variables.set("PATH", format!("{}:{}", folder.display(), self.env.var("PATH").unwrap_or("/usr/bin:/bin")));
@@ -268,7 +268,7 @@ impl Run<'_> {
             Runner::Command(_) | Runner::Acp(..) => String::new(),
             Runner::Runtime(runtime, _) => self.hook_command(*runtime, &variables)?,
         };
-        let scratch = self.agent().runs_scratch_dir();
+        let scratch = self.tree.folder.join("scratch").join(&*self.agent().name);
         let request = RunRequest {
             prompt,
             choice: self.choice,

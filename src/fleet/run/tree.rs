@@ -4,21 +4,22 @@ use std::path::{Path, PathBuf};
 
 use super::{
     leftovers,
+    slots::SlotSearch,
     starting_point::{Start, StartingPoint},
 };
 use crate::{
     base::{
-        error::{Result, fail},
-        git::{self, Branch, CommitId, Joined, RunTree, Worktree},
+        error::{ErrorKind, Result, fail},
+        git::{self, Branch, CommitId, Git, Joined, RunTree, Worktree},
         store, text,
         time::Time,
     },
     fleet::{
         lifecycle::{Unready, WorkEvent, WorkRecord},
-        plan::work_record::process_tag,
+        plan::{kept::Kept, tree_slot::TreeSlot, work_record::process_tag},
         review::{
             check::CheckRunner,
-            repository::{self, Repository},
+            repository::{self, Repository, Warmth},
             teardown, unsaved,
         },
         sandbox::Caches,
@@ -30,18 +31,6 @@ use crate::{
     },
     protocol::{config::project::ProjectSettings, lease::Baseline, settings::PREPARE, workspace::Project},
 };
-
-/// Such as `parse-dates-3f9a01c2d4e5`. It is safe as a folder's name and as a branch's.
-fn name(task: &Task) -> String {
-    let subject = task.mail.summary().subject.to_ascii_lowercase();
-    let words: Vec<_> =
-        subject.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(5).collect();
-    format!(
-        "{:.40}-{:.12}",
-        if words.is_empty() { "task".into() } else { words.join("-") },
-        store::sha256(task.id.as_bytes())
-    )
-}
 
 /// Where the work on a branch began, if there is such a branch.
 fn baseline_of(repository: &Repository, branch: &Branch, tree: &Path) -> Result<Option<Baseline>> {
@@ -66,6 +55,7 @@ struct CheckedOut {
     /// The commit from which the task's changes are counted.
     head: Option<CommitId>,
     conflicts: Vec<String>,
+    warmth: Warmth,
 }
 
 struct TaskTree<'a> {
@@ -78,28 +68,40 @@ struct TaskTree<'a> {
 }
 
 impl<'a> TaskTree<'a> {
-    /// Records that the task's worktree is to be here, and is this agent's.
-    fn assign(task: &'a Task, settings: &'a ProjectSettings) -> Result<Self> {
+    /// Records where the task's worktree is to be, and that it is this agent's.
+    fn assign(task: &'a Task, settings: &'a ProjectSettings, tell_kept: &dyn Fn(&Kept)) -> Result<Self> {
         let project = &task.mail.owner.project;
         let before = WorkRecord::read(project, &task.id)?;
         before.end_runs(project)?;
         let repository = Repository::of(project, settings)?.tagged(&process_tag(project, &task.id));
-        let path = store::resolve(&project.worktrees_dir()).join(name(task));
-        // A home that was restored to another folder still names the old one.
-        if let Some(old) = &before.worktree
-            && *old != path
-            && old.file_name() == path.file_name()
-            && !path.exists()
-        {
-            repository.move_tree(old, &path)?;
-        }
+        let earlier = before
+            .worktree
+            .clone()
+            .filter(|tree| before.run.is_some() && !TreeSlot::at(tree).has_passed_from(&task.id));
+        let trees_dir = store::resolve(&project.worktrees_dir());
+        let (path, _slot_lock) = match earlier {
+            Some(path) if path.starts_with(&trees_dir) => (path, None),
+            elsewhere => {
+                let search = SlotSearch { agent: &task.mail.owner, settings, repository: &repository, tell_kept };
+                let (slot, lock) = search.slot_for(&task.id)?;
+                // A home that was restored to another folder still names the old one.
+                if let Some(old) = elsewhere
+                    && !slot.path.exists()
+                {
+                    repository.move_tree(&old, &slot.path)?;
+                }
+                (slot.path, Some(lock))
+            }
+        };
+        let subject = task.mail.summary().subject;
+        let name = repository::name_of_task(&task.id, &subject);
         let branch = match before
             .branch
             .clone()
             .filter(|branch| before.run.is_some() && repository::is_workers_branch(branch))
         {
             Some(recorded) => Some(recorded),
-            None => task.is_work().then(|| repository.branch_named(&name(task))).transpose()?,
+            None => task.is_work().then(|| repository.branch_named(&name)).transpose()?,
         };
         // The record may have been removed, or restored from before the task's first run.
         let found = match &branch {
@@ -110,7 +112,6 @@ impl<'a> TaskTree<'a> {
             repository.adopt_tree(&path, branch.as_ref())?;
         }
         let agent = task.mail.owner.name.clone();
-        let subject = task.mail.summary().subject;
         let work = WorkRecord::apply(
             project,
             &task.id,
@@ -176,6 +177,15 @@ impl<'a> TaskTree<'a> {
         Ok(is_on_red_base && self.work.began_on() != Some(&self.repository.tips()?.newest))
     }
 
+    fn put_at(&self, commit: &CommitId, remains: &Remains) -> Result<Warmth> {
+        if remains.by_hand.is_none() {
+            return self.repository.add_tree(&self.path, self.work.branch.as_ref(), commit);
+        }
+        // The files that git ignores stay, since they may be a person's cure for `project.prepare`.
+        self.repository.git.renew_tree(&RunTree::require(&self.path)?, commit)?;
+        Ok(Warmth::Cold)
+    }
+
     /// Puts the task's commits on the newest base, in the tree as it is.
     fn move_to_newest_base(&self, remains: &Remains, tip: &CommitId, taken: &Taken) -> Result<CheckedOut> {
         if let Some(files) = remains.by_hand.as_ref().filter(|files| !files.is_empty()) {
@@ -184,36 +194,26 @@ impl<'a> TaskTree<'a> {
         let (Start { joined: start, foundation }, moved) = self.starting_point(taken).moving(tip)?;
         // The branch moves before the record does, since work that has moved can be moved again.
         self.apply(WorkEvent::TreeBegun { baseline: remains.baseline.clone(), foundation: None })?;
-        if remains.by_hand.is_some() {
-            self.repository.git.renew_tree(&RunTree::require(&self.path)?, &moved.commit)?;
-        } else {
-            self.repository.add_tree(&self.path, self.work.branch.as_ref(), &moved.commit)?;
-        }
+        let warmth = self.put_at(&moved.commit, remains)?;
         let baseline = Baseline::at(self.path.clone(), Some(start.commit.clone()));
         self.apply(WorkEvent::TreeBegun { baseline: Some(baseline), foundation })?;
-        Ok(CheckedOut { head: Some(start.commit), conflicts: moved.conflicts })
+        Ok(CheckedOut { head: Some(start.commit), conflicts: moved.conflicts, warmth })
     }
 
     fn check_out(&self, remains: &Remains, taken: &Taken) -> Result<CheckedOut> {
         let head = remains.baseline.as_ref().and_then(|baseline| baseline.head.clone());
         let conflicts = self.work.run.as_ref().map(|run| run.conflicts.clone()).unwrap_or_default();
         if remains.by_hand.is_some() && remains.baseline.is_some() {
-            return Ok(CheckedOut { head, conflicts });
+            return Ok(CheckedOut { head, conflicts, warmth: Warmth::Cold });
         }
         let Start { joined: start, foundation } = match remains.tip.clone() {
             Some(commit) => Start { joined: Joined { commit, conflicts }, foundation: None },
             None => self.starting_point(taken).find()?,
         };
         self.apply(WorkEvent::TreeBegun { baseline: remains.baseline.clone(), foundation })?;
-        let branch = self.work.branch.as_ref();
-        if remains.by_hand.is_some() {
-            // The files that git ignores stay, since they may be a person's cure for `project.prepare`.
-            self.repository.git.renew_tree(&RunTree::require(&self.path)?, &start.commit)?;
-        } else {
-            self.repository.add_tree(&self.path, branch, &start.commit)?;
-        }
+        let warmth = self.put_at(&start.commit, remains)?;
         let start_of_review = self.work.commit.as_ref().and(self.work.rounds.last()).map(|round| round.start.clone());
-        Ok(CheckedOut { head: head.or(start_of_review).or(Some(start.commit)), conflicts: start.conflicts })
+        Ok(CheckedOut { head: head.or(start_of_review).or(Some(start.commit)), conflicts: start.conflicts, warmth })
     }
 
     fn prepare(&self, command: &str, is_new: bool, runner: &CheckRunner) -> Result<()> {
@@ -223,6 +223,19 @@ impl<'a> TaskTree<'a> {
             return Ok(());
         }
         Err(fail!("project.prepare fails in its worktree: {}", text::tail(&prepared.output, 500).trim()))
+    }
+
+    /// A `project.prepare` that expects a new tree may fail in a warm one, and then gets what it expects.
+    fn prepare_warm(&self, command: &str, runner: &CheckRunner) -> Result<()> {
+        let commit = Git::at(&self.path).head()?.ok_or_else(|| fail!("its worktree has no commit checked out"))?;
+        match self.prepare(command, true, runner) {
+            Err(error) if error.kind != ErrorKind::Stopped => {}
+            prepared => return prepared,
+        }
+        runner.announce("prepare has failed in a warm worktree, and runs again in a new one");
+        teardown::run(runner)?;
+        self.repository.add_tree(&self.path, self.work.branch.as_ref(), &commit)?;
+        self.prepare(command, true, runner)
     }
 
     /// The tree as `project.prepare` has left it. What that has made or committed is no part of the task.
@@ -242,8 +255,9 @@ pub fn open(
     taken: &Taken,
     settings: &ProjectSettings,
     may_continue: &dyn Fn() -> bool,
+    tell_kept: &dyn Fn(&Kept),
 ) -> Result<Baseline> {
-    let tree = TaskTree::assign(task, settings)?;
+    let tree = TaskTree::assign(task, settings, tell_kept)?;
     let must_move = tree.must_move()?;
     if let Some(baseline) = tree.recorded_baseline()
         && tree.unready().is_none()
@@ -260,17 +274,26 @@ pub fn open(
     if tree.is_there() {
         teardown::run(&runner)?;
     }
-    let CheckedOut { head, conflicts } = match remains.tip.as_ref().filter(|_| must_move) {
-        Some(tip) => tree.move_to_newest_base(&remains, tip, taken)?,
-        None => tree.check_out(&remains, taken)?,
+    let CheckedOut { head, conflicts, warmth } = match &remains.tip {
+        Some(tip) if must_move => tree.move_to_newest_base(&remains, tip, taken)?,
+        _ => tree.check_out(&remains, taken)?,
     };
     let mut prepared = Ok(());
     let baseline = match settings.get(&PREPARE) {
         Some(command) => {
-            prepared = tree.prepare(&command, remains.by_hand.is_none(), &runner);
+            prepared = match warmth {
+                Warmth::Warm => tree.prepare_warm(&command, &runner),
+                Warmth::Cold => tree.prepare(&command, remains.by_hand.is_none(), &runner),
+            };
             tree.prepared_baseline(&remains, head)?
         }
-        None => Baseline::at(tree.path.clone(), head),
+        None => {
+            if warmth == Warmth::Warm {
+                // What earlier tasks have built is not this one's.
+                unsaved::noting_what_is_made(&tree.path, true, || ());
+            }
+            Baseline::at(tree.path.clone(), head)
+        }
     };
     // After a power cut, a file that had not reached the disk would be empty, and would pass for the run's change.
     git::sync_tree(&tree.path)?;

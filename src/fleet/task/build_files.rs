@@ -14,6 +14,10 @@ pub fn is_cache_folder(name: &str) -> bool {
     among(name, CACHE_FOLDERS)
 }
 
+pub fn is_build_folder(name: &str) -> bool {
+    among(name, BUILD_FOLDERS)
+}
+
 /// Where a file of a tree leads, if it is a link that would not lead there in another checkout.
 pub fn link_to_this_machine(tree: &Path, name: &str) -> Option<PathBuf> {
     let name = git::path_of(name);
@@ -33,7 +37,7 @@ pub fn link_to_this_machine(tree: &Path, name: &str) -> Option<PathBuf> {
 /// A pattern such as `node_modules/` has git ignore a folder, but not a link that stands in for one.
 pub fn is_link_to_a_build(tree: &Path, name: &str) -> bool {
     let last = name.rsplit('/').next().unwrap_or(name);
-    (is_cache_folder(last) || among(last, BUILD_FOLDERS)) && link_to_this_machine(tree, name).is_some()
+    (is_cache_folder(last) || is_build_folder(last)) && link_to_this_machine(tree, name).is_some()
 }
 
 #[cfg(test)]

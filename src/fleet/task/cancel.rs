@@ -83,7 +83,7 @@ fn received(found: &Task, actor: &Actor, reason: &str, env: &Env, warnings: &mut
     let (_lock, tasks) = write::lock(&found.mail.owner)?;
     let task = tasks.find(&found.path())?;
     let (writes, mut change, agent) = (task.writes(InboxEvent::Cancel)?, Change::new(&tasks, &task, env), &tasks.agent);
-    if env.is_an_agents() && *actor == Actor::Agent(agent.name.clone()) && tasks.enveloped() == Some(&task.id) {
+    if env.is_an_agents() && *actor == Actor::Agent(agent.name.clone()) && tasks.envelope_of(&task.id).is_some() {
         return Err(fail!("an agent does not cancel the task that binds it")
             .hint("end it with `oacp done --failed`")
             .refused());
@@ -179,7 +179,7 @@ pub fn withdraw_request(project: &Project, id: &str, reason: &str, env: &Env, wa
 fn let_worker_end_run(project: &Project, work: &WorkRecord) {
     let (Some(leader), Some(agent)) = (work.leader(), work.agent.clone()) else { return };
     let deadline = Instant::now() + WORKERS_TURN;
-    if project.agent(agent).has_worker() {
+    if project.agent(agent).is_working_on(&work.id) {
         while leader.is_alive() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(20));
         }

@@ -173,7 +173,7 @@ fn is_anothers(tasks: &Tasks, baseline: &Baseline) -> Result<impl Fn(&Path) -> b
     let (agent, mut changed) = (&tasks.agent, BTreeSet::new());
     for other in agent.project.agents()?.iter().filter(|other| other.name != agent.name) {
         let Ok(theirs) = Tasks::read(other, tasks.now) else { continue };
-        changed.extend(theirs.envelope.iter().flatten().flat_map(|envelope| envelope.counters.files_touched.clone()));
+        changed.extend(theirs.envelopes.iter().flat_map(|envelope| envelope.counters.files_touched.clone()));
         let files = |mail| {
             let task = theirs.task(mail);
             let is_apart = WorkRecord::read(&agent.project, &task.id)
@@ -185,7 +185,7 @@ fn is_anothers(tasks: &Tasks, baseline: &Baseline) -> Result<impl Fn(&Path) -> b
         let ended = theirs.mail.scan(&[Folder::Archive], Select::Last(NEIGHBOURS), files).ok().filter(|_| is_shared);
         changed.extend(ended.into_iter().flatten().flatten().map(|name| baseline.tree.join(git::path_of(&name))));
     }
-    let claims = OtherClaims::of(&agent.project, Some(&agent.name), tasks.now).unwrap_or(OtherClaims(Vec::new()));
+    let claims = OtherClaims::of(&agent.project, Some(&agent.name), None, tasks.now).unwrap_or(OtherClaims(Vec::new()));
     Ok(move |path: &Path| changed.contains(path) || claims.on("", &Location::under(path)).is_some())
 }
 

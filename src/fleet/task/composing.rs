@@ -148,7 +148,10 @@ impl<'a> Composer<'a> {
             ),
         };
         let (planned, texts) = self.sender.write(draft, &identifiers, to, after)?;
-        Ok((Planned { tier: step.tier, job: step.run.clone().map(Job::Run), ..planned }, texts))
+        Ok((
+            Planned { tier: step.tier, job: step.run.clone().map(Job::Run), files: step.files.clone(), ..planned },
+            texts,
+        ))
     }
 
     /// With `earlier`, it is a new text of that task. Returns its id.

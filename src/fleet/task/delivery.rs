@@ -218,7 +218,8 @@ pub fn free_stalled(agent: &Agent, board: &Board, env: &Env) -> Result<bool> {
         let has_run_out =
             |lease: &Lease| lease.message_id == planned.id && !lease.is_returned && !lease.is_live(Time::now());
         // After the machine has slept, a worker's lease has run out until that worker has seen to it.
-        let has_run_out = |lease: &Lease| has_run_out(lease) && !(lease.is_workers && holder.has_worker());
+        let has_run_out =
+            |lease: &Lease| has_run_out(lease) && !(lease.is_workers && holder.is_working_on(&planned.id));
         if crate::protocol::lease::Leases::read(&holder)?.readable.iter().any(has_run_out) {
             freed |= return_to_pool(&holder, &planned.id, |state| state == State::Stalled, env)?;
         }

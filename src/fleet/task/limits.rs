@@ -175,7 +175,12 @@ impl Backoff {
         let seconds = match resets_at.map(|time| time.seconds_since(now)) {
             // Codex rounds that time down to the minute.
             Some(left) if left > 0 => (left + MINUTE).min(LONGEST_LIMIT),
-            _ => Self::of(agent).map_or(MINUTE, |last| last.seconds.saturating_mul(2).clamp(MINUTE, HOUR)),
+            _ => match Self::of(agent) {
+                // Another of its runs has just met the same fault.
+                Some(last) if last.lasts_at(now) => return Ok(last.until_utc),
+                Some(last) => last.seconds.saturating_mul(2).clamp(MINUTE, HOUR),
+                None => MINUTE,
+            },
         };
         let until_utc = now + Span::of_seconds(seconds);
         let backoff = Self { version: Versioned, reason, task: task.into(), until_utc, seconds };

@@ -1,6 +1,9 @@
 //! Tasks as `task list` and `task show` tell them.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,7 +23,7 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{Job, Planned, State, Status, WorkRecord},
+        lifecycle::{Job, Phase, Planned, State, Status, WorkRecord},
         plan::{
             board::{self, Board},
             kept::Kept,
@@ -103,6 +106,8 @@ pub struct Row {
     pub sandbox_gaps: Option<String>,
     /// What its runs made and no commit holds, once its worktree is gone.
     pub kept: Option<Kept>,
+    /// Where its time has gone. Null unless the worker has run it.
+    pub seconds: Option<BTreeMap<Phase, f64>>,
     /// When it was written, within its second.
     #[serde(skip)]
     micros: u32,
@@ -169,6 +174,7 @@ impl Row {
             Ok(work) => (work, None),
             Err(error) => (WorkRecord::blank(id), Some(format!("the record of its work is damaged: {error}"))),
         };
+        let is_going_on = !state.has_ended() || work.is_unmerged();
         let micros = id
             .rsplit('-')
             .next()
@@ -186,6 +192,7 @@ impl Row {
             merged: work.commit.as_ref().map(|_| work.is_merged),
             round: work.rounds.last().map(|round| round.number),
             flakes: work.flakes,
+            seconds: work.timeline.as_ref().map(|timeline| timeline.seconds(created, is_going_on.then(Time::now))),
             key: None,
             run: match planned.and_then(|planned| planned.job.as_ref()).or(work.job.as_ref()) {
                 Some(Job::Run(command)) => Some(command.clone()),

@@ -18,7 +18,10 @@ use crate::{
             history::AuditFolder,
             record::{self, Record, Stored},
         },
-        envelope::{operation::TaskFacts, state::Envelope},
+        envelope::{
+            operation::TaskFacts,
+            state::{Envelope, EnvelopeFile},
+        },
     },
     protocol::{
         config::policy,
@@ -37,7 +40,8 @@ pub struct Tasks {
     pub now: Time,
     pub mail: Mailboxes,
     pub leases: Leases,
-    pub envelope: Result<Option<Envelope>>,
+    /// Those that can be read: that of its sessions, and one for each run.
+    pub envelopes: Vec<Envelope>,
     /// The other machine on which the agent lives, if it does.
     pub machine: Option<MachineName>,
     config: OnceLock<(Loaded, Option<String>)>,
@@ -99,13 +103,14 @@ impl Tasks {
         let taken = leases.readable.iter().filter(|lease| lease.set_aside.is_none());
         let mail =
             Mailboxes::of_agent(agent, now).having_taken(taken.map(|lease| lease.message_sha256.clone()).collect());
-        let envelope = Envelope::read(agent);
+        let files = EnvelopeFile::all(agent).unwrap_or_default();
+        let envelopes = files.iter().filter_map(|file| file.read().ok()?).collect();
         Ok(Self {
             agent: agent.clone(),
             now,
             mail,
             leases,
-            envelope,
+            envelopes,
             machine: agent.machine()?,
             config: OnceLock::new(),
             records: OnceLock::new(),
@@ -173,7 +178,7 @@ impl Tasks {
             is_archived,
             is_expired: mail.message.is_expired(self.now),
             is_held: mail.is_held,
-            is_enveloped: self.enveloped() == Some(&id),
+            is_enveloped: self.envelope_of(&id).is_some(),
             is_copy: !is_archived
                 && !lease.as_ref().is_some_and(|lease| lease.is_task)
                 && self.is_copy(&mail, &id, fact),
@@ -188,16 +193,15 @@ impl Tasks {
 
     /// The files that the hook has counted for a task, under this envelope and earlier ones.
     pub fn counted_files(&self, task: &Task) -> Vec<PathBuf> {
-        let envelope = self.envelope.iter().flatten().filter(|envelope| envelope.message_id == task.id);
+        let envelope = self.envelope_of(&task.id).into_iter();
         let earlier = task.lease.iter().flat_map(|lease| &lease.files);
         let files: BTreeSet<_> =
             envelope.flat_map(|envelope| &envelope.counters.files_touched).chain(earlier).collect();
         files.into_iter().cloned().collect()
     }
 
-    /// The id of the task that has the envelope.
-    pub fn enveloped(&self) -> Option<&String> {
-        self.envelope.as_ref().ok()?.as_ref().map(|envelope| &envelope.message_id)
+    pub fn envelope_of(&self, id: &str) -> Option<&Envelope> {
+        self.envelopes.iter().find(|envelope| envelope.message_id == id)
     }
 
     /// A taken file stays taken if it is edited, but one that was set aside is judged anew. A lease that cannot be
@@ -312,8 +316,9 @@ impl Tasks {
 
     /// The active task, given the one in the inbox that holds the agent, if there is one. The low-level commands can
     /// compile an envelope for a message that is somewhere else.
-    pub fn active(&self, in_inbox: Option<String>) -> Option<String> {
-        in_inbox.or_else(|| self.enveloped().filter(|id| self.is_active(id)).cloned())
+    pub fn active(&self, in_inbox: Option<String>, counts: impl Fn(&str) -> bool) -> Option<String> {
+        let mut enveloped = self.envelopes.iter().map(|envelope| &envelope.message_id);
+        in_inbox.or_else(|| enveloped.find(|id| counts(id) && self.is_active(id)).cloned())
     }
 }
 

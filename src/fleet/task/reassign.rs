@@ -149,6 +149,7 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
                     after: work.after.clone(),
                     tier: work.tier,
                     job: work.job.clone(),
+                    files: work.declared_files.clone(),
                     pool: if obstacle.is_none() { work.pool.clone() } else { None },
                     ..Planned::of_mail(&task.mail)
                 };
@@ -196,6 +197,7 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
     let identifiers = draft.identify(now, rand::random());
     let (mut planned, texts) = sender.write(draft, &identifiers, to, after)?;
     planned.tier = old.tier;
+    planned.files.clone_from(&old.files);
     // Work that does not merge needs an agent's judgement.
     planned.job = old.job.clone().filter(|_| obstacle.is_none());
     let mut assigned = Assigned::from(&planned);

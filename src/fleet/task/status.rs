@@ -97,7 +97,7 @@ fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
     })?;
     let count = |wanted| inbox.iter().filter(|(status, _)| *status == wanted).count();
     let (id, subject) = inbox.iter().find_map(|(_, held)| held.as_deref().cloned()).unzip();
-    let (current_task_id, paused) = (tasks.active(id), count(Status::Paused));
+    let (current_task_id, paused) = (tasks.active(id, |_| true), count(Status::Paused));
     let state = match said.as_ref().map(|said| said.status) {
         _ if current_task_id.is_some() => Activity::Working,
         Some(status::Availability::Offline) => Activity::Offline,

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    limits,
+    declared_files, limits,
     load::{Task, Tasks},
     locate,
+    precedence::Precedence,
     start::{self, Taker},
     taken::Taken,
     write::{self, Change},
@@ -86,8 +87,14 @@ struct Waiting {
     holds_agent: bool,
     is_wanted: bool,
     order: (Priority, bool),
-    /// A review, which finished work waits for, so the worker takes it first among its priority.
-    is_urgent: bool,
+    kind: Option<Kind>,
+    has_begun: bool,
+}
+
+impl Waiting {
+    fn may_start(&self) -> bool {
+        matches!(self.state, State::Unjudged | State::Changed | State::Admitted | State::Stalled)
+    }
 }
 
 struct Taking<'a> {
@@ -135,9 +142,15 @@ fn take_unless_halted(
 ) -> Result<Taken, TakeError> {
     limits::require_no_halt(&agent.project).map_err(TakeError::Halted)?;
     let (_lock, tasks) = write::lock(agent)?;
-    let inbox = load_inbox(&tasks, choice)?;
+    let mut inbox = load_inbox(&tasks, choice)?;
     drop_stray_leases(&tasks, &inbox)?;
-    let active = tasks.active(inbox.iter().find(|each| each.holds_agent).map(|each| each.id.clone()));
+    // The worker counts the tasks that it has in hand itself, and takes none of them twice.
+    let is_in_hand = |id: &str| choice.is_workers && agent.is_working_on(id);
+    if choice.is_workers && agent.working_dir().read_dir().is_ok_and(|mut locks| locks.next().is_some()) {
+        inbox.retain(|each| !is_in_hand(&each.id));
+    }
+    let holder = inbox.iter().find(|each| each.holds_agent).map(|each| each.id.clone());
+    let active = tasks.active(holder, |id| !is_in_hand(id));
     let mut taking = Taking { agent, choice, active, board, env, warnings };
     match choice.typed {
         Some(typed) => {
@@ -158,7 +171,8 @@ fn load_inbox(tasks: &Tasks, choice: &Choice) -> Result<Vec<Waiting>> {
             holds_agent: task.holds_agent(tasks.now),
             is_wanted: choice.filter.passes(&summary, task.mail.created()) && !(choice.is_workers && task.is_news()),
             order: processing_order(&summary),
-            is_urgent: choice.is_workers && task.mail.message.kind() == Some(Kind::ReviewRequest),
+            kind: task.mail.message.kind(),
+            has_begun: task.lease.is_some(),
             id: task.id,
             path: task.mail.path,
             state: task.state,
@@ -211,26 +225,57 @@ impl Taking<'_> {
         Err(TakeError::Refused(not_for_now(format!("{} {why}", planned.id))))
     }
 
-    /// Claims a task of the agent's pools, if one comes before all that is in its own sorted inbox.
-    fn claim_from_pool(&self, inbox: &[Waiting]) -> Result<Option<PathBuf>> {
+    /// Sorts the inbox, and claims a task of the agent's pools if one comes before all of it.
+    fn sort_and_claim(&self, inbox: &mut [Waiting]) -> Result<Option<PathBuf>> {
+        inbox.sort_by_key(|each| each.order);
         if self.active.is_some() {
             return Ok(None);
         }
-        let is_next =
-            |each: &&Waiting| matches!(each.state, State::Unjudged | State::Changed | State::Admitted | State::Stalled);
-        let own = inbox.iter().find(is_next).map(|each| each.order.0);
-        let is_sooner = |planned: &Planned| {
-            let is_urgent = self.choice.is_workers && planned.kind == Kind::ReviewRequest;
-            let is_before = |own: Priority| planned.priority < own || (is_urgent && planned.priority == own);
-            own.is_none_or(is_before) && self.choice.filter.passes(&planned.summary(), planned.created_at_utc)
-        };
+        let own = inbox.iter().find(|each| each.may_start()).map(|each| each.order.0);
+        let is_sooner = |planned: &Planned| own.is_none_or(|own| planned.priority < own) && self.is_wanted(planned);
         self.board.claim(self.agent, is_sooner, Time::now())
+    }
+
+    /// The same in the worker's order, and without the tasks that must wait for their files.
+    fn rank_and_claim(&mut self, inbox: &mut Vec<Waiting>) -> Result<Option<PathBuf>> {
+        let precedence = Precedence::on(self.board);
+        let gate = declared_files::gate(self.agent, self.board, self.env);
+        let mut warnings = Vec::new();
+        let mut is_free = |id: &str, has_begun| {
+            let must_wait =
+                gate(id, has_begun).inspect_err(|error| warnings.push(format!("{id} was passed over: {error}")));
+            must_wait.is_ok_and(|must_wait| !must_wait)
+        };
+        inbox.retain(|each| !each.may_start() || is_free(&each.id, each.has_begun));
+        let rank_of = |each: &Waiting| precedence.rank(&each.id, each.kind, each.order.0, each.has_begun);
+        inbox.sort_by_cached_key(rank_of);
+        let own = inbox.iter().find(|each| each.may_start()).map(rank_of);
+        let rank_of = |planned: &Planned| precedence.rank(&planned.id, Some(planned.kind), planned.priority, false);
+        let mut offers: Vec<&Planned> = self.board.offers(self.agent).collect();
+        offers.retain(|planned| self.active.is_none() && own.is_none_or(|own| rank_of(planned) < own));
+        offers.sort_by_cached_key(|planned| (rank_of(planned), planned.created_at_utc));
+        let mut claimed = None;
+        for planned in offers {
+            if self.is_wanted(planned) && is_free(&planned.id, false) {
+                claimed = self.board.claim(self.agent, |other| other.id == planned.id, Time::now())?;
+            }
+            if claimed.is_some() {
+                break;
+            }
+        }
+        self.warnings.append(&mut warnings);
+        Ok(claimed)
+    }
+
+    fn is_wanted(&self, planned: &Planned) -> bool {
+        self.choice.filter.passes(&planned.summary(), planned.created_at_utc)
     }
 
     fn next(&mut self, mut inbox: Vec<Waiting>) -> Result<Taken, TakeError> {
         inbox.retain(|each| each.is_wanted);
-        inbox.sort_by_key(|each| (each.order, !each.is_urgent));
-        if let Some(path) = self.claim_from_pool(&inbox)? {
+        let claimed =
+            if self.choice.is_workers { self.rank_and_claim(&mut inbox)? } else { self.sort_and_claim(&mut inbox)? };
+        if let Some(path) = claimed {
             return Ok(self.attempt(&path)?);
         }
         let mut failure = None;

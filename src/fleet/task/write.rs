@@ -96,7 +96,7 @@ fn clear_envelope(agent: &Agent, message_id: &str) -> Result<()> {
     let file = EnvelopeFile::of_task(agent, message_id);
     let is_its = match file.read() {
         Ok(envelope) => envelope.is_some_and(|envelope| envelope.message_id == message_id),
-        Err(_) => !is_another_running()?,
+        Err(_) => file.run().is_some() || !is_another_running()?,
     };
     if is_its { file.clear().map(drop) } else { Ok(()) }
 }
@@ -261,21 +261,26 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    /// No task is running, so any envelope is of one that has stalled or waits at its checkpoint.
+    /// Any envelope but those of the worker's other runs is of a task that has stalled or waits at its checkpoint.
     fn retire_envelope(&mut self) -> Result<()> {
         let agent = &self.tasks.agent;
-        match &self.tasks.envelope {
-            Ok(None) => return Ok(()),
-            Ok(Some(Envelope { message_id, counters, .. })) if !counters.files_touched.is_empty() => {
-                let is_its = |lease: &&Lease| lease.is_task && lease.message_id == *message_id;
-                if let Some(mut lease) = self.tasks.leases.readable.iter().find(is_its).cloned() {
-                    lease.files.clone_from(&counters.files_touched);
-                    lease.save(agent)?;
-                }
+        let is_workers = self.lease.as_ref().is_some_and(|lease| lease.is_workers);
+        for file in EnvelopeFile::all(agent)? {
+            if is_workers && file.run().is_some_and(|id| agent.is_working_on(id)) {
+                continue;
             }
-            _ => {}
+            if let Ok(Some(Envelope { message_id, counters, .. })) = file.read()
+                && !counters.files_touched.is_empty()
+                && let Some(lease) =
+                    self.tasks.leases.readable.iter().find(|it| it.is_task && it.message_id == message_id)
+            {
+                let mut lease = lease.clone();
+                lease.files = counters.files_touched;
+                lease.save(agent)?;
+            }
+            file.clear()?;
         }
-        EnvelopeFile::current(agent)?.clear().map(drop)
+        Ok(())
     }
 
     fn compile(&mut self, mail: &MessageFile) -> Result<()> {

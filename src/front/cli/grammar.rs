@@ -10,9 +10,9 @@ use super::{
     config, envelope, event, key, memory, org_memory, task, trust,
     ui::Outcome,
 };
-use crate::front::broker::Broker;
 use crate::{
     base::{error::IoContext, store},
+    front::broker::Broker,
     guard::access::{Access, Invocation},
     ops::{self, flags::Who},
 };

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::text,
-    fleet::review::{merge::Merged, verdict::Ruled},
+    fleet::review::{dispatch::Merged, verdict::Ruled},
     ops::review::{Approve, Changes, Check, Merge, Request},
 };
 

@@ -142,7 +142,7 @@ pub fn judge_for_run(
         env.cwd = env.path(cwd);
     }
     env.session.is_real = true;
-    let others = OtherClaims::of(&agent.project, Some(&agent.name), now);
+    let others = OtherClaims::of(&agent.project, Some(&agent.name), Some(task), now);
     let bounds = Bounds {
         agent: Some(agent.clone()),
         envelope: EnvelopeFile::of_task(agent, task).read().transpose(),
@@ -229,12 +229,12 @@ fn guarded(env: &Env) -> Result<Option<Agent>> {
 
 /// Likewise, claims under either one apply.
 fn claims_against(agent: &Agent, env: &Env, now: Time) -> Result<OtherClaims> {
-    let mut others = OtherClaims::of(&agent.project, Some(&agent.name), now)?;
+    let mut others = OtherClaims::of(&agent.project, Some(&agent.name), env.var(TASK_VARIABLE), now)?;
     let is_other = |project: &Project| {
         project.claims_file().exists() && store::resolve(&project.root) != store::resolve(&agent.project.root)
     };
     for project in [env.find_project(None)?, env.marked_project()].into_iter().flatten().filter(is_other) {
-        others.0.extend(OtherClaims::of(&project, Some(&envelope::receiver(env, &project, None)?.name), now)?.0);
+        others.0.extend(OtherClaims::of(&project, Some(&envelope::receiver(env, &project, None)?.name), None, now)?.0);
     }
     Ok(others)
 }

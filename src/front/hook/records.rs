@@ -167,7 +167,7 @@ impl Records {
         let is_ledger_full = || agent.hook_ledger().metadata().is_ok_and(|file| file.len() > MOST_LEDGER_BYTES);
         match serde_json::from_value(query).map_err(|error| fail!("the request cannot be read: {error}"))? {
             Query::Standing => {
-                let others = OtherClaims::of(&agent.project, Some(&agent.name), Time::now());
+                let others = OtherClaims::of(&agent.project, Some(&agent.name), Some(task), Time::now());
                 let claims = others.map(|others| others.0.into_iter().map(|claim| claim.in_tree(tree)).collect());
                 Ok(json!(Standing {
                     envelope: records.envelope()?,

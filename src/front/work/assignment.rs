@@ -23,7 +23,7 @@ use crate::{
     },
     fleet::{
         lifecycle::{Job, RunReply, State, WorkEvent, WorkRecord},
-        plan::run_log,
+        plan::{kept::Kept, run_log, tree_slot::TreeSlot},
         review::{check::CheckRunner, clean_up, hooks::Hooks, repository::Repository},
         run::{
             attempt::{Attempt, NextStep},
@@ -63,6 +63,8 @@ const AFTERWORD: Duration = Duration::from_secs(60);
 
 /// When this many of an agent's tasks in a row end on a bad request, the cause is likely its own, such as a model's name.
 const BAD_REQUESTS_BEFORE_REST: usize = 3;
+/// How often something else may stop our own commands for one task before a person is asked.
+const MOST_STOPS: usize = 5;
 /// What a person allows who approves a task that is too far down its chain.
 const LONGER_CHAIN: &str = "a longer chain";
 
@@ -158,8 +160,19 @@ impl<'a> Assignment<'a> {
         Ok(())
     }
 
+    /// A halt may have been lifted before what it stopped is looked at.
+    fn was_only_stopped(&self, error: &Error) -> bool {
+        if error.kind != ErrorKind::Stopped {
+            return false;
+        }
+        let mut stops = self.worker.stops.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = stops.entry(self.task.id.clone()).or_default();
+        *count += 1;
+        *count <= MOST_STOPS
+    }
+
     fn reason_for(&self, error: Error) -> SuspendReason {
-        if !self.worker.may_continue() {
+        if !self.worker.may_continue() || self.was_only_stopped(&error) {
             return SuspendReason::STOPPED;
         }
         if error.kind == ErrorKind::Busy {
@@ -170,7 +183,8 @@ impl<'a> Assignment<'a> {
     }
 
     fn hand_back(&self, waits_for: Option<Awaited>) -> Result<()> {
-        release::suspend(self.agent(), &self.task.path(), waits_for, Time::now(), &self.worker.env)
+        release::suspend(self.agent(), &self.task.path(), waits_for, Time::now(), &self.worker.env)?;
+        self.apply(WorkEvent::LetGo)
     }
 
     /// Has the agent start no run for a while. Returns until when.
@@ -239,7 +253,8 @@ impl<'a> Assignment<'a> {
             return Ok(Some(SuspendReason::Ask(question)));
         }
         upstream::fetch_if_due(self.worker, &settings);
-        let baseline = tree::open(&self.task, taken, &settings, &|| self.may_continue())?;
+        let tell_kept = |kept: &Kept| self.worker.tell_kept(kept);
+        let baseline = tree::open(&self.task, taken, &settings, &|| self.may_continue(), &tell_kept)?;
         let minutes = 2 * taken.scope.as_ref().map_or(1, |scope| scope.estimated_minutes.clamp(1, 100_000));
         let bench = Workbench { runner, taken, settings, baseline, minutes };
         tier::note_grant(&self.task)?;
@@ -395,6 +410,7 @@ impl<'a> Assignment<'a> {
     /// Ends work that only waited at its checkpoint, with what a person has changed in it since.
     pub fn close_approved(&self) -> Result<()> {
         match self.commit_and_close() {
+            Err(error) if self.was_only_stopped(&error) => Ok(()),
             Err(error) if error.kind != ErrorKind::Busy && self.worker.may_continue() && !self.has_ended() => {
                 self.hand_back(Some(cannot_go_on(&error)))
             }
@@ -405,6 +421,9 @@ impl<'a> Assignment<'a> {
     fn commit_and_close(&self) -> Result<()> {
         let baseline = self.task.lease.as_ref().and_then(|lease| lease.baseline.as_ref());
         if let Some(baseline) = baseline.filter(|baseline| baseline.tree.is_dir()) {
+            if TreeSlot::at(&baseline.tree).has_passed_from(&self.task.id) {
+                return Err(fail!("its worktree has passed to another task"));
+            }
             let project = &self.worker.project;
             let settings = ProjectSettings::of(project)?;
             Repository::of(project, &settings)?.adopt_tree(&baseline.tree, self.record()?.branch.as_ref())?;
@@ -449,6 +468,7 @@ impl<'a> Assignment<'a> {
             TaskOutcome::Running if finished.reason.as_deref() == Some(TOLD_MORE) => return Ok(false),
             TaskOutcome::Running => return Err(fail!("{}", finished.reason.unwrap_or_default())),
             TaskOutcome::Paused => {
+                self.apply(WorkEvent::LetGo)?;
                 return release::release(self.agent(), &self.task.path(), &self.worker.env).map(|_| true);
             }
             TaskOutcome::InReview => self.tell(EventKind::InReview, &self.subject()),

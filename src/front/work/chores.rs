@@ -23,8 +23,8 @@ use crate::{
             self,
             blame::{self, BaseCheck},
             clean_up,
-            merge::MergeNews,
-            queue,
+            dispatch::MergeNews,
+            idle_trees, queue,
             repository::Repository,
         },
         task::locate::{self, Found},
@@ -43,6 +43,9 @@ use crate::{
 
 /// How often kept files are held against their bounds, at most. That reads the record of each.
 const EXPIRY_PAUSE: Duration = Duration::from_secs(60);
+
+/// How long after one try at warming the merges' worktree the next may come.
+const WARM_UP_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Work that cannot be merged goes back to its author once, before it goes to a person.
 pub fn goes_back(project: &Project, work: &WorkRecord, settings: &ProjectSettings) -> bool {
@@ -112,6 +115,23 @@ fn free_held_work(worker: &Worker, settings: &ProjectSettings, open: &[WorkRecor
     base_check.free_held_work(open, worker.started_at, &worker.env)
 }
 
+/// Builds the base branch where merges are checked, while the first tasks run. Returns whether it has tried that.
+fn warm_up(worker: &Worker, settings: &ProjectSettings) -> Result<bool> {
+    let project = &worker.project;
+    let mut warmed_at = worker.warmed_at.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_due = worker.is_ready_to_warm_up() && warmed_at.is_none_or(|at| at.elapsed() > WARM_UP_PAUSE);
+    if !is_due || !queue::is_cold(project, settings) || !worker.may_continue() {
+        return Ok(false);
+    }
+    let Some(turn) = Lock::if_free(Guarded::Merges, &project.merge_lock())? else { return Ok(false) };
+    *warmed_at = Some(Instant::now());
+    // Whatever is wrong with the check, the first merge tells of it.
+    if let Err(error) = queue::warm_up(project, turn, &|| !worker.options.until_idle || worker.is_ready_to_warm_up()) {
+        log::info!("the worktree of the merges is not warm: {error}");
+    }
+    Ok(true)
+}
+
 pub fn merge(worker: &Worker) -> Result<PollResult> {
     let project = &worker.project;
     let mut warnings = Vec::new();
@@ -137,7 +157,11 @@ pub fn merge(worker: &Worker) -> Result<PollResult> {
         pass_on(worker, news);
     }
     expire_kept_files(worker, &settings)?;
+    idle_trees::expire(project, &settings, Time::now())?;
     if free_held_work(worker, &settings, &open)? {
+        look = PollResult::Worked;
+    }
+    if look == PollResult::Idle && warm_up(worker, &settings)? {
         look = PollResult::Worked;
     }
     Ok(look)

@@ -3,7 +3,7 @@
 use std::{sync::mpsc, thread, time::Duration};
 
 use super::{
-    turn,
+    turn::{self, Found},
     worker::{EventKind, Options, PollResult, Wake, Worker},
 };
 use crate::{
@@ -45,10 +45,11 @@ fn see_through(worker: &Worker, agent: &Agent, id: &str, asker: &Actor) -> Resul
             }
             _ => {}
         }
-        match turn::take_turn(worker, agent, false, Some(id))? {
-            PollResult::Worked => {}
-            PollResult::Elsewhere => thread::sleep(PAUSE),
-            PollResult::Idle => is_stuck = true,
+        match turn::take_turn(worker, agent, false, 0, Some(id))? {
+            Found::Task(task) => task.see_through(worker)?,
+            Found::Nothing(PollResult::Worked) => {}
+            Found::Nothing(PollResult::Elsewhere) => thread::sleep(PAUSE),
+            Found::Nothing(PollResult::Idle) => is_stuck = true,
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    panic::{self, AssertUnwindSafe},
     sync::{
+        PoisonError,
         atomic::Ordering,
         mpsc::{self, Receiver, Sender},
     },
@@ -12,19 +12,19 @@ use std::{
 };
 
 use super::{
-    chores,
-    notices::{self, Printed},
-    turn,
+    look::Look,
+    notices::Printed,
     worker::{Event, EventKind, Options, PollResult, Role, Wake, Worker},
 };
 use crate::{
     base::{
         env::Env,
         error::{Result, fail},
+        name::AgentName,
         process::SignalGuard,
         store,
     },
-    fleet::task::status,
+    fleet::{lifecycle::WorkRecord, task::status},
     guard::access::Grammar,
     protocol::workspace::{Agent, Project},
     sync::remote::BackgroundSync,
@@ -34,9 +34,9 @@ use crate::{
 const UNPROMPTED: Duration = Duration::from_secs(30);
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(250);
-/// While more tasks than this wait in the merge that is under way, no agent starts another. Each would add a worktree,
-/// and would start from a base that lacks all of those.
-const MOST_AWAITING_MERGE: usize = 8;
+/// While more tasks than this wait in the merge that is under way, no agent starts another. It would start from a base
+/// that lacks all of those.
+const MOST_AWAITING_MERGE: usize = 64;
 const LONGEST_REST: Duration = Duration::from_secs(10);
 
 /// What the loop knows of one role's thread.
@@ -90,35 +90,14 @@ fn watch(project: Project, wake: Sender<Wake>) -> Result<()> {
     Ok(())
 }
 
-/// A failure is told, and the role looks again at the next change.
-fn look(worker: &Worker, role: &Role, last: Option<PollResult>, printed: &Printed) -> PollResult {
-    let try_to_look = || match role {
-        Role::Agent(name) => {
-            let is_first = last.is_none_or(|last| last == PollResult::Elsewhere);
-            turn::take_turn(worker, &worker.project.agent(name.clone()), is_first, None)
-        }
-        Role::Merges => chores::merge(worker),
-        Role::Notices => notices::tell_what_waits(worker, printed),
-    };
-    let error = match panic::catch_unwind(AssertUnwindSafe(try_to_look)) {
-        Ok(Ok(look)) => return look,
-        Ok(Err(error)) => error,
-        Err(cause) => {
-            worker.has_crashed.store(true, Ordering::Relaxed);
-            let words = cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-            fail!("a fault in oacp itself cut its work short: {}", words.unwrap_or("see standard error"))
-        }
-    };
-    let agent = if let Role::Agent(name) = role { Some(name) } else { None };
-    worker.tell(agent, None, EventKind::Warning, error);
-    PollResult::Idle
-}
-
 struct Scheduler<'a> {
     worker: &'a Worker,
     printed: &'a Printed,
     roles: Vec<Role>,
     threads: HashMap<Role, ThreadState>,
+    /// One name for each task that is in hand.
+    running: Vec<AgentName>,
+    was_ready_to_warm_up: bool,
     /// How many changes there have been, and how many when the agents were last listed.
     changes: u64,
     changes_when_listed: u64,
@@ -137,19 +116,52 @@ impl<'a> Scheduler<'a> {
         self.roles.sort_by_key(|role| self.threads.get(role).and_then(|state| state.worked));
     }
 
+    /// Under `--jobs`, the next free place goes to an agent for whose review some work waits.
+    fn put_reviewers_first(&mut self) {
+        let open = WorkRecord::open(&self.worker.project).unwrap_or_default();
+        let reviewers: HashSet<&AgentName> =
+            open.iter().filter_map(WorkRecord::open_round).flat_map(|round| &round.reviewers).collect();
+        self.roles.sort_by_key(|role| !matches!(role, Role::Agent(name) if reviewers.contains(name)));
+    }
+
+    fn is_idle(&self) -> bool {
+        self.running.is_empty() && self.busy_roles().next().is_none()
+    }
+
+    /// The merges' worktree is warmed once agents have been busy for a while, and only for as long as they are.
+    fn note_whether_busy(&mut self) {
+        let is_looking = |role: &Role| {
+            let is_due = |state: &ThreadState| state.busy_since.is_some() || state.seen != self.changes;
+            matches!(role, Role::Agent(_)) && self.threads.get(role).is_none_or(is_due)
+        };
+        let mut busy_since = self.worker.busy_since.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.running.is_empty() {
+            busy_since.get_or_insert_with(Instant::now);
+        } else if !self.roles.iter().any(is_looking) {
+            *busy_since = None;
+        }
+        drop(busy_since);
+        let is_ready = self.worker.is_ready_to_warm_up();
+        self.changes += u64::from(is_ready && !self.was_ready_to_warm_up);
+        self.was_ready_to_warm_up = is_ready;
+    }
+
     fn busy_roles(&self) -> impl Iterator<Item = &Role> {
         self.threads.iter().filter(|(_, state)| state.busy_since.is_some()).map(|(role, _)| role)
     }
 
     fn has_room_for_an_agent(&self) -> bool {
-        let running = self.busy_roles().filter(|role| matches!(role, Role::Agent(_))).count();
+        let running = self.busy_roles().filter(|role| matches!(role, Role::Agent(_))).count() + self.running.len();
         let is_within_jobs = self.worker.options.jobs.is_none_or(|jobs| running < jobs.get());
         is_within_jobs && self.worker.merge_backlog.load(Ordering::Relaxed) <= MOST_AWAITING_MERGE
     }
 
     /// Starts a look for each role that has not seen the latest change. Returns when the next that rests may look.
     fn start_looks<'scope>(&mut self, scope: &'scope Scope<'scope, 'a>) -> Option<Instant> {
-        let is_finishing = self.worker.options.until_idle && self.busy_roles().next().is_none();
+        let is_finishing = self.worker.options.until_idle && self.is_idle();
+        if self.worker.options.jobs.is_some() && self.has_room_for_an_agent() {
+            self.put_reviewers_first();
+        }
         let mut next_start = None;
         for role in self.roles.clone() {
             if matches!(role, Role::Agent(_)) && !self.has_room_for_an_agent() {
@@ -168,11 +180,10 @@ impl<'a> Scheduler<'a> {
             }
             state.busy_since = Some(Instant::now());
             state.seen = self.changes;
-            let (worker, printed, last) = (self.worker, self.printed, state.last);
-            scope.spawn(move || {
-                let look = look(worker, &role, last, printed);
-                let _ = worker.wake.send(Wake::Looked(role, look));
-            });
+            let is_first = state.last.is_none_or(|last| last == PollResult::Elsewhere);
+            let own = self.running.iter().filter(|name| matches!(&role, Role::Agent(agent) if agent == *name)).count();
+            let look = Look { worker: self.worker, printed: self.printed, role, is_first, own };
+            scope.spawn(move || look.run());
         }
         next_start
     }
@@ -195,13 +206,27 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    fn note_end(&mut self, name: AgentName, has_failed: bool) {
+        if let Some(at) = self.running.iter().position(|other| *other == name) {
+            self.running.swap_remove(at);
+        }
+        self.changes += 1;
+        let state = self.threads.entry(Role::Agent(name)).or_default();
+        state.rests_until = None;
+        // The same would be met again at once, so the agent looks only after the next change.
+        if has_failed {
+            state.seen = self.changes;
+        }
+    }
+
     fn run<'scope>(&mut self, scope: &'scope Scope<'scope, 'a>, woken: &Receiver<Wake>, show: &mut dyn FnMut(Event)) {
         loop {
             self.list_roles();
+            self.note_whether_busy();
             // A fault of our own would be met again at each look.
             let is_stopping = SignalGuard::was_signalled() || self.worker.has_crashed.load(Ordering::Relaxed);
             let next_start = if is_stopping { None } else { self.start_looks(scope) };
-            if (self.worker.options.until_idle || is_stopping) && self.busy_roles().next().is_none() {
+            if (self.worker.options.until_idle || is_stopping) && self.is_idle() {
                 if is_stopping || !self.worker.sync_if_brief() {
                     return;
                 }
@@ -213,6 +238,11 @@ impl<'a> Scheduler<'a> {
                     Wake::Changed => self.changes += 1,
                     Wake::Told(event) => show(event),
                     Wake::Looked(role, look) => self.note_look(role, look),
+                    Wake::Began(name) => {
+                        self.running.push(name.clone());
+                        self.note_look(Role::Agent(name), PollResult::Worked);
+                    }
+                    Wake::Ended { agent, has_failed } => self.note_end(agent, has_failed),
                 }
             }
             if Instant::now() >= self.next_unprompted {
@@ -233,6 +263,8 @@ fn serve(worker: &Worker, woken: &Receiver<Wake>, show: &mut dyn FnMut(Event)) -
         printed: &printed,
         roles: Vec::new(),
         threads: HashMap::new(),
+        running: Vec::new(),
+        was_ready_to_warm_up: false,
         changes: 1,
         changes_when_listed: 0,
         next_unprompted: Instant::now() + UNPROMPTED,

@@ -3,11 +3,11 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{
-        Mutex,
+        Mutex, PoisonError,
         atomic::{AtomicBool, AtomicUsize},
         mpsc::Sender,
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use serde::Serialize;
@@ -40,6 +40,8 @@ use crate::{
     runtime,
 };
 
+const WARM_UP_DELAY: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 pub struct Options {
     /// An agent to run; repeatable
@@ -57,7 +59,7 @@ pub struct Options {
     /// Stop once nothing more can be started
     #[arg(long)]
     pub(super) until_idle: bool,
-    /// How many agents may run at once [default: all]
+    /// How many tasks may run at once [default: as many as each agent's work.parallel allows]
     #[arg(long, value_name = "N")]
     pub(super) jobs: Option<std::num::NonZeroUsize>,
     /// A shell command to run in place of each agent's runtime; the prompt is its standard input
@@ -124,6 +126,13 @@ pub enum Wake {
     Changed,
     Told(Event),
     Looked(Role, PollResult),
+    /// A look has found a task for this agent, and its thread goes on with that.
+    Began(AgentName),
+    /// It `has_failed` if the task could not even be handed back, as on a full disk.
+    Ended {
+        agent: AgentName,
+        has_failed: bool,
+    },
 }
 
 pub struct Worker {
@@ -143,6 +152,12 @@ pub struct Worker {
     pub started_at: Time,
     /// When the base branch's upstream may be fetched again.
     pub next_fetch: Mutex<Instant>,
+    /// For each task, how often a halt that was over at once, or a signal, has stopped one of our commands for it.
+    pub stops: Mutex<HashMap<String, usize>>,
+    /// When the merges' worktree was last warmed, or that was tried.
+    pub warmed_at: Mutex<Option<Instant>>,
+    /// Since when it has had a task in hand, or has looked for one, without a pause.
+    pub busy_since: Mutex<Option<Instant>>,
     /// One of its threads has panicked.
     pub has_crashed: AtomicBool,
 }
@@ -181,6 +196,9 @@ impl Worker {
             taken: Mutex::default(),
             started_at: Time::now().whole_seconds(),
             next_fetch: Mutex::new(Instant::now()),
+            stops: Mutex::default(),
+            warmed_at: Mutex::new(None),
+            busy_since: Mutex::new(None),
             has_crashed: AtomicBool::new(false),
         };
         // Whoever has turned it off knows, and `report` says so.
@@ -248,6 +266,12 @@ impl Worker {
         let sync = || self.run(ops::remote::Sync {}).inspect_err(|error| self.warn(&error.message));
         let is_wanted = self.options.until_idle && self.project.home.remote_file().exists();
         is_wanted && !SignalGuard::was_signalled() && sync().is_ok_and(|synced| synced.received > 0)
+    }
+
+    /// Tasks that end at once leave no time to warm anything in.
+    pub fn is_ready_to_warm_up(&self) -> bool {
+        let busy_since = self.busy_since.lock().unwrap_or_else(PoisonError::into_inner);
+        busy_since.is_some_and(|since| since.elapsed() >= WARM_UP_DELAY)
     }
 
     /// Whether a run may go on, or a new one start.

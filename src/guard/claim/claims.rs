@@ -46,6 +46,11 @@ impl Claim {
         now.whole_seconds() <= self.expires_at_utc
     }
 
+    /// `run` is the task of the caller's run. An agent's runs hold each other off, as agents do.
+    pub fn is_held_by(&self, agent: &AgentName, run: Option<&str>) -> bool {
+        self.agent == *agent && run.zip(self.task.as_deref()).is_none_or(|(run, task)| run == task)
+    }
+
     /// The same claim on the files of one worktree, for a hook that cannot see which repository that is of.
     pub fn in_tree(self, tree: &std::path::Path) -> Self {
         let own = Worktree::at(tree).map(|tree| tree.common_dir);
@@ -77,17 +82,17 @@ impl std::fmt::Display for Conflict {
     }
 }
 
-/// The live claims of every agent but one.
+/// The live claims of all but the caller.
 pub struct OtherClaims(pub Vec<Claim>);
 
 impl OtherClaims {
     /// A person, who is no agent, has no claims of their own.
-    pub fn of(project: &Project, me: Option<&AgentName>, now: Time) -> Result<Self> {
-        Ok(Self::among(ClaimsFile::read(project)?.without_stalled(project, now).claims, me, now))
+    pub fn of(project: &Project, me: Option<&AgentName>, run: Option<&str>, now: Time) -> Result<Self> {
+        Ok(Self::among(ClaimsFile::read(project)?.without_stalled(project, now).claims, me, run, now))
     }
 
-    fn among(mut claims: Vec<Claim>, me: Option<&AgentName>, now: Time) -> Self {
-        claims.retain(|claim| claim.is_live(now) && Some(&claim.agent) != me);
+    pub fn among(mut claims: Vec<Claim>, me: Option<&AgentName>, run: Option<&str>, now: Time) -> Self {
+        claims.retain(|claim| claim.is_live(now) && !me.is_some_and(|me| claim.is_held_by(me, run)));
         Self(claims)
     }
 
@@ -168,7 +173,7 @@ impl ClaimsFile {
 
 /// The live claims, oldest first.
 pub fn list(project: &Project, now: Time) -> Result<Vec<Claim>> {
-    OtherClaims::of(project, None, now).map(|all| all.0)
+    OtherClaims::of(project, None, None, now).map(|all| all.0)
 }
 
 pub struct Request {
@@ -176,6 +181,8 @@ pub struct Request {
     pub intent: String,
     /// The id of the message whose `done` or `release` frees the claim.
     pub task: Option<String>,
+    /// The task of the run that asks.
+    pub run: Option<String>,
     pub ttl: Span,
 }
 
@@ -193,11 +200,11 @@ pub fn refusal(conflicts: &[Conflict]) -> Result<()> {
 }
 
 /// Asking again for the same thing renews that claim, so a retry leaves one.
-pub fn add(agent: &Agent, Request { wanted, intent, task, ttl }: Request) -> Result<Claim> {
+pub fn add(agent: &Agent, Request { wanted, intent, task, run, ttl }: Request) -> Result<Claim> {
     super::require_text("the intent", &intent)?;
     ClaimsFile::change(&agent.project, |claims, now| {
         let expires_at_utc = super::expiry(now, ttl)?;
-        refusal(&OtherClaims::among(claims.clone(), Some(&agent.name), now).conflicts(&wanted))?;
+        refusal(&OtherClaims::among(claims.clone(), Some(&agent.name), run.as_deref(), now).conflicts(&wanted))?;
         let Scopes { scopes, repo } = wanted;
         let is_same = |claim: &&mut Claim| {
             (&claim.agent, &claim.scopes, &claim.repo, &claim.intent, &claim.task)
@@ -248,10 +255,10 @@ pub fn renew(agent: &Agent, typed: &str, ttl: Option<Span>) -> Result<Claim> {
     })
 }
 
-pub fn release(agent: &Agent, typed: &str) -> Result<Claim> {
+pub fn release(agent: &Agent, run: Option<&str>, typed: &str) -> Result<Claim> {
     ClaimsFile::change(&agent.project, |claims, _| {
         let claim = claims.remove(position(claims, typed)?);
-        if claim.agent != agent.name {
+        if !claim.is_held_by(&agent.name, run) {
             return Err(not_yours(&claim).hint("ask its holder, or release it with --force --reason TEXT"));
         }
         Ok(claim)

@@ -18,7 +18,7 @@ use crate::{
         text::{self, among, shell_word},
         time::Time,
     },
-    protocol::workspace::{Project, scaffold::Manifest},
+    protocol::workspace::{Project, actor::TASK_VARIABLE, scaffold::Manifest},
 };
 
 const NAME: &str = "pre-commit";
@@ -204,7 +204,7 @@ fn without_guard(script: &str, project: &Project) -> String {
 /// Refuses if what is staged changes another agent's claim. A rename counts under both names.
 pub fn check(project: &Project, env: &Env, now: Time) -> Result<()> {
     let me = env.agent_name(None, Some(project)).ok();
-    let others = OtherClaims::of(project, me.as_ref(), now).map_err(Error::refused)?;
+    let others = OtherClaims::of(project, me.as_ref(), env.var(TASK_VARIABLE), now).map_err(Error::refused)?;
     if others.0.is_empty() {
         return Ok(());
     }

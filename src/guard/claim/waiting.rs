@@ -15,10 +15,13 @@ use crate::{
     protocol::workspace::{Agent, Project},
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Note {
     version: Versioned,
     agent: AgentName,
+    /// The task of the run that waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
     claims: Vec<Label>,
 }
 
@@ -35,13 +38,23 @@ fn living(project: &Project) -> Result<Vec<Note>> {
     Ok(notes)
 }
 
-/// The agents through whom the last of `chain` waits for its first, if it does.
-fn circle(chain: Vec<AgentName>, notes: &[Note], live: &[Claim]) -> Option<Vec<AgentName>> {
-    let awaited = notes.iter().filter(|note| Some(&note.agent) == chain.last()).flat_map(|note| &note.claims);
-    awaited.filter_map(|id| live.iter().find(|claim| claim.id == *id)).find_map(|Claim { agent, .. }| {
-        let longer = [&chain[..], std::slice::from_ref(agent)].concat();
-        if *agent == chain[0] { Some(longer) } else { (!chain.contains(agent)).then(|| circle(longer, notes, live))? }
-    })
+/// The waiters through whom the last of `chain` waits for its first, if it does.
+fn circle<'a>(chain: Vec<&'a Note>, notes: &'a [Note], live: &[Claim]) -> Option<Vec<&'a Note>> {
+    let awaited = live.iter().filter(|claim| chain.last().is_some_and(|last| last.claims.contains(&claim.id)));
+    let holders =
+        awaited.flat_map(|claim| notes.iter().filter(|note| claim.is_held_by(&note.agent, note.run.as_deref())));
+    for holder in holders {
+        let longer = [&chain[..], &[holder]].concat();
+        if holder.agent == chain[0].agent && holder.run == chain[0].run {
+            return Some(longer);
+        }
+        if !chain.contains(&holder)
+            && let Some(found) = circle(longer, notes, live)
+        {
+            return Some(found);
+        }
+    }
+    None
 }
 
 /// `may_continue` is called each time that it wakes.
@@ -56,7 +69,8 @@ pub fn add_when_free(
     let (alive, watcher) =
         (Lock::file(Guarded::Presence, &path.with_extension("lock"))?, FolderWatcher::on([project.state_dir()]));
     let mut wait = || loop {
-        let conflicts = OtherClaims::of(project, Some(&agent.name), Time::now())?.conflicts(&request()?.wanted);
+        let Request { wanted, run, .. } = request()?;
+        let conflicts = OtherClaims::of(project, Some(&agent.name), run.as_deref(), Time::now())?.conflicts(&wanted);
         let left = timeout.map_or(Duration::MAX, |span| {
             Duration::from_secs(span.seconds().unsigned_abs()).saturating_sub(began.elapsed())
         });
@@ -69,12 +83,11 @@ pub fn add_when_free(
         let in_the_way: Vec<_> = conflicts.iter().map(|conflict| conflict.claim.id.clone()).collect();
         if in_the_way != noted {
             let _one_at_a_time = Lock::folder(Guarded::ClaimWaits, &project.claim_waits_dir())?;
-            store::save(&path, &Note { version: Versioned, agent: agent.name.clone(), claims: in_the_way.clone() })?;
-            if let Some(circle) =
-                circle(vec![agent.name.clone()], &living(project)?, &claims::list(project, Time::now())?)
-            {
+            let own = Note { version: Versioned, agent: agent.name.clone(), run, claims: in_the_way.clone() };
+            store::save(&path, &own)?;
+            if let Some(circle) = circle(vec![&own], &living(project)?, &claims::list(project, Time::now())?) {
                 store::remove(&path)?;
-                let names: Vec<_> = circle.iter().map(|name| &**name).collect();
+                let names: Vec<_> = circle.iter().map(|note| &*note.agent).collect();
                 return Err(fail!("waiting would be a deadlock: {}; {}", names.join(" waits for "), conflicts[0])
                     .hint("release a claim of yours, and then claim all that you need at once")
                     .refused());

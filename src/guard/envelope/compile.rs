@@ -118,7 +118,12 @@ impl<'a> Task<'a> {
         envelope.constraints.is_public_approved = self.scope.has(Flag::Public)
             && record.as_ref().is_some_and(|file| !file.record.was_auto_accepted() && file.record.is_admitted());
         let by_a_person = envelope.constraints.is_public_approved && self.may_meet_another_hook;
-        let active = if existing == Existing::Replace && !by_a_person { None } else { Envelope::read(self.agent)? };
+        let active = match (existing, &self.run) {
+            (Existing::Replace, _) if !by_a_person => None,
+            // The agent's other runs have envelopes of their own.
+            (_, Some(_)) => EnvelopeFile::of_task(self.agent, &self.message_id).read()?,
+            (_, None) => Envelope::read(self.agent)?,
+        };
         if let Some(active) = active
             .as_ref()
             .filter(|active| by_a_person || (existing == Existing::Refuse && active.message_id != self.message_id))

@@ -187,6 +187,19 @@ impl<'a> EnvelopeFile<'a> {
         Ok(of_a_run.map_or(of_sessions, |file| Self { agent, path: file.path(&folder) }))
     }
 
+    /// All that the agent has. That of the sessions is the first.
+    pub fn all(agent: &'a Agent) -> Result<Vec<Self>> {
+        let folder = agent.run_envelopes_dir();
+        let of_runs = store::list(&folder)?.into_iter().filter(|file| file.name.ends_with(".json"));
+        let of_sessions = Some(Self::of_sessions(agent)).filter(Self::is_there);
+        Ok(of_sessions.into_iter().chain(of_runs.map(|file| Self { agent, path: file.path(&folder) })).collect())
+    }
+
+    /// The task whose run it is of. `None` for that of the sessions.
+    pub fn run(&self) -> Option<&str> {
+        if self.path == self.agent.envelope_file() { None } else { self.path.file_stem()?.to_str() }
+    }
+
     /// The one that binds whoever runs this command.
     pub fn binding(agent: &'a Agent, env: &Env) -> Result<Self> {
         let of_run = env.var(TASK_VARIABLE).map(|id| Self::of_run(agent, &RunId::of_task(id)));

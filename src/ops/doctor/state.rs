@@ -13,6 +13,7 @@ use crate::{
     fleet::{
         lifecycle::WorkRecord,
         plan::{board::Board, kept::Kept, prune},
+        review::idle_trees,
     },
     protocol::{
         proposal::queue,
@@ -119,6 +120,15 @@ pub fn of_project(checkup: &mut Checkup, project: &Project, agents: &[Agent]) ->
             "worktrees",
             message,
             "`oacp merge` removes it once its task is done; to give the work up, use `git worktree remove`",
+        );
+    }
+    if let (count @ 1.., bytes) = idle_trees::measure(project)? {
+        let message = format!("{} for later work: {} MB", text::count(count, "idle worktree"), bytes.div_ceil(1 << 20));
+        checkup.flag(
+            Severity::Skip,
+            "idle-worktrees",
+            message,
+            "project.warm.worktrees and project.warm.days bound them",
         );
     }
     let kept = Kept::present(project)?;

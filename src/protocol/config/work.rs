@@ -4,8 +4,8 @@ use crate::{
     base::error::{Result, fail},
     protocol::{
         settings::{
-            LIGHT_TIER, MAX_SUBAGENTS, ModelChoice, STRONG_TIER, Setting, Tier, WORK_ACP, WORK_COMMAND, WORK_EFFORT,
-            WORK_MODEL, WORK_PRICE,
+            LIGHT_TIER, MAX_SUBAGENTS, ModelChoice, PARALLEL, STRONG_TIER, Setting, Tier, WORK_ACP, WORK_COMMAND,
+            WORK_EFFORT, WORK_MODEL, WORK_PRICE,
         },
         trust::policy::config_of,
         workspace::Agent,
@@ -15,6 +15,7 @@ use crate::{
 pub struct WorkSettings {
     pub command: Option<String>,
     pub acp: Option<String>,
+    pub parallel: usize,
     pub max_subagents: u64,
     light: ModelChoice,
     standard: ModelChoice,
@@ -32,6 +33,7 @@ impl WorkSettings {
         Ok(Self {
             command: text(&WORK_COMMAND)?,
             acp: text(&WORK_ACP)?,
+            parallel: config.read(&PARALLEL).map_err(in_config)? as usize,
             max_subagents: config.read(&MAX_SUBAGENTS).map_err(in_config)?,
             light: tier(&LIGHT_TIER)?,
             strong: tier(&STRONG_TIER)?,

@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Kind, Priority};
-use crate::base::secrets;
 use crate::base::{
     name::{AgentName, Label},
-    text,
+    secrets, text,
     time::{Span, Time},
     yaml,
 };

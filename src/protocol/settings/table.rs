@@ -178,6 +178,11 @@ settings! {
         unset: Unset::Nothing("No cost is known"),
         help: "Dollars for a million tokens, where its runtime [reports no cost](models.md#money).",
     }
+    PARALLEL: u64 = "work.parallel" {
+        form: Form::Whole { least: 1, most: 12 },
+        unset: Unset::Whole(1),
+        help: "How many tasks the worker runs for it [at once](worker.md#several-tasks-at-once).",
+    }
     MAX_SUBAGENTS: u64 = "work.max_subagents" {
         form: Form::Whole { least: 0, most: 12 },
         unset: Unset::Whole(4),
@@ -292,6 +297,16 @@ settings! {
         form: Form::Variables,
         unset: Unset::EmptyList,
         help: "More variables that it gets.",
+    }
+    WARM_WORKTREES: u64 = "project.warm.worktrees" {
+        form: Form::Whole { least: 0, most: 1000 },
+        unset: Unset::Whole(12),
+        help: "How many [idle worktrees](worker.md#warm-worktrees) are kept for later tasks. With 0, each task and each merge gets a new one.",
+    }
+    WARM_DAYS: u64 = "project.warm.days" {
+        form: Form::Whole { least: 1, most: 36_500 },
+        unset: Unset::Whole(7),
+        help: "How long an idle worktree is kept.",
     }
     KEEP_DAYS: u64 = "project.keep.days" {
         form: Form::Whole { least: 1, most: 36_500 },

@@ -270,15 +270,13 @@ impl Agent {
         /// What each runtime session has been told.
         announced_dir: "state/announced",
         backoff_file: "state/backoff.json",
+        /// A worker holds it while it looks for the agent's next task.
         worker_lock: "state/worker.lock",
+        /// One lock for each task that a worker has in hand.
+        working_dir: "state/working",
         trees_file: "state/trees.json",
         /// It is there while `config set` last left signatures enforced.
         enforce_mark: "state/enforce.json",
-    }
-
-    /// What its runtime keeps from one of the worker's runs to the next.
-    pub fn runs_scratch_dir(&self) -> PathBuf {
-        self.project.worktrees_dir().join(format!(".{}", self.name))
     }
 
     pub fn folders(&self) -> [PathBuf; 5] {

@@ -24,6 +24,7 @@ pub enum Guarded {
     Merges,
     BaseCheck,
     CleanUp,
+    TreeSlot,
     MemorySync,
     Login,
     Projects,
@@ -62,6 +63,7 @@ impl Guarded {
             | Self::Merges
             | Self::BaseCheck
             | Self::CleanUp
+            | Self::TreeSlot
             | Self::MemorySync
             | Self::Login => None,
             // A change that is not logged only costs a listing.

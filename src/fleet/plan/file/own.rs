@@ -12,7 +12,9 @@ use crate::{
 };
 
 const OF_A_PLAN: [&str; 4] = ["tasks", "name", "title", "description"];
-const FIELDS: [&str; 9] = ["key", "to", "subject", "body", "profile", "priority", "tier", "run", "after"];
+const MOST_FILES: usize = 100;
+const LONGEST_FILE: usize = 1000;
+const FIELDS: [&str; 10] = ["key", "to", "subject", "body", "profile", "priority", "tier", "run", "files", "after"];
 
 fn in_words(Loss { key, line, words, cause }: &Loss) -> String {
     let words = text::head(words, 60);
@@ -74,6 +76,35 @@ fn profile_of(node: &Node) -> Result<Option<String>> {
     Ok(Some(settings.collect::<Result<Vec<_>>>()?.join(",")))
 }
 
+/// A list, or one text in its place.
+fn texts_of(node: &Node, name: &str) -> Result<Vec<String>> {
+    match field(node, name) {
+        Some(Node::List(items)) => items.iter().map(|item| text_of(name, item)).collect(),
+        _ => Ok(Vec::from_iter(optional(node, name)?)),
+    }
+}
+
+fn file_named(typed: &str) -> Result<String> {
+    let parts: Vec<&str> = typed.split('/').filter(|part| !["", "."].contains(part)).collect();
+    let is_pattern = typed.contains('*') || typed.contains(char::is_control);
+    if typed.is_empty() || typed.starts_with('/') || parts.contains(&"..") || is_pattern || typed.len() > LONGEST_FILE {
+        return Err(fail!("files has {:?}, which is no path inside the project", text::head(typed, 100))
+            .hint("name each file or folder from the project's folder, with no pattern"));
+    }
+    Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
+}
+
+fn files_of(node: &Node) -> Result<Vec<String>> {
+    let mut typed = texts_of(node, "files")?;
+    if !matches!(field(node, "files"), Some(Node::List(_))) {
+        typed = typed.iter().flat_map(|names| names.split(',')).map(String::from).collect();
+    }
+    if typed.len() > MOST_FILES {
+        return Err(fail!("files has more than {MOST_FILES} paths").hint("name their folders"));
+    }
+    typed.iter().map(|name| file_named(name.trim())).collect()
+}
+
 /// `key` serves if it has none of its own.
 fn step(node: &Node, key: String) -> Result<Step> {
     if !matches!(node, Node::Map(_)) {
@@ -81,10 +112,7 @@ fn step(node: &Node, key: String) -> Result<Step> {
     }
     require_known(node, &FIELDS, "a task")?;
     let trimmed = |name: &str| Result::<_>::Ok(optional(node, name)?.map(|text| text.trim().to_owned()));
-    let after = match field(node, "after") {
-        Some(Node::List(keys)) => keys.iter().map(|key| text_of("after", key)).collect::<Result<_>>()?,
-        _ => Vec::from_iter(optional(node, "after")?),
-    };
+    let after = texts_of(node, "after")?;
     Ok(Step {
         key: trimmed("key")?.unwrap_or(key),
         to: trimmed("to")?.unwrap_or_default(),
@@ -95,6 +123,7 @@ fn step(node: &Node, key: String) -> Result<Step> {
         after: after.iter().flat_map(|keys| keys.split(',')).map(|key| key.trim().to_owned()).collect(),
         tier: trimmed("tier")?.map(|word| Tier::require(&word.to_lowercase())).transpose()?,
         run: trimmed("run")?,
+        files: files_of(node)?,
         is_done: false,
     })
 }

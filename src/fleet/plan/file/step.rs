@@ -35,6 +35,8 @@ pub struct Step {
     pub tier: Option<Tier>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// The file says that there is nothing to do for it.
     #[serde(skip)]
     pub is_done: bool,
@@ -60,6 +62,7 @@ impl Step {
             after: Vec::new(),
             tier: None,
             run: None,
+            files: Vec::new(),
             is_done: false,
         }
     }

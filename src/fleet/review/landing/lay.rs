@@ -1,5 +1,7 @@
 //! Laying a task's work on another commit: on the base branch for a merge, or on the start of a task that builds on it.
 
+use std::collections::HashSet;
+
 use super::{
     by_hand::{self, Landed},
     message::{self, Trailers},
@@ -180,11 +182,18 @@ impl<'a> Layer<'a> {
         Ok(Laid::Done { tip: self.squashed(onto, tree, &stack.unlanded_in(piece), &own, hooks)?, keeps_id: false })
     }
 
-    /// Builds the commits that merge a task, after those of the unmerged tasks that it holds.
-    pub fn landing(&self, work: &WorkRecord, commit: &CommitId) -> Result<Landing> {
+    /// Builds the commits that merge a task, after those of the unmerged tasks that it holds. `onto` is the base branch's
+    /// newest commit, with the work of the tasks that are `ahead` of this one.
+    pub fn landing(
+        &self,
+        onto: &CommitId,
+        ahead: &HashSet<String>,
+        work: &WorkRecord,
+        commit: &CommitId,
+    ) -> Result<Landing> {
         let hooks = Hooks::of(self.repository)?;
-        let mut stack = Stack::of(self.project, &self.git, work, commit)?;
-        let mut tip = self.tips.newest.clone();
+        let mut stack = Stack::behind(ahead, self.project, &self.git, work, commit)?;
+        let mut tip = onto.clone();
         let mut tasks = Vec::new();
         for piece in stack.pieces.clone() {
             let is_last = piece.commit == *commit;
@@ -230,7 +239,7 @@ impl<'a> Layer<'a> {
         let settled = if lacking.are_harmless { &[][..] } else { &lacking.commits };
         let MergedTree { tree, conflicts } = self.git.merge_trees_beyond(onto, commit, settled)?;
         let parents = vec![onto.clone(), commit.clone()];
-        let contents = Contents { tree, parents, author: None, message: message::of_merge(work) };
+        let contents = Contents { tree, parents, author: None, message: message::of_start(work) };
         // If it cannot be signed now, the merge signs it, or says why not.
         let signed = self.git.write_commit(&contents, self.is_signed);
         Ok(Joined { commit: signed.or_else(|_| self.git.write_commit(&contents, false))?, conflicts })

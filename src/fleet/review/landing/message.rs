@@ -99,6 +99,11 @@ pub fn of_merge(work: &WorkRecord) -> String {
     Trailers::of(work).added_to(&format!("Merge: {subject}"))
 }
 
+/// For the commit that joins a task's work to the start of another. It is no part of either, so it names no task.
+pub fn of_start(work: &WorkRecord) -> String {
+    format!("Build on: {}", text::one_line(work.subject.as_deref().unwrap_or(&work.id)))
+}
+
 /// For one commit in place of these: the title, what the first has to say, and the titles of the others.
 pub fn of_squash(title: &str, commits: &[Commit]) -> String {
     let title = text::one_line(title);

@@ -43,15 +43,22 @@ pub struct Stack {
 }
 
 impl Stack {
-    fn add(&mut self, project: &Project, git: &Git, work: WorkRecord, commit: CommitId) -> Result<()> {
+    fn add(
+        &mut self,
+        ahead: &HashSet<String>,
+        project: &Project,
+        git: &Git,
+        work: WorkRecord,
+        commit: CommitId,
+    ) -> Result<()> {
         let foundation = foundation_of(project, &work)?;
         for held in &foundation.tasks {
             let other = WorkRecord::read(project, &held.id)?;
             let is_seen = self.pieces.iter().any(|piece| piece.commit == held.commit);
-            if other.is_merged {
+            if other.is_merged || ahead.contains(&other.id) {
                 self.landed.insert(held.commit.clone());
             } else if !is_seen && held.commit != commit && git.is_ancestor(&held.commit, &commit).unwrap_or(false) {
-                self.add(project, git, other, held.commit.clone())?;
+                self.add(ahead, project, git, other, held.commit.clone())?;
             }
         }
         self.pieces.push(Piece { work, commit, foundation });
@@ -59,8 +66,19 @@ impl Stack {
     }
 
     pub fn of(project: &Project, git: &Git, work: &WorkRecord, commit: &CommitId) -> Result<Self> {
+        Self::behind(&HashSet::new(), project, git, work, commit)
+    }
+
+    /// The same, where the tasks that are `ahead` of it in a train count as merged.
+    pub fn behind(
+        ahead: &HashSet<String>,
+        project: &Project,
+        git: &Git,
+        work: &WorkRecord,
+        commit: &CommitId,
+    ) -> Result<Self> {
         let mut stack = Self { pieces: Vec::new(), landed: HashSet::new() };
-        stack.add(project, git, work.clone(), commit.clone())?;
+        stack.add(ahead, project, git, work.clone(), commit.clone())?;
         Ok(stack)
     }
 

@@ -7,8 +7,8 @@ use crate::{
     base::{error::Result, store, text::shell_word, time::Time},
     fleet::{
         lifecycle::{Pause, State},
-        task::explain::BASE_FAILS,
         task::{
+            explain::BASE_FAILS,
             limits,
             load::{Task, Tasks},
         },
@@ -28,7 +28,7 @@ use crate::{
 impl Item {
     /// The calls that the hook denied to the running task.
     fn of_denials(tasks: &Tasks, flags: &str) -> Option<Self> {
-        let envelope = tasks.envelope.as_ref().ok()?.as_ref().filter(|envelope| !envelope.denials.is_empty())?;
+        let envelope = tasks.envelopes.first().filter(|envelope| !envelope.denials.is_empty())?;
         let task = tasks.with_id(&envelope.message_id).filter(|task| matches!(task.state, State::Running { .. }))?;
         // A run does not wait: it does without, or pauses its task.
         if task.lease.as_ref().is_some_and(|lease| lease.is_workers) {

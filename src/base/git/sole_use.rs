@@ -1,0 +1,75 @@
+//! Each look at a run's files costs a sandbox. While one thread alone works in the tree, what it has seen there stays true
+//! until that thread lets a command write.
+
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+};
+
+use super::{ids::CommitId, run_tree::RunTree};
+use crate::base::{error::Result, store::Stamp};
+
+#[derive(Default)]
+struct Seen {
+    /// Git's status of a tree at a commit.
+    status: Option<(PathBuf, CommitId, Vec<String>)>,
+    /// An index of the runs' in which nothing is staged, unmerged or overlooked.
+    clean_index: Option<(PathBuf, Stamp)>,
+}
+
+thread_local! {
+    static SEEN: RefCell<Option<Seen>> = const { RefCell::new(None) };
+}
+
+/// For work during which nobody else is to change the runs' trees that it looks at.
+pub fn in_sole_use<T>(work: impl FnOnce() -> T) -> T {
+    let outer = SEEN.replace(Some(Seen::default()));
+    let outcome = work();
+    SEEN.set(outer.map(|_| Seen::default()));
+    outcome
+}
+
+fn note(change: impl FnOnce(&mut Seen)) {
+    SEEN.with_borrow_mut(|seen| seen.as_mut().map(change));
+}
+
+/// Something may have changed the files of a tree.
+pub(super) fn forget_status() {
+    note(|seen| seen.status = None);
+}
+
+impl RunTree {
+    pub(super) fn status_or(&self, ask: impl FnOnce() -> Result<Vec<String>>) -> Result<Vec<String>> {
+        let head = self.owners_head()?;
+        let earlier = SEEN.with_borrow(|seen| seen.as_ref()?.status.clone());
+        if let Some((root, commit, lines)) = earlier
+            && root == self.root
+            && commit == head
+        {
+            return Ok(lines);
+        }
+        let lines = ask()?;
+        note(|seen| seen.status = Some((self.root.clone(), head, lines.clone())));
+        Ok(lines)
+    }
+
+    fn runs_index(&self) -> Option<(PathBuf, Stamp)> {
+        let path = self.own_git_dir().join("index");
+        let stamp = stamp_of_file(&path)?;
+        Some((path, stamp))
+    }
+
+    /// The runs' index has just been written by us, and holds exactly their last commit.
+    pub fn note_clean_index(&self) {
+        note(|seen| seen.clean_index = self.runs_index());
+    }
+
+    pub(super) fn has_clean_index(&self) -> bool {
+        let noted = SEEN.with_borrow(|seen| seen.as_ref()?.clean_index.clone());
+        noted.is_some() && noted == self.runs_index()
+    }
+}
+
+fn stamp_of_file(path: &Path) -> Option<Stamp> {
+    path.symlink_metadata().ok().map(|file| Stamp::from(&file))
+}
