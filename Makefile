@@ -1,6 +1,8 @@
 PEER := target/oacp-cli
 PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PEER)/bin/python
 
+PREVIOUS := target/previous/target/release/oacp
+
 # Outside the checkout, since Claude Code is run as `nobody`.
 CLIENTS := /var/tmp/oacp-clients
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH")
@@ -60,9 +62,15 @@ fuzz: ## Needs cargo-fuzz. A finding lands in fuzz/artifacts; keep it in tests/f
 	for each in $(FUZZ); do mkdir -p fuzz/corpus/$$each && cargo fuzz run --sanitizer none $$each \
 		fuzz/corpus/$$each tests/fuzz/$$each -- -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -timeout=3 || exit; done
 
-bench: $(PEER)/installed ## Time whole commands beside oacp-cli; ONLY=word picks some
+# Its plans wait for git and for builds, so it is spared the time of link-time optimization.
+$(PREVIOUS):
+	mkdir -p target/previous
+	git archive 4e8724f | tar -x -C target/previous
+	cd target/previous && CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 cargo build --locked --release --target-dir target
+
+bench: $(PEER)/installed $(PREVIOUS) ## Time whole commands beside oacp-cli, and plans beside the last release; ONLY=word picks some
 	cargo build --locked --release
-	OACP_BIN=target/release/oacp $(PYTHON) tests/bench/bench.py $(ONLY)
+	OACP_BIN=target/release/oacp OACP_PREVIOUS=$(CURDIR)/$(PREVIOUS) $(PYTHON) tests/bench/bench.py $(ONLY)
 
 docs: ## Write docs/commands.md, the tables of docs/configuration.md and the life-cycle's tables.txt again
 	SNAPSHOTS=overwrite cargo test --locked --lib -- the_command_reference the_manual_lists as_the_tables_say

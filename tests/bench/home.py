@@ -100,6 +100,12 @@ class Home:
         self.stdin = "payload.json"
         Path(self.stdin).write_text(json.dumps(call))
 
+    def denials(self):
+        """Each call is denied, and differs from the last."""
+        self.envelope()
+        call, numbers = json.loads(Path(self.stdin).read_text()), iter(range(10**9))
+        self.before_each = lambda: Path(self.stdin).write_text(json.dumps(call | {"tool_input": {"command": f"git push origin topic{next(numbers)}"}}))
+
     def announced(self):
         self.fill(20)
         self.stdin = "payload.json"

@@ -9,6 +9,10 @@ pub const WAITS: &str = r#"soon() { for _ in $(seq 1200); do eval "$1" 2>/dev/nu
 gone() { ! ps -o state= -p "$1" | grep -qv Z; }
 "#;
 
+/// For the start of a stand-in command. It sets `$key` to the key of the run's task.
+pub const KEY: &str = r#"key=$(oacp task show $OACP_TASK --json | sed -n 's/.*"key": *"\([^"]*\)".*/\1/p')
+"#;
+
 pub struct Fleet(World);
 
 impl std::ops::Deref for Fleet {
@@ -56,6 +60,14 @@ impl Fleet {
     #[track_caller]
     pub fn state(&self, id: &str) -> String {
         self.show(id)["state"].as_str().unwrap().into()
+    }
+
+    /// Adds a plan of these tasks, each in braces. Their keys then serve as ids.
+    #[track_caller]
+    pub fn plan(&self, tasks: &[impl AsRef<str>]) {
+        let lines: String = tasks.iter().map(|task| format!("- {}\n", task.as_ref())).collect();
+        self.write(self.repo("../plan.yaml"), format!("tasks:\n{lines}"));
+        self.ok("oacp task plan ../plan.yaml --from lead");
     }
 
     /// Changes files in the checkout, and commits them.

@@ -139,7 +139,7 @@ fn a_commit_that_a_run_walked_away_from_keeps_its_tree() {
     let id = f.add("Fix --to al");
     f.work("git checkout -q --detach; touch new; git add .; git commit -qm New; git checkout -q -");
     assert!(f.show(&id)["worktree"].is_string());
-    f.ok("git --git-dir $OACP_HOME/worktrees/demo/.runs/fix-*/git cat-file -e HEAD@{1}:new");
+    f.ok("git --git-dir $OACP_HOME/worktrees/demo/.runs/slot-al-1/git cat-file -e HEAD@{1}:new");
 }
 
 #[test]

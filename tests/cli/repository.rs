@@ -135,14 +135,14 @@ fn each_worktree_keeps_a_slot_of_its_own_from_prepare_to_teardown() {
     let note =
         |what| format!("echo {what} $OACP_SLOT $OACP_PORT $OACP_REPO >> $ROOT/$OACP_TASK.$(basename $PWD | cut -c1-3)");
     let f = Fleet::with(&[("prepare", &note("prepare")), ("check", &note("check")), ("teardown", &note("teardown"))]);
-    let ids = [f.add("One --to al"), f.add("Two --to al")];
+    let ids = [f.add("One --to al"), f.add("Two --to bo")];
     f.work(&format!("{}; touch $OACP_TASK", note("run")));
     f.ok("oacp merge --all");
     let mut slots = Vec::new();
     for (id, tree, steps) in [
-        (&ids[0], "one", "prepare run check teardown"),
-        (&ids[1], "two", "prepare run check teardown"),
-        (&ids[0], "mer", "prepare check teardown"),
+        (&ids[0], "slo", "prepare run check teardown"),
+        (&ids[1], "slo", "prepare run check teardown"),
+        (&ids[1], "mer", "prepare check teardown"),
     ] {
         assert_eq!(f.ok(&format!("cut -d' ' -f1 ../{id}.{tree} | xargs")), steps);
         let given = f.ok(&format!("cut -d' ' -f2- ../{id}.{tree} | uniq"));

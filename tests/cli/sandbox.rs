@@ -247,7 +247,7 @@ fn nothing_of_a_run_outlives_it_and_one_that_is_ended_has_its_grace() {
         let id = f.add("Slow --to al");
         f.ok(&format!(
             r#"{WAITS} oacp work --agent al --exec 'trap "touch tidy; exit" TERM; touch begun; sleep 600 & wait' > /dev/null &
-            soon 'ls $OACP_HOME/worktrees/demo/slow-*/begun' && kill $! && wait"#
+            soon 'ls $OACP_HOME/worktrees/demo/slot-*/begun' && kill $! && wait"#
         ));
         assert_eq!(f.ok(&format!("git ls-tree --name-only {} | xargs", f.show(&id)["branch"])), "base.txt begun tidy");
     }

@@ -108,7 +108,7 @@ fn a_conflict_goes_back_to_its_author_once() {
         f.work(&format!("{WAITS}if grep -q '<<<<' base.txt; then {mend}; else echo $OACP_AGENT > base.txt; touch $ROOT/$OACP_AGENT; soon 'ls $ROOT/al $ROOT/bo'; fi"))
             .says("sent_back");
         assert_eq!((f.ok("cat base.txt") == "both", f.ok("cat ../told").is_empty()), (merged, merged));
-        assert_eq!(f.ok("git worktree list | grep -c ."), if merged { "1" } else { "3" });
+        assert_eq!(f.ok("git worktree list | grep -c ."), if merged { "1" } else { "2" });
     }
 }
 
@@ -194,18 +194,16 @@ fn it_says_at_the_start_what_would_keep_it_from_working() {
 }
 
 #[test]
-fn a_halt_leaves_the_rest_of_a_backlog_unmerged() {
+fn a_halt_while_a_train_is_made_up_leaves_it_unmerged() {
     let f = Fleet::with(&[]);
     let ids = [f.add("First --to al"), f.add("Second --to al")];
     let merged = || ids.iter().filter(|id| f.show(id)["merged"] == true).count();
     f.work(WRITES);
     let hook = ".git/hooks/reference-transaction";
-    f.ok(&format!(
-        "mkdir -p .git/hooks; printf '%s\\n' '#!/bin/sh' 'grep -q heads/main && oacp halt; true' > {hook}; chmod +x {hook}"
-    ));
-    f.ok("oacp config set project.merge auto");
+    f.ok(&format!("mkdir -p .git/hooks; printf '%s\\n' '#!/bin/sh' 'oacp halt; true' > {hook}; chmod +x {hook}"));
+    f.ok("oacp config set project.merge auto; oacp config set project.check true");
     f.work(WRITES);
-    assert_eq!(merged(), 1);
+    assert_eq!(merged(), 0);
     f.ok(&format!("rm {hook}; oacp halt --lift"));
     f.work(WRITES);
     assert_eq!(merged(), 2);

@@ -1,6 +1,6 @@
-"""Two workers take a plan through four agents and their reviews, while workers and runs are killed, and the
-project is halted, at random. Each task must be merged once, with all that any run wrote for it, and nothing may be left
-over. A tenth as many again are cancelled as they run, and must keep what they wrote.
+"""Two workers take a plan through four agents, with four runs each, and their reviews, while workers and runs are killed, and the
+project is halted, at random. Each task must be merged once, with all that any run wrote for it and nothing of
+another's, and nothing may be left over. A tenth as many again are cancelled as they run, and must keep what they wrote.
 
 Usage: soak_fleet.py [COUNT]    how many tasks; 500 by default
 """
@@ -26,6 +26,7 @@ if echo "$prompt" | grep -q 'Review the commit'; then
   [ $((number % 10)) = 0 ] && oacp task show $OACP_TASK | grep -q 'round: 1' && exec oacp review changes $OACP_TASK --finding 'P1 Again'
   exec oacp review approve $OACP_TASK
 fi
+{ git status --short; ls *.log; } 2> /dev/null | grep -v $OACP_TASK >> $NOTES/foreign; touch $OACP_TASK.log
 echo $number >> $OACP_TASK.txt && echo $OACP_TASK $number >> $NOTES/written && sleep 0.1
 echo "$prompt" | grep -q Unwanted || exit 0
 echo $OACP_TASK >> $NOTES/unwanted; sleep 600
@@ -46,6 +47,10 @@ def processes(home):
 def soak(home, count):
     home.with_repo(**{"pools.all": ",".join(AGENTS), "reviewer": "all", "merge": "auto", "check": "ls *.txt", "budget.runs_per_hour": "1000000"})
     home.with_notes()
+    (home.repo / ".git/info").mkdir(exist_ok=True)
+    (home.repo / ".git/info/exclude").write_text("*.log\n")
+    for agent in AGENTS:
+        home.run("config", "set", "work.parallel", "4", f"--agent={agent}")
     home.env["PATH"] = f"{OURS.parent}:{home.env['PATH']}"
     earlier = lambda number: random.sample(range(max(0, number - 30), number), min(number, random.choice([0, 0, 1, 2])))
     tasks = [{"key": number, "to": random.choice([*AGENTS, "all", "all"]), "subject": f"Step {number}", "after": earlier(number)} for number in range(count)]
@@ -85,7 +90,6 @@ def soak(home, count):
                     kills["killed runs"] += 1
                 except OSError:
                     pass
-            # A pool's review waits behind its agents' own tasks, so a task that is begun counts as progress too.
             merged = len(home.git("ls-tree", "main").splitlines())
             if (now := merged + len(set(written.read_text().split()[::2]))) > steps:
                 steps, progressed = now, time.monotonic()
@@ -99,9 +103,11 @@ def soak(home, count):
 
     rows = [row for row in home.json("task", "list", "--all")["tasks"] if row["type"] == "task_request" and row["id"] not in cancelled]
     expect(sorted((row["id"], row["state"], row["merged"]) for row in rows) == sorted((id, "done", True) for id in ids), "not all merged once")
-    merges = Counter(line for line in home.git("log", "--first-parent", "--merges", "--format=%b", "main").splitlines() if line.startswith("Task: "))
+    merges = Counter(line for line in home.git("log", "--merges", "--format=%b", "main").splitlines() if line.startswith("Task: "))
     expect(max(merges.values(), default=0) <= 1, "merged twice:", merges.most_common(1))
     expect(Counter(id for reply in home.mail("lead/inbox") if (id := reply["parent_message_id"]) not in cancelled) == Counter(ids), "not answered once")
+    expect(not (home.notes / "foreign").read_text(), "a run saw another's files:", (home.notes / "foreign").read_text()[:500])
+    expect(all(row["files"] == [f"{row['id']}.txt"] for row in rows), "a task has landed another's files")
     kept = {id: home.json("task", "show", id) for id in cancelled}
     for task, line in map(str.split, written.read_text().splitlines()):
         tree = Path(kept[task]["worktree"]) if task in kept else home.repo

@@ -21,6 +21,7 @@ mod objects;
 mod references;
 mod remotes;
 mod run_tree;
+mod shortcuts;
 mod sole_use;
 mod submodules;
 mod trees;

@@ -36,6 +36,6 @@ pub use write::{
     Access, Staged, append_line, copy_new_unsynced, copy_unsynced, create, create_all, create_dirs, create_link,
     create_private_dirs, create_team_dir, is_abandoned, is_temporary, json, move_new, move_unsynced, remove,
     remove_folder, remove_folder_at_once, remove_links_in, remove_unchanged, remove_with_empty_folders,
-    rename_unsynced, replace, scratch_beside, scratch_file, scratch_folder, sync_file_system, sync_files_in,
-    write_output,
+    rename_unsynced, replace, replace_lazily, scratch_beside, scratch_file, scratch_folder, sync_file_system,
+    sync_files_in, write_output,
 };

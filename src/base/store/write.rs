@@ -240,6 +240,11 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     Staged::over(path, bytes, Access::Shared)?.replace()
 }
 
+/// For a change that may be lost: a power cut leaves the file whole, but perhaps as it was.
+pub fn replace_lazily(path: &Path, bytes: &[u8]) -> Result<()> {
+    Staged::over(path, bytes, Access::Shared)?.replace_unsynced()
+}
+
 /// Writes to a path that the user chose, which may be a device or a pipe.
 pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     create_dirs(folder_of(path))?;

@@ -14,6 +14,7 @@ mod state;
 mod status;
 #[cfg(test)]
 mod tests;
+mod time_rules;
 mod timeline;
 mod work;
 mod work_rules;
@@ -27,7 +28,8 @@ pub use self::{
     remote::{Progress, RemoteTask},
     state::{Ending, Facts, Pause, RecordFact, State},
     status::Status,
-    timeline::{Phase, Turn},
+    time_rules::Turn,
+    timeline::Phase,
     work::{
         AgentSession, Evidence, FixedMerge, Foundation, HeldWork, Obstacle, ObstacleKind, ReviewRuling, Round,
         RunReply, RunState, Stage, TierRequest, Told, UnfinishedWork, Unready, WorkRecord,

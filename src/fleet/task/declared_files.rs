@@ -54,19 +54,23 @@ fn landing_soon(project: &Project, board: &Board) -> Result<Vec<(String, Vec<Str
 }
 
 /// Tells whether a task must wait for its files. Nothing is read until one is met that names any.
-pub fn gate<'a>(agent: &'a Agent, board: &'a Board, env: &'a Env) -> impl Fn(&str, bool) -> Result<bool> + 'a {
+pub fn gate<'a>(agent: &'a Agent, board: &'a Board, env: &'a Env) -> impl Fn(&str) -> Result<bool> + 'a {
     let project = &agent.project;
     let claims = LazyCell::new(|| claims::list(project, Time::now()));
     let landing = LazyCell::new(|| landing_soon(project, board));
-    move |id, has_begun| {
+    move |id| {
         let Some(planned) = board.get(id).filter(|planned| !planned.files.is_empty()) else { return Ok(false) };
         let others = OtherClaims::among((*claims).clone()?, Some(&agent.name), Some(id), Time::now());
         if !others.conflicts(&scopes_of(planned, project, env)?).is_empty() {
             return Ok(true);
         }
+        // Waiting would not change what one that has a worktree starts from.
+        if WorkRecord::read(project, id)?.run.is_some() {
+            return Ok(false);
+        }
         let is_in_the_way =
             |(other, files): &(String, Vec<String>)| !planned.after.contains(other) && overlap(files, &planned.files);
-        Ok(!has_begun && landing.as_ref().map_err(Clone::clone)?.iter().any(is_in_the_way))
+        Ok(landing.as_ref().map_err(Clone::clone)?.iter().any(is_in_the_way))
     }
 }
 

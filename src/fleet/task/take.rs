@@ -241,12 +241,11 @@ impl Taking<'_> {
         let precedence = Precedence::on(self.board);
         let gate = declared_files::gate(self.agent, self.board, self.env);
         let mut warnings = Vec::new();
-        let mut is_free = |id: &str, has_begun| {
-            let must_wait =
-                gate(id, has_begun).inspect_err(|error| warnings.push(format!("{id} was passed over: {error}")));
+        let mut is_free = |id: &str| {
+            let must_wait = gate(id).inspect_err(|error| warnings.push(format!("{id} was passed over: {error}")));
             must_wait.is_ok_and(|must_wait| !must_wait)
         };
-        inbox.retain(|each| !each.may_start() || is_free(&each.id, each.has_begun));
+        inbox.retain(|each| !each.may_start() || is_free(&each.id));
         let rank_of = |each: &Waiting| precedence.rank(&each.id, each.kind, each.order.0, each.has_begun);
         inbox.sort_by_cached_key(rank_of);
         let own = inbox.iter().find(|each| each.may_start()).map(rank_of);
@@ -256,8 +255,12 @@ impl Taking<'_> {
         offers.sort_by_cached_key(|planned| (rank_of(planned), planned.created_at_utc));
         let mut claimed = None;
         for planned in offers {
-            if self.is_wanted(planned) && is_free(&planned.id, false) {
-                claimed = self.board.claim(self.agent, |other| other.id == planned.id, Time::now())?;
+            if self.is_wanted(planned) && is_free(&planned.id) {
+                match self.board.claim(self.agent, |other| other.id == planned.id, Time::now()) {
+                    Ok(path) => claimed = path,
+                    // One whose text is lost does not block the rest.
+                    Err(error) => self.warnings.push(format!("a task of a pool was passed over: {error}")),
+                }
             }
             if claimed.is_some() {
                 break;

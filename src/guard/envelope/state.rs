@@ -300,11 +300,18 @@ pub fn rescope(agent: &Agent, message_id: &str, scope: &Scope) -> Result<bool> {
     })
 }
 
+/// The call waits for this, and only a person reads it later. So it is written only if it is news, and lazily.
 pub fn note_denial(agent: &Agent, message_id: &str, denial: Denial) -> Result<bool> {
-    amend(agent, message_id, |Envelope { mut denials, .. }, raw| {
-        denials.retain(|old| old.reason != denial.reason);
-        denials.push(denial);
-        raw["denials"] = yaml::value(&&denials[denials.len().saturating_sub(5)..]);
-        Ok(())
-    })
+    let _lock = lock(agent)?;
+    let file = EnvelopeFile::of_task(agent, message_id);
+    let Some(mut raw) = file.read_raw()? else { return Ok(false) };
+    let Envelope { message_id: bound, mut denials, .. } = file.parse(&raw)?;
+    if bound != message_id || denials.last() == Some(&denial) {
+        return Ok(bound == message_id);
+    }
+    denials.retain(|old| old.reason != denial.reason);
+    denials.push(denial);
+    raw["denials"] = yaml::value(&&denials[denials.len().saturating_sub(5)..]);
+    store::replace_lazily(&file.path, &store::json(&raw))?;
+    Ok(true)
 }

@@ -1,0 +1,98 @@
+//! Sparing a start of git: a reference that is a plain file is read as one, and a question says what its answer depends on.
+
+use std::path::PathBuf;
+
+use super::{
+    command::Git,
+    ids::{CommitId, Revision},
+    run_tree::RunTree,
+    worktree::Worktree,
+};
+use crate::base::store::{self, Stamp};
+
+fn first_line(path: PathBuf) -> Option<String> {
+    let bytes = store::read(&path).ok()??.bytes;
+    Some(String::from_utf8(bytes).ok()?.trim_end().into())
+}
+
+impl Git {
+    /// `None` unless this folder is the root of a working tree whose git folder no run can write.
+    fn own_worktree(&self) -> Option<Worktree> {
+        let is_nested = RunTree::around(self.folder()).ok()?.is_some_and(|tree| tree.root != self.folder());
+        if self.is_redirected() || is_nested { None } else { Worktree::at(self.folder()) }
+    }
+
+    /// What `HEAD` holds, unless the repository keeps its references in a table.
+    pub(super) fn head_as_file(&self) -> Option<String> {
+        let tree = self.own_worktree().filter(Worktree::has_references_in_files)?;
+        first_line(tree.git_dir.join("HEAD"))
+    }
+
+    /// The commit of `HEAD` or of a branch, where a file of its own names it. `None` says nothing.
+    pub(super) fn commit_in_file(&self, word: &str) -> Option<CommitId> {
+        if word == "HEAD" {
+            let head = self.head_as_file()?;
+            return head
+                .strip_prefix("ref: refs/")
+                .map_or(CommitId::parse(&head), |name| self.commit_in_file(&format!("refs/{name}")));
+        }
+        if !word.starts_with("refs/heads/") || word.contains("..") {
+            return None;
+        }
+        CommitId::parse(&first_line(self.own_worktree()?.common_dir.join(word))?)
+    }
+
+    /// The id of its commit where that is quickly had, or else its own word.
+    pub(super) fn pin(&self, revision: &impl Revision) -> String {
+        let word = revision.word();
+        self.commit_in_file(&word).map_or(word, String::from)
+    }
+
+    /// For a question about these revisions. Its answer is remembered if each is an id.
+    pub(super) fn about(&self, words: &[&str]) -> Self {
+        if words.iter().all(|word| CommitId::parse(word).is_some()) { self.on_settings() } else { self.clone() }
+    }
+
+    /// For a question whose answer only the settings can change.
+    pub(super) fn on_settings(&self) -> Self {
+        let Some(tree) = self.own_worktree() else { return self.clone() };
+        self.remembering(format!("{:?}", Stamp::of(&tree.common_dir.join("config"))))
+    }
+
+    /// For a question whose answer these references can change too.
+    pub(super) fn on_references(&self, names: &[&str]) -> Self {
+        let Some(tree) = self.own_worktree().filter(Worktree::has_references_in_files) else { return self.clone() };
+        let stamps = ["config", "packed-refs"].map(|name| Stamp::of(&tree.common_dir.join(name)));
+        let files: Vec<_> = names.iter().map(|name| first_line(tree.common_dir.join(name))).collect();
+        self.remembering(format!("{stamps:?} {files:?}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Branch, *};
+
+    #[test]
+    fn a_remembered_answer_never_hides_a_move_a_packing_or_a_new_setting() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::at(folder.path());
+        git.act(["init", "--quiet", "--initial-branch=main"]).unwrap();
+        let git = git.as_committer("test");
+        let main = Branch::new("main");
+        assert!(git.tip_and_upstream(&main).unwrap().is_none());
+        for is_packed in [false, true, true, false] {
+            git.commit_quietly("Next").unwrap();
+            if is_packed {
+                git.act(["pack-refs", "--all"]).unwrap();
+            }
+            let tip = CommitId::parse(&git.run(["rev-parse", "HEAD"]).unwrap());
+            assert_eq!(git.head().unwrap(), tip);
+            assert_eq!(git.commit_at(&main).unwrap(), tip);
+            assert_eq!(git.tip_and_upstream(&main).unwrap().map(|(commit, _)| commit), tip);
+        }
+        for is_signed in [true, false] {
+            git.act(["config", "commit.gpgsign", &is_signed.to_string()]).unwrap();
+            assert_eq!(git.signs_commits().unwrap(), is_signed);
+        }
+    }
+}
