@@ -1,6 +1,8 @@
 PEER := target/oacp-cli
 PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PEER)/bin/python
 
+FORGE := target/forge
+
 PREVIOUS := target/previous/target/release/oacp
 
 # Outside the checkout, since Claude Code is run as `nobody`.
@@ -14,7 +16,7 @@ FUZZ := yaml trailer profile shell event plan patch output manifest
 FUZZ_SECONDS := 180
 SOAKS := mail fleet backlog git remote
 
-.PHONY: demo picture test lint lint-scripts deny interop runtimes crash soak fuzz bench docs dist wheel
+.PHONY: demo picture test lint lint-scripts deny interop runtimes forge crash soak fuzz bench docs dist wheel
 
 demo: ## Build, then show a plan being worked, reviewed and merged in a temporary home
 	cargo build --locked --profile demo
@@ -46,6 +48,10 @@ interop: $(PEER)/installed ## Share a workspace with the real oacp-cli; needs Py
 runtimes: $(CLIENTS)/installed ## Work in the real clients, on scripted models; needs Linux, root, npm, iproute2 and tmux
 	cargo build --locked
 	$(AS_ROOT) python3 -B tests/runtimes/run.py target/debug/oacp $(CLIENTS)/node_modules/.bin $(ONLY)
+
+forge: $(FORGE)/installed ## Pull requests and issues, on the real Gitea and a fake of GitHub; needs micromamba, npm and Python 3
+	cargo build --locked
+	$(FORGE)/python/bin/python -B tests/forge/run.py target/debug/oacp $(FORGE)/gitea/bin/gitea $(FORGE)/node_modules $(ONLY)
 
 crash: $(PEER)/installed ## Kill commands and fill the disk at each write, and cut the power; needs Linux and strace
 	cargo build --locked
@@ -89,6 +95,13 @@ target/maturin/bin/maturin:
 target/linters/installed: .ci/linters.txt
 	python3 -m venv target/linters
 	target/linters/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+$(FORGE)/installed: tests/forge/requirements.txt tests/forge/packages.txt
+	python3 -m venv $(FORGE)/python
+	$(FORGE)/python/bin/pip install --quiet --disable-pip-version-check --requirement tests/forge/requirements.txt
+	npm install --silent --ignore-scripts --prefix $(FORGE) $$(cat tests/forge/packages.txt)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(FORGE)/gitea --override-channels --channel conda-forge gitea=1.25
 	touch $@
 
 $(CLIENTS)/installed: tests/runtimes/clients.txt

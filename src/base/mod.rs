@@ -5,6 +5,7 @@
 pub mod env;
 pub mod error;
 pub mod git;
+pub mod markup;
 pub mod name;
 pub mod network;
 pub mod order;

@@ -11,7 +11,14 @@ use std::{
 
 use crate::base::text::among;
 
-const MASK: &str = "***";
+/// No other process gets this variable.
+pub const FORGE_TOKEN: &str = "OACP_FORGE_TOKEN";
+/// Those in which the forges' own tools look for a token. Git's helpers may need them.
+pub const GITHUB_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+pub const ENTERPRISE_TOKENS: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+pub const GITEA_TOKEN: &str = "GITEA_TOKEN";
+
+pub const MASK: &str = "***";
 /// A shorter value would be found in ordinary text.
 const SHORTEST: usize = 8;
 /// The words of a name, and then the endings of one, that tell of a secret.
@@ -63,6 +70,10 @@ fn add_to(values: &mut Vec<String>, secret: &str) {
 /// For a secret that is in no variable of ours, such as the token of a login.
 pub fn add(secret: &str) {
     add_to(&mut VALUES.write().unwrap_or_else(PoisonError::into_inner), secret);
+}
+
+pub fn values() -> Vec<String> {
+    VALUES.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 static IS_FOR_RUNS: AtomicBool = AtomicBool::new(false);

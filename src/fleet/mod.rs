@@ -5,6 +5,7 @@
 
 pub mod lifecycle;
 pub mod plan;
+pub mod proposal;
 pub mod report;
 pub mod review;
 pub mod run;

@@ -15,6 +15,7 @@ pub mod doctor;
 pub mod envelope;
 pub mod event;
 pub mod flags;
+pub mod forge;
 pub mod init;
 pub mod key;
 pub mod mail;

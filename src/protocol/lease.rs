@@ -157,6 +157,17 @@ pub enum Awaited {
     },
     /// A base branch that passes the check.
     GreenBase,
+    /// The next pass over the forge, which pushes its work.
+    Proposal,
+    /// The merge of its pull request.
+    Merge,
+    /// A person, since its pull request cannot go on without one.
+    Forge {
+        hold: ForgeHold,
+        question: String,
+        /// What approving allows.
+        allowance: String,
+    },
     /// A person, since its run cannot go on without one.
     Answer {
         question: String,
@@ -165,6 +176,10 @@ pub enum Awaited {
         /// The digest of the call that approving allows.
         call: Option<String>,
     },
+}
+
+words! {
+    pub enum ForgeHold { Publication = "publication_refused", Rounds = "forge_rounds_exceeded", Rejected = "stacked_on_closed_work", Astray = "pull_request_astray" }
 }
 
 /// What a person allows who approves a task that waits for the base branch: that the task be held to the check all the same.
@@ -177,7 +192,8 @@ impl Awaited {
             Self::Answer { call, .. } => call,
             Self::Protected { digest, .. } => Some(digest),
             Self::GreenBase => Some(DESPITE_BASE.into()),
-            Self::Review | Self::Verdict | Self::Reviewer | Self::AnotherRound => None,
+            Self::Forge { allowance, .. } => Some(allowance),
+            Self::Review | Self::Verdict | Self::Reviewer | Self::AnotherRound | Self::Proposal | Self::Merge => None,
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::base::{
     store,
 };
 
+#[derive(Clone)]
 pub struct Joined {
     pub commit: CommitId,
     /// The files in which that commit has conflict markers.

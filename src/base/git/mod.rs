@@ -18,6 +18,7 @@ mod memory;
 mod merge;
 mod names;
 mod objects;
+mod publish;
 mod references;
 mod remotes;
 mod run_tree;

@@ -9,6 +9,7 @@ use std::{
 };
 
 use super::sandbox::Sandbox;
+use crate::base::secrets;
 
 /// What holds a process back.
 #[derive(Debug, Clone)]
@@ -43,9 +44,15 @@ impl ChildEnv {
         Self(BTreeMap::new())
     }
 
-    /// A copy of our own variables.
+    /// A copy of our own variables, but for the forge's token.
     pub fn of_this_process() -> Self {
-        Self(std::env::vars_os().collect())
+        Self(std::env::vars_os().filter(|(name, _)| name != secrets::FORGE_TOKEN).collect())
+    }
+
+    pub fn remove_forge_tokens(&mut self) {
+        for name in secrets::GITHUB_TOKENS.into_iter().chain(secrets::ENTERPRISE_TOKENS).chain([secrets::GITEA_TOKEN]) {
+            self.remove(name);
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {

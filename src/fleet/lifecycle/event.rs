@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     planned::Planned,
+    proposal::{Link, ProposalEvent},
     remote::Progress,
     work::{
         AgentSession, Evidence, FixedMerge, Foundation, Obstacle, ReviewRuling, Round, RunReply, TierRequest, Told,
@@ -80,15 +81,17 @@ pub enum InboxEvent {
     Suspend,
     /// Its review has approved the work.
     Accept(Work),
-    /// Its review has sent it back, or has left it to a person.
+    /// Its review or the forge has sent it back, or has left it to a person.
     SendBack,
+    /// Its work is in its pull request.
+    Propose,
 }
 
 /// How the work went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
     WithinScope,
-    /// Within its scope, and yet to be reviewed.
+    /// Within its scope, and yet to be reviewed, here or on the forge.
     ForReview,
     PastScope,
     Failed,
@@ -193,6 +196,11 @@ pub enum WorkEvent {
         from: CommitId,
         to: CommitId,
     },
+    Proposal(ProposalEvent),
+    /// It is made of this issue.
+    FromIssue(Link),
+    /// This comment on the forge has had its effect.
+    Heard(String),
     /// It could not be merged.
     Blocked(Obstacle),
     /// The base branch has changed since it kept this from being merged.
@@ -264,6 +272,12 @@ pub struct HandedIn {
 impl From<BoardEvent> for TaskEvent {
     fn from(event: BoardEvent) -> Self {
         Self::Board(event)
+    }
+}
+
+impl From<ProposalEvent> for WorkEvent {
+    fn from(event: ProposalEvent) -> Self {
+        Self::Proposal(event)
     }
 }
 

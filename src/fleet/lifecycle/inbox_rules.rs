@@ -62,27 +62,17 @@ pub(super) fn decide(state: State, event: InboxEvent) -> Result<&'static [Write]
         InboxEvent::Cancel => cancel(state),
         InboxEvent::Recall => recall(state),
         InboxEvent::Suspend
-            if matches!(
-                state,
-                State::Admitted
-                    | State::Running { .. }
-                    | State::Stalled
-                    | State::Finished
-                    | State::InReview
-                    | State::Paused(Pause::Asked)
-            ) =>
+            if state.is_awaiting_word()
+                || matches!(state, State::Admitted | State::Running { .. } | State::Stalled | State::Finished) =>
         {
             Ok(HAND_BACK)
         }
         InboxEvent::Suspend => Err(Refusal::NotAdmitted),
-        InboxEvent::Accept(work) if matches!(state, State::InReview | State::Paused(Pause::Asked)) => {
-            done(State::Finished, work)
-        }
+        InboxEvent::Accept(work) if state.is_awaiting_word() => done(State::Finished, work),
         InboxEvent::Accept(work) if matches!(state, State::Closing { .. } | State::Ended(_)) => done(state, work),
-        InboxEvent::SendBack if matches!(state, State::InReview | State::Paused(Pause::Asked)) => {
-            Ok(&[SaveRecord, SaveLease])
-        }
-        InboxEvent::Accept(_) | InboxEvent::SendBack => Err(Refusal::NotInReview),
+        InboxEvent::SendBack if state.is_awaiting_word() => Ok(&[SaveRecord, SaveLease]),
+        InboxEvent::Propose if state.is_at_forge() => Ok(&[Reply, SaveLease]),
+        InboxEvent::Accept(_) | InboxEvent::SendBack | InboxEvent::Propose => Err(Refusal::NotInReview),
     }
 }
 
@@ -106,6 +96,7 @@ fn take(state: State, is_busy: bool) -> Writes {
         State::TakenNews | State::Running { .. } => Err(Refusal::Taken),
         State::Finished => Err(Refusal::Finished),
         State::InReview => Err(Refusal::InReview),
+        State::ToPropose | State::Proposed => Err(Refusal::Proposed),
         State::LeftOpen | State::Ended(_) => Err(Refusal::Archived),
     }
 }
@@ -127,7 +118,7 @@ fn done(state: State, work: Work) -> Writes {
             Work::WithinScope | Work::Failed => END,
         }),
         State::InReview | State::Paused(Pause::Asked) if work == Work::Failed => Ok(END),
-        State::InReview => Ok(&[ClearEnvelope, FreeClaims]),
+        State::InReview | State::ToPropose | State::Proposed => Ok(&[ClearEnvelope, FreeClaims]),
         State::Paused(Pause::Asked) => Err(Refusal::Paused),
         State::Paused(Pause::Checkpoint { .. }) => Ok(&[SaveLease, Reply]),
         State::Paused(Pause::Damaged) if work == Work::Failed => Ok(END_UNRECORDED),
@@ -147,7 +138,7 @@ fn release(state: State) -> Writes {
         State::Running { is_fresh: false }
         | State::Stalled
         | State::Paused(Pause::Held | Pause::Checkpoint { is_finished: false }) => Ok(HAND_BACK),
-        State::Admitted | State::InReview => Ok(&[ClearEnvelope, FreeClaims]),
+        State::Admitted | State::InReview | State::ToPropose | State::Proposed => Ok(&[ClearEnvelope, FreeClaims]),
         State::Paused(Pause::Damaged) => Ok(&[ClearEnvelope, FreeClaims, RemoveLease]),
         State::Closing { is_leased: true, .. } => Ok(TIDY),
         State::Paused(Pause::Replay) => Ok(&[]),
@@ -167,6 +158,7 @@ fn archive(state: State) -> Writes {
         State::Unjudged | State::Paused(Pause::Replay) => Ok(&[Archive, RemoveLease]),
         State::Closing { .. } | State::Ended(_) => Ok(TIDY),
         State::Running { .. } | State::Finished | State::Stalled | State::InReview => Err(Refusal::UnderWay),
+        State::ToPropose | State::Proposed => Err(Refusal::Proposed),
         State::Changed | State::Admitted | State::Paused(_) | State::LeftOpen => Err(Refusal::HasOpenRecord),
     }
 }
@@ -178,6 +170,7 @@ fn approve(state: State, sets_scope: bool) -> Writes {
         State::Paused(Pause::Checkpoint { .. }) => Ok(&[SaveRecord, FollowScope]),
         State::Paused(Pause::Asked) => Ok(&[SaveRecord, SaveLease]),
         State::InReview => Err(Refusal::InReview),
+        State::ToPropose | State::Proposed => Err(Refusal::Proposed),
         State::Admitted | State::Running { .. } | State::Finished | State::Stalled => {
             Ok(if sets_scope { &[SaveRecord, FollowScope] } else { &[] })
         }
@@ -201,6 +194,7 @@ fn decline(state: State) -> Writes {
         State::Paused(_) | State::Changed | State::Admitted | State::Stalled | State::LeftOpen => Ok(END),
         State::Running { .. } | State::Finished => Err(Refusal::UnderWay),
         State::InReview => Err(Refusal::InReview),
+        State::ToPropose | State::Proposed => Err(Refusal::Proposed),
         State::Unjudged => Err(Refusal::Unjudged),
         State::News | State::TakenNews | State::ExpiredNews => Err(Refusal::NotATask),
         State::Closing { .. } => Err(Refusal::Ended),
@@ -227,6 +221,7 @@ fn recall(state: State) -> Writes {
             Err(Refusal::UnderWay)
         }
         State::InReview => Err(Refusal::InReview),
+        State::ToPropose | State::Proposed => Err(Refusal::Proposed),
         State::Closing { .. } | State::Ended(_) | State::LeftOpen => Err(Refusal::Ended),
         State::Paused(Pause::Replay | Pause::Edited | Pause::Damaged | Pause::Held) => Err(Refusal::NotAdmitted),
         // The file goes before the record is closed, or the task would seem to have ended.

@@ -8,6 +8,8 @@ mod decide;
 mod event;
 mod inbox_rules;
 mod planned;
+mod proposal;
+mod proposal_rules;
 mod refusal;
 mod remote;
 mod state;
@@ -24,6 +26,7 @@ pub use self::{
     event::{BoardEvent, HandedIn, InboxEvent, TaskEvent, Work, WorkEvent},
     inbox_rules::{UNDO, Write},
     planned::{Job, Planned},
+    proposal::{Fate, Feedback, Link, Proposal, ProposalEvent},
     refusal::{Refusal, TaskError},
     remote::{Progress, RemoteTask},
     state::{Ending, Facts, Pause, RecordFact, State},

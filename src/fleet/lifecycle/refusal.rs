@@ -16,6 +16,7 @@ pub enum Refusal {
     UnderWay,
     InReview,
     NotInReview,
+    Proposed,
     /// Archiving would leave its record open.
     HasOpenRecord,
     NotATask,
@@ -76,6 +77,10 @@ impl Refusal {
             Self::InReview => {
                 ("is with its reviewer", "`oacp task show` tells who has it, and `oacp task cancel` ends it")
             }
+            Self::Proposed => (
+                "is handed in for its pull request",
+                "merge that on the forge; `oacp task tell` sends it back, and `oacp task cancel` ends it",
+            ),
             Self::NotInReview => ("is not in review", SHOW),
             Self::HasOpenRecord => ("is an open task, and its sender has had no answer", SHOW),
             Self::NotATask => ("is news, so it waits for nobody", "put it away with `oacp archive`"),

@@ -58,6 +58,9 @@ pub enum State {
     Finished,
     Stalled,
     InReview,
+    /// It has passed its check and its review, and its work is yet to be pushed.
+    ToPropose,
+    Proposed,
     Paused(Pause),
     /// It has ended, and is still in the inbox. With a lease, a command of ours was cut short.
     Closing {
@@ -196,6 +199,8 @@ impl State {
                 () => Pause::Gate,
             }),
             Some(Lease { waits_for: Some(Awaited::Review), .. }) => Self::InReview,
+            Some(Lease { waits_for: Some(Awaited::Proposal), .. }) => Self::ToPropose,
+            Some(Lease { waits_for: Some(Awaited::Merge), .. }) => Self::Proposed,
             Some(Lease { waits_for: Some(_), .. }) => Self::Paused(Pause::Asked),
             _ if is_finished => Self::Finished,
             Some(lease) if lease.is_live(facts.now) => Self::Running { is_fresh },
@@ -209,12 +214,23 @@ impl State {
         }
     }
 
+    /// Its work is handed in, and waits for the forge.
+    pub fn is_at_forge(self) -> bool {
+        matches!(self, Self::ToPropose | Self::Proposed)
+    }
+
+    /// Its agent has handed it back, and it waits for somebody else's word.
+    pub fn is_awaiting_word(self) -> bool {
+        self.is_at_forge() || matches!(self, Self::InReview | Self::Paused(Pause::Asked))
+    }
+
     pub fn status(self) -> Status {
         match self {
             Self::News | Self::ExpiredNews | Self::Unjudged | Self::Changed | Self::Admitted => Status::Queued,
             Self::TakenNews | Self::Running { .. } | Self::Finished => Status::Running,
             Self::Stalled => Status::Stalled,
-            Self::InReview => Status::InReview,
+            Self::InReview | Self::ToPropose => Status::InReview,
+            Self::Proposed => Status::Proposed,
             Self::Paused(_) => Status::Paused,
             Self::LeftOpen => Status::Cancelled,
             Self::Remote(status) => status,

@@ -6,7 +6,7 @@ words! {
     /// A state as the manual names it.
     pub enum Status {
         Waiting = "waiting", Queued = "queued", Paused = "paused", Running = "running", Stalled = "stalled", InReview = "in_review",
-        Done = "done", Failed = "failed", Declined = "declined", Cancelled = "cancelled",
+        Proposed = "proposed", Done = "done", Failed = "failed", Declined = "declined", Cancelled = "cancelled",
     }
 }
 

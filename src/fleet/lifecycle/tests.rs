@@ -30,7 +30,7 @@ fn states() -> Vec<State> {
     pauses.extend([Pause::Replay, Pause::Edited, Pause::Damaged, Pause::Held]);
     let mut states = vec![State::News, State::TakenNews, State::ExpiredNews, State::Unjudged, State::Changed];
     states.extend([State::Admitted, State::Finished, State::Stalled, State::InReview, State::LeftOpen]);
-    states.push(State::Remote(Status::Running));
+    states.extend([State::Remote(Status::Running), State::ToPropose, State::Proposed]);
     for flag in [false, true] {
         pauses.extend([Pause::Expired { is_judged: flag }, Pause::Checkpoint { is_finished: flag }]);
         states.push(State::Running { is_fresh: flag });
@@ -43,7 +43,7 @@ fn states() -> Vec<State> {
 
 fn inbox_events() -> Vec<InboxEvent> {
     let mut events = vec![InboxEvent::Release, InboxEvent::Archive, InboxEvent::Decline, InboxEvent::Cancel];
-    events.extend([InboxEvent::Recall, InboxEvent::Suspend, InboxEvent::SendBack]);
+    events.extend([InboxEvent::Recall, InboxEvent::Suspend, InboxEvent::SendBack, InboxEvent::Propose]);
     for flag in [false, true] {
         events.extend([InboxEvent::Take { is_busy: flag }, InboxEvent::Approve { sets_scope: flag }]);
     }

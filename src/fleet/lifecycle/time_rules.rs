@@ -2,6 +2,7 @@
 
 use super::{
     event::WorkEvent,
+    proposal::ProposalEvent,
     timeline::{Phase, Timeline},
     work::WorkRecord,
 };
@@ -28,6 +29,8 @@ impl Turn {
             WorkEvent::HandedIn(_) | WorkEvent::BaseChanged => Self::To(Phase::Merging),
             WorkEvent::Reviewed { ruling, .. } if ruling.approves => Self::To(Phase::Merging),
             WorkEvent::Reviewed { .. } | WorkEvent::LetGo | WorkEvent::Blocked(_) => Self::To(Phase::Waiting),
+            WorkEvent::Proposal(ProposalEvent::SentBack { .. }) => Self::To(Phase::Waiting),
+            WorkEvent::Proposal(ProposalEvent::RoundEnded) => Self::To(Phase::Merging),
             WorkEvent::AttemptsOver => Self::Closed,
             WorkEvent::GivenUp | WorkEvent::Retried(_) => Self::End,
             _ => Self::None,

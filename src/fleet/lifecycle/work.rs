@@ -8,7 +8,12 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{planned::Job, remote::RemoteTask, timeline::Timeline};
+use super::{
+    planned::Job,
+    proposal::{Feedback, Link, Proposal},
+    remote::RemoteTask,
+    timeline::Timeline,
+};
 use crate::{
     base::{
         git::{Branch, CommitId, TreeId},
@@ -75,6 +80,13 @@ pub struct WorkRecord {
     pub rounds: Vec<Round>,
     pub obstacle: Option<Obstacle>,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<Link>,
+    /// The statuses, reviews and comments on the forge that have had their effect.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub heard: BTreeSet<String>,
     /// It starts when the worker first takes the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
@@ -371,6 +383,21 @@ impl WorkRecord {
         Some(&self.rounds.last()?.ruling.as_ref()?.by)
     }
 
+    pub fn pull_request(&self) -> Option<&Link> {
+        self.proposal.as_ref()?.pull_request.as_ref()
+    }
+
+    /// Why the forge has sent it back, until that round is over.
+    pub fn feedback(&self) -> Option<&Feedback> {
+        self.proposal.as_ref()?.feedback.as_ref()
+    }
+
+    /// The commit on which that round begins.
+    pub fn round_start(&self) -> Option<&CommitId> {
+        self.feedback()?;
+        self.proposal.as_ref()?.round_start.as_ref()
+    }
+
     /// What its agent was told, and has not been shown.
     pub fn unshown(&self) -> &[Told] {
         self.told.get(self.shown..).unwrap_or_default()
@@ -392,6 +419,7 @@ impl WorkRecord {
         self.obstacle.is_some()
             || self.remote.values().any(RemoteTask::is_awaited)
             || self.is_unmerged()
+            || self.proposal.as_ref().is_some_and(|proposal| !proposal.has_ended())
             || (self.run.is_some() && self.worktree.is_some())
             || self.has_spent_branch()
     }

@@ -2,6 +2,7 @@
 
 use super::{
     event::{HandedIn, WorkEvent},
+    proposal_rules,
     refusal::Refusal,
     remote::{Progress, RemoteTask},
     state::State,
@@ -29,6 +30,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
                 run.has_changed_hands = work.worktree.is_some();
             }
             run.baseline = run.baseline.take().or(found);
+            run.has_only_branch = false;
             work.agent = Some(agent);
             work.subject = Some(subject);
             work.worktree = Some(tree);
@@ -44,8 +46,12 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
             // What `project.prepare` has committed is no part of the task.
             if let Some(foundation) = &mut work.foundation
                 && foundation.start.is_some()
+                && work.proposal.is_none()
             {
                 foundation.start.clone_from(&baseline.head);
+            }
+            if let Some(feedback) = work.proposal.as_mut().and_then(|proposal| proposal.feedback.as_mut()) {
+                feedback.is_checked_out = true;
             }
             let run = run_of(&mut work)?;
             run.is_on_red_base = false;
@@ -121,7 +127,9 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         WorkEvent::HandedIn(handed_in) => hand_in(&mut work, handed_in),
         WorkEvent::TakenBack => match work.stage() {
             // Nothing is to build on a commit that its review has not accepted.
-            Stage::InReview | Stage::ChangesAsked => work.commit = None,
+            Stage::InReview | Stage::ChangesAsked => {
+                work.commit = work.proposal.as_ref().and_then(|proposal| proposal.commit.clone());
+            }
             Stage::Open | Stage::Ready | Stage::GivenUp | Stage::Merged => {}
         },
         WorkEvent::ReviewAsked(round) => {
@@ -130,6 +138,11 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         }
         WorkEvent::Reviewed { request, ruling, is_persons } => review(&mut work, &request, ruling, is_persons)?,
         WorkEvent::Sealed { from, to } => seal(&mut work, &from, to)?,
+        WorkEvent::Proposal(event) => proposal_rules::decide(&mut work, event)?,
+        WorkEvent::FromIssue(issue) => work.issue = Some(issue),
+        WorkEvent::Heard(key) => {
+            work.heard.insert(key);
+        }
         WorkEvent::BaseChanged => work.obstacle = work.obstacle.filter(|it| it.kind != ObstacleKind::RedBase),
         WorkEvent::Blocked(obstacle) => match work.stage() {
             Stage::InReview | Stage::ChangesAsked | Stage::Ready => work.obstacle = Some(obstacle),
@@ -154,7 +167,10 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         }
         WorkEvent::LetGo => {}
         WorkEvent::TreeLeft => {
-            run_of(&mut work)?.has_only_branch = true;
+            let run = run_of(&mut work)?;
+            run.has_only_branch = true;
+            // A runtime keeps its sessions with the worktree.
+            run.session = None;
             work.worktree = None;
         }
         WorkEvent::TreeRemoved => {

@@ -5,7 +5,10 @@ use crate::{
         error::{Result, fail},
         git::{Branch, CommitId, Git, Relation, Upstream},
     },
-    protocol::{config::project::ProjectSettings, settings::BASE_BRANCH},
+    protocol::{
+        config::project::ProjectSettings,
+        settings::{BASE_BRANCH, Merging},
+    },
 };
 
 pub struct Base {
@@ -35,7 +38,8 @@ impl Base {
 /// Where the base branch is, here and on its upstream as that was last fetched.
 pub struct BaseTips {
     pub local: CommitId,
-    /// Where work starts, and what it is merged onto. It is the upstream's where the branch is merely behind that.
+    /// Where work starts, and what it is merged onto. It is the upstream's where the branch is merely behind that, and
+    /// always for pull requests.
     pub newest: CommitId,
     /// Each commit that is the base branch's, here or on its upstream, is in one of these.
     pub known: Vec<CommitId>,
@@ -43,11 +47,18 @@ pub struct BaseTips {
 }
 
 impl BaseTips {
-    pub fn of(branch: &Branch, repository: &Git) -> Result<Self> {
+    pub fn of(branch: &Branch, repository: &Git, merging: Merging) -> Result<Self> {
         let (local, upstream) = repository.tip_and_upstream(branch)?.ok_or_else(|| {
             fail!("the base branch {branch} has no commit").hint("make a first commit, or set project.base_branch")
         })?;
         let mut tips = Self { newest: local.clone(), known: vec![local.clone()], local, upstream };
+        // What only the owner's branch has would be pushed with the work.
+        if merging == Merging::Pr
+            && let Some(theirs) = repository.commit_at(&branch.on_origin())?
+        {
+            tips.known.extend(Some(theirs.clone()).filter(|theirs| *theirs != tips.local));
+            return Ok(Self { newest: theirs, upstream: None, ..tips });
+        }
         if let Some(upstream) = tips.upstream.as_ref().filter(|upstream| upstream.relation != Relation::Current)
             && let Some(theirs) = repository.commit_at(&upstream.tracking)?
         {

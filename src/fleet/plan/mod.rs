@@ -6,6 +6,7 @@ mod batch;
 pub mod board;
 pub mod compose;
 pub mod file;
+pub mod forge_notes;
 pub mod kept;
 pub mod keys;
 pub mod merging;

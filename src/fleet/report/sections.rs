@@ -85,6 +85,7 @@ pub fn figures(row: &Row) -> String {
         (row.subagents_past_cap > 0)
             .then(|| format!("{} past the cap", text::count(row.subagents_past_cap as usize, "sub-agent"))),
         row.round.map(|rounds| text::count(rounds as usize, "review round")),
+        row.pull_request.as_ref().map(|pull| format!("pull request {}", pull.number)),
         if row.merged == Some(true) {
             Some("merged".into())
         } else {
@@ -128,6 +129,7 @@ fn sections(report: &Summary) -> Vec<Section> {
             task.row.state != Status::Paused || report.waiting.iter().all(|item| item.id.as_ref() != Some(&task.row.id))
         })
         .partition(|task| task.row.state.has_ended());
+    let proposed: Vec<&Entry> = open.extract_if(.., |task| task.row.state == Status::Proposed).collect();
     // Failures first, and then the newest.
     ended.reverse();
     ended.sort_by_key(|task| task.row.state != Status::Failed);
@@ -185,6 +187,14 @@ fn sections(report: &Summary) -> Vec<Section> {
         ),
         Section { title: "The guard".into(), points: counts },
     ];
+    if !proposed.is_empty() {
+        let of_proposed = |Entry { row, .. }: &Entry| Point {
+            command: row.pull_request.as_ref().map(|pull| plain(&pull.url)),
+            ..point(format!("{}: {}", heading(row), figures(row)))
+        };
+        let points = proposed.into_iter().map(of_proposed).collect();
+        sections.insert(1, section("Pull requests to merge", points, OPEN, &format!("oacp task list {project}")));
+    }
     if !report.time.is_empty() {
         let points = report.time.iter().map(of_plan).collect();
         sections.push(section(

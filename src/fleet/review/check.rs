@@ -175,6 +175,9 @@ impl<'a> CheckRunner<'a> {
         let Some(tree) = RunTree::around(&store::resolve(self.folder))? else {
             let slot = Slot::take(self.project, self.settings, None)?;
             let mut variables = git::env_outside_hooks();
+            if self.settings.uses_forge() {
+                variables.remove_forge_tokens();
+            }
             slot.tell(self.project, self.task, &mut variables)?;
             return self
                 .watch(ProcessSpec::shell(command, &folder, variables, Confinement::Unconfined), None)

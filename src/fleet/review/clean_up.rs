@@ -42,6 +42,7 @@ fn tree_at_rest<'a>(project: &Project, work: &'a WorkRecord) -> Result<Option<&'
     }
     let is_over = match locate::status_of(project, work)? {
         Some(Status::Done) => true,
+        Some(Status::Proposed) => work.feedback().is_none(),
         Some(status) => status.has_ended() && !work.is_unmerged(),
         None => false,
     };

@@ -9,7 +9,7 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{Refusal, RemoteTask, Round, TaskError, WorkEvent, WorkRecord},
+        lifecycle::{ProposalEvent, Refusal, RemoteTask, Round, TaskError, WorkEvent, WorkRecord},
         plan::board::Board,
         task::{
             delivery,
@@ -22,7 +22,7 @@ use crate::{
     protocol::{
         config::project::ProjectSettings,
         lease::{Awaited, Lease, Leases},
-        settings::MAX_ROUNDS,
+        settings::{MAX_ROUNDS, MERGE, Merging},
         workspace::{Agent, Project},
     },
 };
@@ -106,6 +106,20 @@ fn conclude(
     Ok(true)
 }
 
+/// Ends a task that waits for the forge, if the project no longer has pull requests. It is then merged as any other.
+fn leave_forge(author: &Agent, lease: &Lease, env: &Env, warnings: &mut Vec<String>) -> Result<bool, TaskError> {
+    let project = &author.project;
+    if ProjectSettings::of(project)?.get(&MERGE) == Merging::Pr {
+        return Ok(false);
+    }
+    if WorkRecord::read(project, &lease.message_id)?.proposal.is_some_and(|proposal| !proposal.has_ended()) {
+        WorkRecord::apply(project, &lease.message_id, ProposalEvent::Closed.into())?;
+    }
+    let path = author.inbox().join(&lease.file).to_string_lossy().into_owned();
+    let proof = Proof { is_accepted: true, is_final: true, ..Proof::default() };
+    done::done(author, &path, Report::default(), proof, env, warnings).map(|_| true)
+}
+
 fn is_in_review(lease: &Lease) -> bool {
     matches!(lease.waits_for, Some(Awaited::Review | Awaited::Verdict | Awaited::Reviewer | Awaited::AnotherRound))
 }
@@ -121,8 +135,13 @@ fn apply_verdicts(project: &Project, board: &Board, env: &Env, warnings: &mut Ve
                 continue;
             }
         };
-        for lease in leases.iter().filter(|lease| is_in_review(lease)) {
-            match conclude(&author, lease, board, env, warnings) {
+        for lease in &leases {
+            let concluded = match lease.waits_for {
+                Some(Awaited::Proposal | Awaited::Merge) => leave_forge(&author, lease, env, warnings),
+                _ if is_in_review(lease) => conclude(&author, lease, board, env, warnings),
+                _ => continue,
+            };
+            match concluded {
                 Ok(moved) => has_moved |= moved,
                 // Another command has just done it.
                 Err(TaskError::Refused(Refusal::NotInReview | Refusal::EarlierRound | Refusal::Ended, _)) => {}

@@ -1,7 +1,7 @@
 //! Taking a queue of tasks to the base branch in as few trains as their checks allow. A train that fails is halved until one
 //! task is left to blame, and each half that passes lands at once.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -32,6 +32,8 @@ use crate::{
 const TRIES: usize = 5;
 /// After this many tasks in a row have failed, the next is checked alone, since halving would then cost more.
 const FAILURES_BEFORE_CAUTION: usize = 2;
+/// A train takes at least this many tasks, if they are ready.
+const SHORTEST_FULL_TRAIN: usize = 64;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Merged {
@@ -98,6 +100,12 @@ pub(super) fn unmerged_before(project: &Project, work: &WorkRecord) -> Result<Ve
         }
     }
     Ok(ids)
+}
+
+/// Making up a train takes time too, and a kill loses all of that. So a long one leaves once that has cost more than a check.
+fn is_long_enough(train: &Train, began: Instant) -> bool {
+    let check_seconds = train.cars.first().and_then(|car| car.work.evidence.as_ref()).map_or(0, |it| it.seconds);
+    train.cars.len() >= SHORTEST_FULL_TRAIN && began.elapsed().as_secs() >= check_seconds
 }
 
 fn refused(id: &str, state: Option<State>, refusal: Refusal) -> Error {
@@ -211,11 +219,13 @@ impl<'a> Dispatcher<'a> {
 
     fn make_up_train(&mut self, queue: &[String]) -> Result<Train<'a>> {
         let mut train = self.merger.new_train()?;
+        let began = Instant::now();
         for id in queue {
             if !self.waiting.contains(id) || train.aboard.contains(id) {
                 continue;
             }
-            if self.failures_in_a_row >= FAILURES_BEFORE_CAUTION && !train.cars.is_empty() {
+            let is_cautious = self.failures_in_a_row >= FAILURES_BEFORE_CAUTION && !train.cars.is_empty();
+            if is_cautious || is_long_enough(&train, began) {
                 break;
             }
             match (self.look_up)(id) {

@@ -109,7 +109,7 @@ impl Verifying<'_> {
         let is_judged = work.run.is_some()
             || reviewer.is_some()
             || settings.verifies_work()
-            || settings.get(&MERGE) == Merging::Auto;
+            || settings.get(&MERGE) != Merging::Manual;
         let can_wait = matches!(task.state, State::Admitted | State::Running { .. } | State::Stalled | State::Finished);
         if !is_judged || !can_wait || card::is_person(&tasks.agent) {
             return Ok(None);
@@ -182,12 +182,12 @@ impl Verifying<'_> {
             None => Ok(false),
         };
         let files = changes.as_ref().map(|changes| changes.files.clone());
-        let proof = Proof { files, is_accepted: false, hand_in: Some(&hand_in) };
+        let proof = Proof { files, hand_in: Some(&hand_in), ..Proof::default() };
         let finished = done::done(&tasks.agent, &task.path(), report, proof, env, warnings)?;
 
         let work = WorkRecord::read(project, &task.id)?;
         if let Some(changes) = &changes
-            && finished.state == done::TaskOutcome::Done
+            && matches!(finished.state, done::TaskOutcome::Done | done::TaskOutcome::InReview)
             && reviewer.is_none()
         {
             warnings.extend(self.warning_of_uncommitted(changes, &work));

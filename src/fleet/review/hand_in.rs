@@ -93,7 +93,7 @@ pub fn hand_in_nothing(
     let git = Git::at(&baseline.tree);
     let Some(commit) = git.head()? else { return Ok(false) };
     let work = WorkRecord::read(&task.mail.owner.project, &task.id)?;
-    if work.rounds.last().is_some_and(|round| round.approves(&commit)) {
+    if work.proposal.is_some() || work.rounds.last().is_some_and(|round| round.approves(&commit)) {
         return Ok(false);
     }
     request::ask(task, &git, Submission { start: commit.clone(), commit, reply }, reviewer, false, settings)?;

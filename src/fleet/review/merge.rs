@@ -77,12 +77,17 @@ impl<'a> Merger<'a> {
         }
     }
 
-    /// Gives `act` the trial of a car's tip. If a halt stops it, the error says so.
-    fn with_trial<T>(&self, car: &Car, command: &str, act: impl FnOnce(&Trial) -> Result<T>) -> Result<T> {
+    /// Gives `act` the trial of a commit with a task's work. If a halt stops it, the error says so.
+    fn with_trial<T>(
+        &self,
+        id: &str,
+        commit: &CommitId,
+        command: &str,
+        act: impl FnOnce(&Trial) -> Result<T>,
+    ) -> Result<T> {
         let may_continue = || limits::require_no_halt(self.project).is_ok();
-        let runner = self.runner(Some(&car.work.id), &may_continue);
-        let trial =
-            Trial { repository: &self.repository, runner, command, commit: &car.tip, name: "the merged result" };
+        let runner = self.runner(Some(id), &may_continue);
+        let trial = Trial { repository: &self.repository, runner, command, commit, name: "the merged result" };
         act(&trial).map_err(|error| match error.kind {
             ErrorKind::Stopped => {
                 limits::require_no_halt(self.project).err().unwrap_or(error).of_kind(ErrorKind::Stopped)
@@ -106,7 +111,16 @@ impl<'a> Merger<'a> {
             // A full disk does not end the merge.
             let _ = run_log::append(self.project, &car.work.id, &line);
         }
-        self.with_trial(last, &command, |trial| trial.in_warm_tree(trial.runner.may_continue))
+        self.with_trial(&last.work.id, &last.tip, &command, |trial| trial.in_warm_tree(trial.runner.may_continue))
+    }
+
+    /// Why a commit that we have made of a task's work fails the check, by itself and not by a flake.
+    pub fn failure_of(&self, id: &str, commit: &CommitId) -> Result<Option<String>> {
+        let Some(command) = self.settings.get(&CHECK) else { return Ok(None) };
+        self.with_trial(id, commit, &command, |trial| match trial.in_warm_tree(trial.runner.may_continue)? {
+            Some(failure) => Self::check_again(trial, failure),
+            None => Ok(None),
+        })
     }
 
     /// Tries a car that has failed again: as it was, for a flake, and in a new worktree if what was built in the old one may be
@@ -134,7 +148,7 @@ impl<'a> Merger<'a> {
         earlier: EarlierPass,
     ) -> Result<Option<Obstacle>> {
         let Some(command) = self.check_for(tips, &car.tip) else { return Ok(None) };
-        self.with_trial(car, &command, |trial| {
+        self.with_trial(&car.work.id, &car.tip, &command, |trial| {
             let Some(reason) = Self::check_again(trial, failure)? else {
                 WorkRecord::apply(self.project, &car.work.id, WorkEvent::Flaked)?;
                 return Ok(None);

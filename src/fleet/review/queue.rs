@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::{
         error::{Result, fail},
-        git::IdleTree,
+        git::{CommitId, IdleTree},
         order::Prerequisites,
         process::SignalGuard,
         store::{Guarded, Lock},
@@ -101,6 +101,11 @@ pub fn merge_one(project: &Project, id: &str, tell: &mut dyn FnMut(MergeNews)) -
 
 pub fn merge_all(project: &Project, tell: &mut dyn FnMut(MergeNews)) -> Result<Vec<Merged>> {
     merge_each(&Merger::new(project, wait_for_turn(project)?)?, |_| true, tell)
+}
+
+/// Checks a commit for a pull request in the worktree of the merges. Returns why it fails.
+pub fn failure_of(project: &Project, id: &str, commit: &CommitId) -> Result<Option<String>> {
+    Merger::new(project, wait_for_turn(project)?)?.failure_of(id, commit)
 }
 
 fn may_continue(project: &Project) -> bool {

@@ -15,6 +15,7 @@ use crate::{
     },
     protocol::{
         config::project::ProjectSettings,
+        settings::{MERGE, Merging},
         workspace::{Project, scaffold::Manifest},
     },
 };
@@ -53,6 +54,7 @@ pub struct Repository {
     pub git: Git,
     project: Project,
     pub base: Branch,
+    pub merging: Merging,
     is_confined: bool,
 }
 
@@ -68,6 +70,7 @@ impl Repository {
             base: Base::of(settings, &git)?.branch,
             git,
             project: project.clone(),
+            merging: settings.get(&MERGE),
             is_confined: !choice::is_off(settings),
         })
     }
@@ -78,7 +81,7 @@ impl Repository {
     }
 
     pub fn tips(&self) -> Result<BaseTips> {
-        BaseTips::of(&self.base, &self.git)
+        BaseTips::of(&self.base, &self.git, self.merging)
     }
 
     /// The branch on which the worker does the task of this name.

@@ -104,7 +104,7 @@ impl<'a> Attempt<'a> {
         if !has_changed && (self.runner.settings.get(&ATTEMPTS) == 1 || run.exit_status.is_some()) {
             return Ok(NextStep::Close);
         }
-        if has_changed && self.is_bases_fault(work, run, command)? {
+        if has_changed && work.proposal.is_none() && self.is_bases_fault(work, run, command)? {
             return Ok(NextStep::AwaitBase);
         }
         Ok(NextStep::RunAgain(check::failure(&format!("The check `{command}` fails"), &evidence.output)))
@@ -117,7 +117,8 @@ impl<'a> Attempt<'a> {
         if has_changed && let Some(objection) = self.objection()? {
             return Ok(NextStep::RunAgain(objection));
         }
-        if work.fixes_merge_of.is_some() && !has_changed {
+        let needs_change = work.fixes_merge_of.is_some() || work.feedback().is_some_and(|it| it.needs_change);
+        if needs_change && !has_changed {
             return Ok(NextStep::RunAgain("It changed nothing, so the work still cannot be merged.".into()));
         }
         // A run that changed nothing hears once of a check that was failing before it.

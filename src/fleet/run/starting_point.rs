@@ -11,13 +11,14 @@ use crate::{
     fleet::{
         lifecycle::{Foundation, HeldWork, WorkRecord},
         plan::base::BaseTips,
+        proposal::stack::{self, Top},
         review::{
             landing::{by_hand, lay::Layer},
             repository::Repository,
         },
         task::{Task, taken::Taken},
     },
-    protocol::{config::project::ProjectSettings, message::Kind, workspace::Project},
+    protocol::{config::project::ProjectSettings, message::Kind, settings::Merging, workspace::Project},
 };
 
 pub struct Start {
@@ -79,12 +80,27 @@ pub struct StartingPoint<'a> {
 }
 
 impl StartingPoint<'_> {
+    /// Exactly on the pull request below it, so that its own shows nothing else.
+    fn stacked_on(&self, top: Top, tips: &BaseTips) -> Result<Start> {
+        let foundation = Foundation {
+            base: Vec::from_iter(self.repository.git.merge_base(&tips.newest, &top.head)?),
+            tasks: vec![HeldWork { id: top.id, commit: top.head.clone() }],
+            start: Some(top.head.clone()),
+        };
+        Ok(Start { joined: Joined { commit: top.head, conflicts: Vec::new() }, foundation: Some(foundation) })
+    }
+
     fn with_prerequisites(&self, layer: &Layer, tips: &BaseTips) -> Result<Start> {
         let project = &self.task.mail.owner.project;
         let prerequisites = self.taken.briefing.prerequisites.iter().map(|it| it.id.clone()).collect();
         let mut builds_on = work_of(project, &self.repository.git, tips, prerequisites)?;
         if let Some(fixed) = &self.work.fixes_merge_of {
             builds_on.push(WorkRecord::read(project, &fixed.id)?);
+        }
+        if self.repository.merging == Merging::Pr
+            && let Some(top) = stack::top_of(project, &self.repository.git, &builds_on)?
+        {
+            return self.stacked_on(top, tips);
         }
         let mut start = Joined { commit: tips.newest.clone(), conflicts: Vec::new() };
         let mut foundation = Foundation { base: vec![tips.newest.clone()], ..Foundation::default() };
@@ -99,8 +115,16 @@ impl StartingPoint<'_> {
         Ok(Start { joined: start, foundation: Some(foundation) })
     }
 
+    /// Given if the forge has sent the task back.
+    pub fn start_of_round(&self) -> Option<Joined> {
+        Some(Joined { commit: self.work.round_start()?.clone(), conflicts: self.work.feedback()?.conflicts.clone() })
+    }
+
     /// That of its review or its earlier work, or else the newest base with the work that it builds on.
     pub fn find(&self) -> Result<Start> {
+        if let Some(joined) = self.start_of_round() {
+            return Ok(Start { joined, foundation: None });
+        }
         if let Some(commit) = commit_to_review(self.task, &self.repository.git)?.or(self.work.commit.clone()) {
             return Ok(Start { joined: Joined { commit, conflicts: Vec::new() }, foundation: None });
         }

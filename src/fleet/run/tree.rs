@@ -17,6 +17,7 @@ use crate::{
     fleet::{
         lifecycle::{Unready, WorkEvent, WorkRecord},
         plan::{kept::Kept, tree_slot::TreeSlot, work_record::process_tag},
+        proposal::head,
         review::{
             check::CheckRunner,
             repository::{self, Repository, Warmth},
@@ -71,8 +72,13 @@ impl<'a> TaskTree<'a> {
     /// Records where the task's worktree is to be, and that it is this agent's.
     fn assign(task: &'a Task, settings: &'a ProjectSettings, tell_kept: &dyn Fn(&Kept)) -> Result<Self> {
         let project = &task.mail.owner.project;
-        let before = WorkRecord::read(project, &task.id)?;
+        let mut before = WorkRecord::read(project, &task.id)?;
         before.end_runs(project)?;
+        // Another task may just be taking the worktree of one that was proposed.
+        if let Some(tree) = before.proposal.as_ref().and(before.worktree.as_ref()) {
+            let _lock = TreeSlot::at(tree).lock()?;
+            before = WorkRecord::read(project, &task.id)?;
+        }
         let repository = Repository::of(project, settings)?.tagged(&process_tag(project, &task.id));
         let earlier = before
             .worktree
@@ -174,7 +180,10 @@ impl<'a> TaskTree<'a> {
     /// Whether its check has failed on a base that fails it too, and there is a newer base by now.
     fn must_move(&self) -> Result<bool> {
         let is_on_red_base = self.work.run.as_ref().is_some_and(|run| run.is_on_red_base);
-        Ok(is_on_red_base && self.work.began_on() != Some(&self.repository.tips()?.newest))
+        // What is pushed is never moved.
+        Ok(is_on_red_base
+            && self.work.proposal.is_none()
+            && self.work.began_on() != Some(&self.repository.tips()?.newest))
     }
 
     fn put_at(&self, commit: &CommitId, remains: &Remains) -> Result<Warmth> {
@@ -197,6 +206,21 @@ impl<'a> TaskTree<'a> {
         let warmth = self.put_at(&moved.commit, remains)?;
         let baseline = Baseline::at(self.path.clone(), Some(start.commit.clone()));
         self.apply(WorkEvent::TreeBegun { baseline: Some(baseline), foundation })?;
+        Ok(CheckedOut { head: Some(start.commit), conflicts: moved.conflicts, warmth })
+    }
+
+    /// Brings the tree to the commit on which a round begins, with anything that a person has added to its branch here.
+    fn begin_round(&self, remains: &Remains, start: Joined) -> Result<CheckedOut> {
+        if let Some(files) = remains.by_hand.as_ref().filter(|files| !files.is_empty()) {
+            return Err(fail!("its work must follow its pull request, and no commit holds {}", text::list(files)));
+        }
+        let mut moved = start.clone();
+        if let Some(tip) = remains.tip.as_ref().filter(|tip| self.work.commit.as_ref() != Some(tip)) {
+            moved = head::join(&self.repository.git, &start.commit, tip, &[], "Merge the local changes")?;
+            moved.conflicts.extend(start.conflicts);
+        }
+        self.apply(WorkEvent::TreeBegun { baseline: remains.baseline.clone(), foundation: None })?;
+        let warmth = self.put_at(&moved.commit, remains)?;
         Ok(CheckedOut { head: Some(start.commit), conflicts: moved.conflicts, warmth })
     }
 
@@ -242,7 +266,7 @@ impl<'a> TaskTree<'a> {
     fn prepared_baseline(&self, remains: &Remains, head: Option<CommitId>) -> Result<Baseline> {
         let mut baseline = changes::baseline(self.path.clone(), Time::EPOCH)?;
         baseline.uncommitted.retain(|name, _| !remains.by_hand.iter().flatten().any(|own| own == name));
-        if remains.baseline.is_some() || !self.work.rounds.is_empty() {
+        if remains.baseline.is_some() || !self.work.rounds.is_empty() || self.work.proposal.is_some() {
             baseline.head = head;
         }
         Ok(baseline)
@@ -259,11 +283,12 @@ pub fn open(
 ) -> Result<Baseline> {
     let tree = TaskTree::assign(task, settings, tell_kept)?;
     let must_move = tree.must_move()?;
+    let is_new_round = tree.work.feedback().is_some_and(|feedback| !feedback.is_checked_out);
     if let Some(baseline) = tree.recorded_baseline()
         && tree.unready().is_none()
         && tree.is_there()
     {
-        if !must_move {
+        if !must_move && !is_new_round {
             return Ok(baseline);
         }
         leftovers::commit(task, &baseline)?;
@@ -274,8 +299,9 @@ pub fn open(
     if tree.is_there() {
         teardown::run(&runner)?;
     }
-    let CheckedOut { head, conflicts, warmth } = match &remains.tip {
-        Some(tip) if must_move => tree.move_to_newest_base(&remains, tip, taken)?,
+    let CheckedOut { head, conflicts, warmth } = match (&remains.tip, tree.starting_point(taken).start_of_round()) {
+        (_, Some(start)) if is_new_round => tree.begin_round(&remains, start)?,
+        (Some(tip), _) if must_move => tree.move_to_newest_base(&remains, tip, taken)?,
         _ => tree.check_out(&remains, taken)?,
     };
     let mut prepared = Ok(());

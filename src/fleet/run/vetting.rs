@@ -175,6 +175,13 @@ impl Vetting<'_> {
     /// Why the commits in the task's worktree cannot be handed in, if they cannot.
     pub fn objection(&self) -> Result<Option<String>> {
         let own = self.own_commits()?;
+        if let Some(start) = WorkRecord::read(self.runner.project, &self.task.id)?.round_start()
+            && !self.git().is_ancestor(start, &own.head)?
+        {
+            return Ok(Some(format!(
+                "Others have the commits up to {start}, so those must stay. Run `git reset --soft {start}`, and commit again."
+            )));
+        }
         if own.commits.is_empty() {
             return Ok(None);
         }

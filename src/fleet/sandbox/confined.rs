@@ -292,6 +292,10 @@ impl<'a> Confined<'a> {
                 Self { confinement: Confinement::Unconfined, variables, walls: None, visit, slot }
             }
         };
+        if settings.uses_forge() {
+            confined.variables.remove_forge_tokens();
+        }
+        confined.variables.remove(secrets::FORGE_TOKEN);
         confined.slot.tell(project, task, &mut confined.variables)?;
         Ok(confined)
     }

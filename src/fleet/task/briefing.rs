@@ -25,6 +25,9 @@ pub struct Briefing {
     /// What its review asked to have changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
+    /// Why its pull request has come back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback: Vec<String>,
     /// What a person said in letting it go on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
@@ -80,6 +83,7 @@ impl Briefing {
                 .map(prerequisite)
                 .collect::<Result<_>>()?,
             findings: work.findings().to_vec(),
+            feedback: work.feedback().map(|feedback| feedback.points.clone()).unwrap_or_default(),
             told: work.told,
             answer: task.lease.as_ref().and_then(|lease| lease.answer.clone()),
             worktree: None,
@@ -101,6 +105,12 @@ impl Briefing {
         if !self.findings.is_empty() {
             lines.push("Its review asks for these changes, which do not widen its scope:".into());
             lines.extend(self.findings.iter().flat_map(|finding| quoted(finding)));
+        }
+        if !self.feedback.is_empty() {
+            lines.push(
+                "Its pull request has come back. See to this in new commits, and change none that are there. It does not widen the scope:".into(),
+            );
+            lines.extend(self.feedback.iter().flat_map(|point| quoted(point)));
         }
         lines.extend(told_in_words(&self.told));
         if let Some(answer) = &self.answer {

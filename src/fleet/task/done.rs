@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     base::{env::Env, error::Result, word::words},
-    fleet::lifecycle::{InboxEvent, Pause, Refusal, State, TaskError, Work, WorkRecord, Write},
+    fleet::lifecycle::{InboxEvent, Pause, ProposalEvent, Refusal, Stage, State, TaskError, Work, WorkRecord, Write},
     guard::autonomy::{
         audit::{
             finalize::{Ending, Update},
@@ -26,10 +26,12 @@ use crate::{
         field::Field,
     },
     protocol::{
+        config::project::ProjectSettings,
         lease::Awaited,
         mailbox::{Folder, MessageFile},
         message::Kind,
         scope::profile_field,
+        settings::{MERGE, Merging},
         workspace::Agent,
     },
 };
@@ -56,6 +58,8 @@ pub struct Proof<'a> {
     pub files: Option<Vec<String>>,
     /// Its review has approved it.
     pub is_accepted: bool,
+    /// It is through with the forge, so nothing more can come.
+    pub is_final: bool,
     /// Called under the agent's lock, for work within its scope. Returns whether a review must come first.
     pub hand_in: Option<HandIn<'a>>,
 }
@@ -107,7 +111,8 @@ pub fn done(
         (if report.failed { Work::Failed } else { Work::WithinScope }, Change::new(&tasks, &task, env));
     let event = if proof.is_accepted { InboxEvent::Accept } else { InboxEvent::Done };
     let closes_record = task.writes(event(work))?.contains(&Write::SaveRecord);
-    if closes_record && !report.is_answered && !WorkRecord::read(&agent.project, &task.id)?.unshown().is_empty() {
+    let may_hear_more = closes_record && !report.is_answered && !proof.is_final;
+    if may_hear_more && !WorkRecord::read(&agent.project, &task.id)?.unshown().is_empty() {
         return Ok(Finished { reason: Some(TOLD_MORE.into()), ..Finished::still_running(&task) });
     }
     report.body = report.body.or_else(|| task.lease.as_ref()?.report.clone().filter(|_| !report.failed));
@@ -123,23 +128,25 @@ pub fn done(
         }
         let record = &mut change.record.insert(task.lock_record()?).record;
         let open = record.clone();
-        let files = if proof.is_accepted { ChangedFiles::of(&open) } else { proof.files.map(ChangedFiles::from) };
+        let mut files = if proof.is_accepted { ChangedFiles::of(&open) } else { proof.files.map(ChangedFiles::from) };
+        // Git tells only of this round, and the scope is for all of them.
+        if WorkRecord::read(&agent.project, &task.id).is_ok_and(|work| work.proposal.is_some()) {
+            files = ChangedFiles::of(&open).into_iter().chain(files).reduce(ChangedFiles::with);
+        }
         if record.result.awaits_answer() || measure(&tasks, &task, record, &report, files, env)? {
             work = Work::PastScope;
-        } else if let Some(hand_in) = proof.hand_in
-            && !report.failed
-        {
+        } else if !report.failed && !proof.is_final && (proof.hand_in.is_some() || is_to_be_proposed(&task)?) {
             let measured = record.clone();
             // A review is asked for on the board, whose lock comes before a record's.
             change.record = None;
-            let needs_review = hand_in(&task)?;
+            let awaited = hand_in(&task, proof.hand_in)?;
             let record = &mut change.record.insert(task.lock_record_as(&open)?).record;
-            if needs_review {
+            if awaited.is_some() {
                 ChangedFiles::note(ChangedFiles::of(&measured), record);
                 work = Work::ForReview;
                 let lease = change.lease.get_or_insert_with(|| task.new_lease(true, tasks.now));
                 lease.report.clone_from(&report.body);
-                lease.waits_for = Some(Awaited::Review);
+                lease.waits_for = awaited;
             } else {
                 *record = measured;
             }
@@ -149,9 +156,10 @@ pub fn done(
     let is_blocked = work == Work::PastScope || matches!(task.state, State::Paused(Pause::Checkpoint { .. }));
     let reason = record.filter(|_| is_blocked).map(explain::excess);
     let ended = record.filter(|record| record.result.is_closed()).map(|record| &record.result);
+    let was_handed_in = task.state == State::InReview || task.state.is_at_forge();
     let state = match () {
         () if is_blocked => TaskOutcome::Paused,
-        () if ended.is_none() && (work == Work::ForReview || task.state == State::InReview) => TaskOutcome::InReview,
+        () if ended.is_none() && (work == Work::ForReview || was_handed_in) => TaskOutcome::InReview,
         () if ended.map_or(report.failed, |run| run.is(record::State::Error)) => TaskOutcome::Error,
         () => TaskOutcome::Done,
     };
@@ -188,6 +196,29 @@ pub fn done(
     })
 }
 
+/// Whether the task stays open until its pull request has ended.
+fn is_to_be_proposed(task: &Task) -> Result<bool> {
+    let project = &task.mail.owner.project;
+    let work = WorkRecord::read(project, &task.id)?;
+    let has_work = work.stage() == Stage::Ready || work.proposal.as_ref().is_some_and(|it| !it.has_ended());
+    Ok(has_work && ProjectSettings::of(project)?.get(&MERGE) == Merging::Pr)
+}
+
+/// Hands the work in, if there is a way to. Returns what the task must then wait for.
+fn hand_in(task: &Task, hand_in: Option<HandIn>) -> Result<Option<Awaited>> {
+    if hand_in.map_or(Ok(false), |hand_in| hand_in(task))? {
+        return Ok(Some(Awaited::Review));
+    }
+    if !is_to_be_proposed(task)? {
+        return Ok(None);
+    }
+    let project = &task.mail.owner.project;
+    if WorkRecord::read(project, &task.id)?.feedback().is_some() {
+        WorkRecord::apply(project, &task.id, ProposalEvent::RoundEnded.into())?;
+    }
+    Ok(Some(Awaited::Proposal))
+}
+
 /// Holds the work against its scope, and closes the record or pauses it. Returns whether it paused.
 fn measure(
     tasks: &Tasks,
@@ -199,7 +230,7 @@ fn measure(
 ) -> Result<bool> {
     let now = record.clock(tasks.now);
     let approved = if record.result.threshold_checkpoint.breached { ChangedFiles::of(record) } else { None };
-    let was_reviewed = matches!(task.state, State::InReview | State::Paused(Pause::Asked));
+    let was_reviewed = task.state.is_awaiting_word();
     let risks = match &by_git {
         Some(files) if !was_reviewed => files.risks_beyond(approved.as_ref(), task),
         _ => BTreeSet::new(),
@@ -220,8 +251,9 @@ fn measure(
     let checkpoint = &run.threshold_checkpoint;
     let has_more_files = files > checkpoint.actual_files_touched.get();
     let has_grown = checkpoint.breached && (has_more_files || !checkpoint.terminal_time);
+    let was_handed_in = |work: WorkRecord| !work.rounds.is_empty() || work.proposal.is_some();
     let is_after_review =
-        has_grown && !has_more_files && !WorkRecord::read(&tasks.agent.project, &task.id)?.rounds.is_empty();
+        has_grown && !has_more_files && was_handed_in(WorkRecord::read(&tasks.agent.project, &task.id)?);
     record.scope_envelope = Field::maybe(scope::of(&task.mail.message, record));
     ChangedFiles::note(counted, record);
     let undeclared =

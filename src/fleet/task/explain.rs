@@ -23,7 +23,7 @@ use crate::{
         envelope::paths,
     },
     protocol::{
-        lease::Awaited,
+        lease::{Awaited, ForgeHold},
         profile::Profile,
         scope::{Flag, Scope},
     },
@@ -77,6 +77,19 @@ pub fn excess(record: &Record) -> String {
 
 pub fn shortfall_note(settings: &str) -> String {
     format!("its text needs more than its profile declares; to allow that, approve it with --set {settings}")
+}
+
+fn note_of(hold: ForgeHold) -> &'static str {
+    match hold {
+        ForgeHold::Publication => {
+            "that pushes these very commits; to have them mended instead, first use `oacp task tell`, or rewrite them in its worktree"
+        }
+        ForgeHold::Rounds => {
+            "that allows one more round; or see to it on the forge, by merging or closing its pull request"
+        }
+        ForgeHold::Rejected => "that takes those changes out of it, and checks it again; `oacp task cancel` ends it",
+        ForgeHold::Astray => "that opens a new pull request; `oacp task cancel` ends it",
+    }
 }
 
 impl Task {
@@ -198,6 +211,10 @@ impl Task {
                         "",
                     ),
                 ),
+                Awaited::Forge { hold, question, .. } => {
+                    noted(note_of(*hold), cause(coded(hold.as_str(), question.clone()), "approve", ""))
+                }
+                Awaited::Proposal | Awaited::Merge => return None,
                 Awaited::Verdict | Awaited::Review => noted(
                     "that asks again; `oacp review approve` or `oacp review changes` gives your own verdict",
                     cause(

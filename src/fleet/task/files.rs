@@ -34,6 +34,13 @@ impl ChangedFiles {
         Some(Self { names: later.files.as_ref()?.clone(), unlisted: later.files_unlisted.unwrap_or(0) })
     }
 
+    pub fn with(mut self, others: Self) -> Self {
+        self.names.extend(others.names);
+        self.names.sort();
+        self.names.dedup();
+        Self { unlisted: self.unlisted.max(others.unlisted), ..self }
+    }
+
     pub fn count(&self) -> u64 {
         self.names.len() as u64 + self.unlisted
     }

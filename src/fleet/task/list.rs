@@ -23,7 +23,7 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{Job, Phase, Planned, State, Status, WorkRecord},
+        lifecycle::{Job, Link, Phase, Planned, State, Status, WorkRecord},
         plan::{
             board::{self, Board},
             kept::Kept,
@@ -90,6 +90,9 @@ pub struct Row {
     pub worktree: Option<PathBuf>,
     /// Null until it has a commit.
     pub merged: Option<bool>,
+    pub pull_request: Option<Link>,
+    /// The issue that it was made of.
+    pub issue: Option<Link>,
     /// Its latest round of review.
     pub round: Option<u64>,
     /// How often its check failed, and then passed on the same files.
@@ -133,7 +136,7 @@ pub struct Details {
 
 /// The files that a task has changed, sorted, and from the repository's root if they are in it.
 pub fn files(tasks: &Tasks, task: &Task) -> Option<Vec<String>> {
-    let is_open = !task.state.status().has_ended() && task.state != State::InReview;
+    let is_open = !task.state.status().has_ended() && task.state != State::InReview && !task.state.is_at_forge();
     if let Some(by_git) = is_open.then(|| changes::since_take(tasks, task).ok().flatten()).flatten() {
         return Some(by_git.files);
     } else if !is_open && let Some(files) = task.record().and_then(|record| record.result.later.files.as_ref()) {
@@ -190,6 +193,8 @@ impl Row {
             agent: planned.and_then(|planned| planned.holder.clone()),
             waiting_for: planned.map(|planned| planned.waiting_for.clone()).unwrap_or_default(),
             merged: work.commit.as_ref().map(|_| work.is_merged),
+            pull_request: work.pull_request().cloned(),
+            issue: work.issue.clone(),
             round: work.rounds.last().map(|round| round.number),
             flakes: work.flakes,
             seconds: work.timeline.as_ref().map(|timeline| timeline.seconds(created, is_going_on.then(Time::now))),

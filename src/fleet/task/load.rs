@@ -249,7 +249,7 @@ impl Tasks {
             let opener = reply.message.subject().unwrap_or_default().split(':').next();
             match opener {
                 _ if reply.message.parent_message_id() != Some(id) => None,
-                Some("Blocked") => None,
+                Some("Blocked" | "WIP") => None,
                 Some("Failed") => Some(Ending::Failed),
                 Some("Rejected") => Some(Ending::Declined),
                 Some("Cancelled") => Some(Ending::Cancelled),

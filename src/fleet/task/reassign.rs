@@ -214,6 +214,9 @@ pub fn retry(project: &Project, typed: &str, to: Option<&str>, actor: &Actor, no
         if let Some(fixed) = own_merge.or(work.fixes_merge_of.clone()) {
             WorkRecord::apply(project, &planned.id, WorkEvent::AddedToFix(fixed))?;
         }
+        if let Some(issue) = work.issue.clone() {
+            WorkRecord::apply(project, &planned.id, WorkEvent::FromIssue(issue))?;
+        }
         if work.depth > 0 {
             WorkRecord::apply(project, &planned.id, WorkEvent::Descended(work.depth))?;
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     changes,
-    write::{self, Change},
+    write::{self, Change, Reply},
 };
 use crate::{
     base::{
@@ -15,7 +15,7 @@ use crate::{
         error::{Result, fail},
         time::Time,
     },
-    fleet::lifecycle::{InboxEvent, State, Status, TaskError},
+    fleet::lifecycle::{InboxEvent, Link, State, Status, TaskError},
     protocol::{
         lease::{Awaited, Lease},
         workspace::Agent,
@@ -80,6 +80,22 @@ pub fn send_back(agent: &Agent, typed: &str, waits_for: Option<Awaited>, env: &E
         matches!(waits_for, Some(Awaited::Verdict | Awaited::Reviewer));
     change.lease.iter_mut().for_each(|lease| lease.waits_for.clone_from(&waits_for));
     Ok(change.apply(writes)?)
+}
+
+/// Has a task wait for the merge of its pull request, of which its sender is told once.
+pub fn propose(agent: &Agent, typed: &str, pull_request: &Link, env: &Env) -> Result<()> {
+    let (_lock, tasks) = write::lock(agent)?;
+    let task = tasks.find(typed)?;
+    let mut change = Change::new(&tasks, &task, env);
+    let body = format!(
+        "Its pull request is open.
+
+pull_request: {}",
+        pull_request.url
+    );
+    change.reply = Some(Reply { occasion: format!("proposed {}", pull_request.number), opener: "WIP", body });
+    change.lease.iter_mut().for_each(|lease| lease.waits_for = Some(Awaited::Merge));
+    change.apply(task.writes(InboxEvent::Propose)?)
 }
 
 /// Lets a task that has waited for the base branch be taken again.

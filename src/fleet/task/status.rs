@@ -113,7 +113,7 @@ fn member(agent: &Agent, seen: &Mailboxes, now: Time) -> Result<Member> {
         current_task_id,
         backlog: store::list_yaml(&agent.inbox())?
             .len()
-            .saturating_sub(count(Status::Running) + count(Status::InReview)),
+            .saturating_sub(count(Status::Running) + count(Status::InReview) + count(Status::Proposed)),
         paused,
         stalled: count(Status::Stalled),
     })

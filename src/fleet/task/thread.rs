@@ -24,7 +24,7 @@ impl From<State> for Delivery {
     fn from(state: State) -> Self {
         match state.status() {
             Status::Paused => Self::Paused,
-            Status::Running | Status::InReview => Self::Taken,
+            Status::Running | Status::InReview | Status::Proposed => Self::Taken,
             _ => Self::Pending,
         }
     }

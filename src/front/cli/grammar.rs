@@ -78,6 +78,9 @@ commands! {
         Report(Call<ops::report::Report>),
         /// Watch the fleet, and answer it, in the terminal
         Ui(super::report::View),
+        /// Turn issues into tasks, and work into pull requests
+        #[command(subcommand, after_help = "Example:\n  oacp forge sync")]
+        Forge(super::forge::Commands),
         /// Exchange mail with other machines, through a git repository
         #[command(subcommand, after_help = "Example:\n  oacp remote sync")]
         Remote(super::remote::Commands),

@@ -1,7 +1,7 @@
 //! The top-level help, which lists the commands by job. It is built only when it is asked for.
 
 const GROUPS: [(&str, &str); 9] = [
-    ("Run a fleet", "init task work report ui merge halt"),
+    ("Run a fleet", "init task work report ui merge forge halt"),
     ("Decisions, for people", "pending approve decline status chief"),
     ("Tasks, for agents", "take done release check review claim guide"),
     ("Mail", "send inbox read reply archive thread search wait watch validate remote"),

@@ -13,6 +13,7 @@ mod doctor;
 mod draft;
 mod envelope;
 mod event;
+mod forge;
 mod grammar;
 mod help;
 mod init;

@@ -41,6 +41,7 @@ fn colour_of(state: Option<Status>) -> Color {
     match state {
         None | Some(Status::Paused | Status::Stalled) => Color::Yellow,
         Some(Status::Running | Status::InReview) => Color::Cyan,
+        Some(Status::Proposed) => Color::Magenta,
         Some(Status::Done) => Color::Green,
         Some(Status::Failed | Status::Declined) => Color::Red,
         Some(Status::Waiting | Status::Queued | Status::Cancelled) => Color::Reset,

@@ -22,7 +22,7 @@ use crate::{
         time::{Span, Time},
     },
     fleet::{
-        lifecycle::{Job, RunReply, State, WorkEvent, WorkRecord},
+        lifecycle::{Job, ProposalEvent, RunReply, State, WorkEvent, WorkRecord},
         plan::{kept::Kept, run_log, tree_slot::TreeSlot},
         review::{check::CheckRunner, clean_up, hooks::Hooks, repository::Repository},
         run::{
@@ -452,6 +452,13 @@ impl<'a> Assignment<'a> {
         let reply = work.run_reply().cloned();
         let failed = reply.as_ref().is_some_and(|reply| reply.failed);
         let body = reply.map(|reply| reply.text).filter(|text| !text.is_empty());
+        // Its pull request holds work that may yet be merged, so the task stays open.
+        if failed && work.proposal.is_some() {
+            let why = text::first_line_and_tail(body.as_deref().unwrap_or_default(), 600);
+            self.apply(ProposalEvent::RoundFailed.into())?;
+            let question = format!("its agent cannot do what its pull request needs: {why}");
+            return self.hand_back(Some(after_run::question(question))).map(|()| true);
+        }
         // The failure of another machine's task waits for a person there.
         if failed && self.task.is_work() && !locate::is_from_elsewhere(&self.worker.project, &self.task.id) {
             let reason = text::first_line_and_tail(body.as_deref().unwrap_or("it could not be done"), 600);

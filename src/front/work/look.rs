@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    chores,
+    chores, forge,
     notices::{self, Printed},
     turn::{self, Found},
     worker::{EventKind, PollResult, Role, Wake, Worker},
@@ -48,6 +48,7 @@ impl Look<'_> {
                 turn::take_turn(worker, &worker.project.agent(name.clone()), self.is_first, self.own, None)
             }
             Role::Merges => chores::merge(worker).map(Found::Nothing),
+            Role::Forge => forge::look(worker).map(Found::Nothing),
             Role::Notices => notices::tell_what_waits(worker, self.printed).map(Found::Nothing),
         }
     }

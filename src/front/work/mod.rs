@@ -6,6 +6,7 @@ mod assignment;
 mod broker;
 mod chores;
 pub mod errand;
+mod forge;
 mod look;
 mod notices;
 mod plan_ends;

@@ -42,7 +42,11 @@ impl Progress<'_> {
             return None;
         }
         let stopped = ids.intersection(&self.stopped).count();
+        let proposed = open.iter().filter(|row| row.state == Status::Proposed).count();
         let (code, reason, command) = match (stopped, open.len()) {
+            (0, _) if proposed == open.len() && proposed > 0 => {
+                ("plan_proposed", "all that is left of the plan is in pull requests".into(), "report")
+            }
             (0, 0) => ("plan_finished", "the plan has finished".into(), "report"),
             // They wait for something outside the plan, or are about to be delivered.
             (0, _) => return None,

@@ -12,6 +12,7 @@ use std::{
 };
 
 use super::{
+    forge,
     look::Look,
     notices::Printed,
     worker::{Event, EventKind, Options, PollResult, Role, Wake, Worker},
@@ -57,6 +58,7 @@ struct ThreadState {
 fn rest_factor(role: &Role) -> u32 {
     match role {
         Role::Agent(_) | Role::Merges => 3,
+        Role::Forge => 0,
         Role::Notices => 20,
     }
 }
@@ -110,7 +112,7 @@ impl<'a> Scheduler<'a> {
             && let Ok(agents) = self.worker.agents()
         {
             self.roles = agents.into_iter().map(|agent| Role::Agent(agent.name)).collect();
-            self.roles.extend([Role::Merges, Role::Notices]);
+            self.roles.extend([Role::Forge, Role::Merges, Role::Notices]);
         }
         self.changes_when_listed = self.changes;
         self.roles.sort_by_key(|role| self.threads.get(role).and_then(|state| state.worked));
@@ -153,7 +155,9 @@ impl<'a> Scheduler<'a> {
     fn has_room_for_an_agent(&self) -> bool {
         let running = self.busy_roles().filter(|role| matches!(role, Role::Agent(_))).count() + self.running.len();
         let is_within_jobs = self.worker.options.jobs.is_none_or(|jobs| running < jobs.get());
-        is_within_jobs && self.worker.merge_backlog.load(Ordering::Relaxed) <= MOST_AWAITING_MERGE
+        // No task starts before the forge has said what is merged, and what is no longer wanted.
+        let has_heard = self.threads.get(&Role::Forge).is_some_and(|state| state.last.is_some());
+        has_heard && is_within_jobs && self.worker.merge_backlog.load(Ordering::Relaxed) <= MOST_AWAITING_MERGE
     }
 
     /// Starts a look for each role that has not seen the latest change. Returns when the next that rests may look.
@@ -211,6 +215,7 @@ impl<'a> Scheduler<'a> {
             self.running.swap_remove(at);
         }
         self.changes += 1;
+        forge::note_work(self.worker);
         let state = self.threads.entry(Role::Agent(name)).or_default();
         state.rests_until = None;
         // The same would be met again at once, so the agent looks only after the next change.
@@ -227,7 +232,7 @@ impl<'a> Scheduler<'a> {
             let is_stopping = SignalGuard::was_signalled() || self.worker.has_crashed.load(Ordering::Relaxed);
             let next_start = if is_stopping { None } else { self.start_looks(scope) };
             if (self.worker.options.until_idle || is_stopping) && self.is_idle() {
-                if is_stopping || !self.worker.sync_if_brief() {
+                if is_stopping || !(forge::ask_for_last_poll(self.worker) || self.worker.sync_if_brief()) {
                     return;
                 }
                 self.changes += 1;

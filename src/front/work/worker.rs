@@ -1,7 +1,7 @@
 //! Who works, with what, and how they tell of it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{
         Mutex, PoisonError,
         atomic::{AtomicBool, AtomicUsize},
@@ -72,7 +72,8 @@ pub struct Options {
 words! {
     pub enum EventKind {
         Ready = "ready", Started = "started", Retried = "retried", Stopped = "stopped", InReview = "in_review", Done = "done", Failed = "failed",
-        Waits = "waits", Merged = "merged", SentBack = "sent_back", Kept = "kept", Warning = "warning",
+        Waits = "waits", Merged = "merged", SentBack = "sent_back", Added = "added", Approved = "approved", Proposed = "proposed",
+        Kept = "kept", Warning = "warning",
     }
 }
 
@@ -110,6 +111,7 @@ impl Options {
 pub enum Role {
     Agent(AgentName),
     Merges,
+    Forge,
     Notices,
 }
 
@@ -135,7 +137,18 @@ pub enum Wake {
     },
 }
 
+#[derive(Default)]
+pub struct ForgeClock {
+    /// When every pull request and issue is looked at again. `None` for at once.
+    pub next_poll: Option<Instant>,
+    /// A task has moved on since the last such look began.
+    pub is_stale: bool,
+    /// The tasks that the last pass could not push. They wait for the next such look.
+    pub stuck: BTreeSet<String>,
+}
+
 pub struct Worker {
+    pub forge_clock: Mutex<ForgeClock>,
     pub options: Options,
     pub project: Project,
     pub env: Env,
@@ -190,6 +203,7 @@ impl Worker {
             env,
             grammar,
             wake,
+            forge_clock: Mutex::default(),
             bad_requests: Mutex::default(),
             merge_backlog: AtomicUsize::new(0),
             kept_files_seen: Mutex::new(None),

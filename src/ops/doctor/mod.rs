@@ -3,6 +3,7 @@
 
 mod checkup;
 mod enforcement;
+mod forge;
 mod home;
 mod mail;
 mod memory;
@@ -71,6 +72,9 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
             checkup.each(&local, |checkup, agent| enforcement::chain(checkup, agent, env))
         });
         checkup.category("Sandbox", |checkup| sandbox::mechanism(checkup, project));
+        if let Some(settings) = ProjectSettings::of(project).ok().filter(ProjectSettings::uses_forge) {
+            checkup.category("Forge", |checkup| forge::access(checkup, project, &settings, env));
+        }
         checkup.category("Tasks", |checkup| checkup.each(&agents, tasks::states));
         checkup.category("Stored State", |checkup| state::of_project(checkup, project, &agents));
         checkup.category("Claims", |checkup| project::ownership(checkup, project));

@@ -15,7 +15,7 @@ use crate::{
         yaml,
     },
     protocol::{
-        settings::{self, Config, Definition, Form, PROJECT_PREFIX, Setting, key_in_file},
+        settings::{self, Config, Definition, FORGE_LABEL, Form, MERGE, Merging, PROJECT_PREFIX, Setting, key_in_file},
         trust::policy::{PolicyFile, PolicyStatus},
         workspace::Project,
     },
@@ -87,6 +87,10 @@ fn stray_key(config: &Config, block: &Value, prefix: &str) -> Option<Problem> {
 pub struct ProjectSettings(Value);
 
 impl ProjectSettings {
+    pub fn uses_forge(&self) -> bool {
+        self.get(&MERGE) == Merging::Pr || self.get(&FORGE_LABEL).is_some()
+    }
+
     pub fn of(project: &Project) -> Result<Self> {
         let config = read(project)?;
         let stray = stray_key(&config, &config.values, PROJECT_PREFIX);

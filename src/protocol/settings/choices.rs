@@ -28,7 +28,12 @@ words! {
 }
 
 words! {
-    pub enum Merging { Manual = "manual", Auto = "auto" }
+    pub enum Merging { Manual = "manual", Auto = "auto", Pr = "pr" }
+}
+
+words! {
+    /// Forgejo speaks as Gitea does.
+    pub enum ForgeKind { GitHub = "github", Gitea = "gitea" }
 }
 
 words! {

@@ -39,6 +39,10 @@ pub enum Form {
     Hosts,
     Variables,
     Globs,
+    /// An address with no login in it.
+    Site,
+    Label,
+    Accounts,
     /// The name of a model, or of a level of effort.
     ModelWord,
     ModelChoice,
@@ -70,6 +74,9 @@ impl Form {
             Self::Repositories => "a list of owner/repo entries".into(),
             Self::Paths => "a list of paths that start with / or ~/".into(),
             Self::Globs => "a list of globs, such as tests/**".into(),
+            Self::Site => "an address such as https://example.com, with no login in it".into(),
+            Self::Label => "a label's name, with no comma".into(),
+            Self::Accounts => "a list of accounts' names".into(),
             Self::ModelWord => "one word".into(),
             Self::ModelChoice => "a choice such as model=NAME,effort=high".into(),
             Self::Price => "a price such as input=2,output=10".into(),
@@ -84,11 +91,11 @@ impl Form {
         Ok(match self {
             _ if typed.trim().is_empty() => Value::Null,
             Self::Command | Self::Branch | Self::Profile | Self::AgentOrPool => typed.into(),
-            Self::ModelWord | Self::ModelChoice | Self::Price => typed.trim().into(),
+            Self::ModelWord | Self::ModelChoice | Self::Price | Self::Site | Self::Label => typed.trim().into(),
             // YAML would read `off`, or a key id that starts with a hyphen, as something else.
             Self::LooselyOneOf(_) | Self::KeyId if typed != "null" => typed.into(),
             Self::Agents => typed.trim_matches(['[', ']']).split(',').map(unquoted).collect(),
-            Self::Paths | Self::Hosts | Self::Variables | Self::Globs => items_in(typed),
+            Self::Paths | Self::Hosts | Self::Variables | Self::Globs | Self::Accounts => items_in(typed),
             Self::Whole { .. } if let Ok(number) = typed.parse::<u64>() => number.into(),
             Self::Amount if let Some(number) = typed.parse().ok().filter(|it: &f64| it.is_finite()) => number.into(),
             _ => yaml::parse(typed.as_bytes())?.to_value(),
@@ -116,6 +123,9 @@ impl Form {
             Self::Paths => is_list(|path| path.starts_with('/') || path.starts_with("~/")),
             Self::Hosts => is_list(|host| host.parse::<Host>().is_ok()),
             Self::Variables => is_list(is_variable_name),
+            Self::Site => is_text(is_site),
+            Self::Label => is_text(|label| !label.trim().is_empty() && !label.contains(',')),
+            Self::Accounts => is_list(|name| !name.contains(['@', ' ', '/'])),
             Self::Globs => is_list(|glob| globset::Glob::new(glob).is_ok()),
         }
     }
@@ -125,7 +135,9 @@ impl Form {
         let value = match (self, written) {
             (Self::LooselyOneOf(_), Value::Bool(false)) => "off".into(),
             (Self::LooselyOneOf(words), Value::Bool(true)) if words.contains(&"on") => "on".into(),
-            (Self::Paths | Self::Hosts | Self::Variables | Self::Globs, Value::String(list)) => items_in(list),
+            (Self::Paths | Self::Hosts | Self::Variables | Self::Globs | Self::Accounts, Value::String(list)) => {
+                items_in(list)
+            }
             (Self::LooselyOneOf(_), Value::String(word)) => word.trim().to_lowercase().into(),
             _ => written.clone(),
         };
@@ -163,6 +175,11 @@ fn items_in(list: &str) -> Value {
     };
     let items = bare.unwrap_or(list).split(parts).map(|item| item.trim().trim_matches(['"', '\'']));
     items.filter(|item| !item.is_empty()).collect()
+}
+
+fn is_site(address: &str) -> bool {
+    let is_plain = |uri: http::Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+    !address.contains('@') && address.parse().is_ok_and(is_plain)
 }
 
 fn is_variable_name(name: &str) -> bool {

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use super::{
-    choices::{LocalWork, MergeStyle, Merging, Mode, Sandboxing, SideEffects, Strictness, VerifyMode},
+    choices::{ForgeKind, LocalWork, MergeStyle, Merging, Mode, Sandboxing, SideEffects, Strictness, VerifyMode},
     form::Form,
     setting::{Definition, Setting, Unset},
 };
@@ -241,7 +241,37 @@ settings! {
     MERGE: Merging = "project.merge" {
         form: Form::OneOf(Merging::WORDS),
         unset: Unset::Text("manual"),
-        help: "Whether work that is done is merged without a person.",
+        help: "Whether work that is done waits for a person, is merged, or gets a [pull request](forge.md).",
+    }
+    FORGE_KIND: Option<ForgeKind> = "project.forge.kind" {
+        form: Form::OneOf(ForgeKind::WORDS),
+        unset: Unset::Nothing("The site is asked"),
+        help: "Which kind of [forge](forge.md) holds the repository. Forgejo is `gitea`.",
+    }
+    FORGE_URL: Option<String> = "project.forge.url" {
+        form: Form::Site,
+        unset: Unset::Nothing("That of the remote `origin`"),
+        help: "The address of the forge's site.",
+    }
+    FORGE_LABEL: Option<String> = "project.forge.label" {
+        form: Form::Label,
+        unset: Unset::Nothing("No issues are read"),
+        help: "Open [issues](forge.md#issues) with this label become tasks.",
+    }
+    FORGE_TO: Option<String> = "project.forge.to" {
+        form: Form::AgentOrPool,
+        unset: Unset::Nothing("No issues are read"),
+        help: "Who gets those tasks.",
+    }
+    FORGE_TRUSTED: Vec<String> = "project.forge.trusted" {
+        form: Form::Accounts,
+        unset: Unset::EmptyList,
+        help: "Accounts that count as having write access, besides those of which the forge says so.",
+    }
+    LOCAL_ONLY: Vec<String> = "project.forge.local_only" {
+        form: Form::Globs,
+        unset: Unset::EmptyList,
+        help: "More files that [are never pushed](forge.md#what-is-pushed) without a person, under any name.",
     }
     MERGE_STYLE: MergeStyle = "project.merge_style" {
         form: Form::OneOf(MergeStyle::WORDS),

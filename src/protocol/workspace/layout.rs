@@ -153,6 +153,15 @@ impl Project {
         base_check_lock: "tasks/base.lock",
         /// How far the base branch has been searched for work that was merged by hand.
         base_seen_file: "tasks/base_seen.json",
+        forge_lock: "tasks/forge.lock",
+        /// What the last pass over the forge has left to say.
+        forge_notes_file: "tasks/forge.json",
+        /// One record for each labelled issue.
+        issues_dir: "tasks/issues",
+        /// One for each push.
+        push_receipts_dir: "tasks/pushes",
+        /// The forge's last answers, for conditional requests.
+        forge_cache_dir: "state/forge",
         clean_up_lock: "tasks/tidy.lock",
         worktrees_lock: "tasks/worktrees.lock",
         work_records_lock: "tasks/sheets.lock",

@@ -21,6 +21,7 @@ pub enum Guarded {
     Governance,
     Proposals,
     Remote,
+    Forge,
     Merges,
     BaseCheck,
     CleanUp,
@@ -60,6 +61,7 @@ impl Guarded {
         match self {
             Self::Governance
             | Self::Remote
+            | Self::Forge
             | Self::Merges
             | Self::BaseCheck
             | Self::CleanUp

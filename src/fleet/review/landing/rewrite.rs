@@ -7,6 +7,7 @@ use crate::{
     base::{
         error::Result,
         git::{Commit, CommitId, Contents, Entry, Git, TreeId},
+        markup,
     },
     guard::envelope::paths::is_secret_name,
 };
@@ -35,6 +36,8 @@ pub struct Rewrite<'a> {
     pub left_out: BTreeMap<String, Replacement>,
     /// The messages that the repository's hooks have edited.
     pub messages: HashMap<CommitId, String>,
+    /// A forge will read the messages of its own commits.
+    pub is_for_forge: bool,
 }
 
 /// The versions of one file that only the middle of a history has.
@@ -56,7 +59,15 @@ fn reached_from<'a>(tips: impl IntoIterator<Item = &'a CommitId>, commits: &'a [
 
 impl<'a> Rewrite<'a> {
     pub fn new(git: &'a Git, signing: Signing<'a>) -> Self {
-        Self { git, signing, trailers: None, others: &[], left_out: BTreeMap::new(), messages: HashMap::new() }
+        Self {
+            git,
+            signing,
+            trailers: None,
+            others: &[],
+            left_out: BTreeMap::new(),
+            messages: HashMap::new(),
+            is_for_forge: false,
+        }
     }
 
     /// Each secret file that a later commit has changed or removed, and each file whose conflict a later one has resolved.
@@ -135,6 +146,9 @@ impl<'a> Rewrite<'a> {
             new.parents.dedup();
             if let Some(edited) = self.messages.get(&commit.id) {
                 new.message.clone_from(edited);
+            }
+            if self.is_for_forge && is_own {
+                new.message = markup::defused(&new.message);
             }
             if let Some(trailers) = self.trailers.filter(|_| is_own) {
                 new.message = trailers.added_to(&new.message);

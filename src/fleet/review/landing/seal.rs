@@ -14,7 +14,7 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{WorkEvent, WorkRecord},
+        lifecycle::{Proposal, WorkEvent, WorkRecord},
         plan::{base::BaseTips, run_log},
         review::{
             repository::{self, Repository},
@@ -22,7 +22,7 @@ use crate::{
         },
         task::{build_files, changes},
     },
-    protocol::{lease::Baseline, workspace::Project},
+    protocol::{lease::Baseline, settings::Merging, workspace::Project},
 };
 
 /// The commits of one task, as its branch has them.
@@ -45,6 +45,7 @@ impl<'a> OwnCommits<'a> {
             Some(foundation) => known.extend(foundation.commits()),
             None => known.extend(work.run_baseline().and_then(|baseline| baseline.head.clone())),
         }
+        known.extend(work.proposal.iter().flat_map(Proposal::fixed_commits));
         let commits = repository.git.commits_beyond(std::slice::from_ref(&head), &known)?;
         Ok(Self { project, repository, work, tips, head, commits })
     }
@@ -138,6 +139,7 @@ impl<'a> OwnCommits<'a> {
         let git = self.repository.git.as_committer(agent);
         let trailers = Trailers::of(&self.work);
         let mut rewrite = Rewrite { trailers: Some(&trailers), left_out, messages, ..Rewrite::new(&git, Signing::Off) };
+        rewrite.is_for_forge = self.repository.merging == Merging::Pr;
         if git.signs_commits()? {
             rewrite.signing = Signing::On { trusted: self.work.run.as_ref().and_then(|run| run.signed.as_ref()) };
             match rewrite.apply(&self.commits) {

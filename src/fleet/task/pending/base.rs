@@ -16,6 +16,7 @@ use crate::{
     },
     protocol::{
         config::project::ProjectSettings,
+        settings::MERGE,
         workspace::{Project, scaffold::Manifest},
     },
 };
@@ -47,7 +48,7 @@ pub fn of_base(project: &Project, settings: &ProjectSettings) -> Result<Vec<Item
     let git = Git::at(root);
     // Whatever needs the base branch says so if there is none.
     let Ok(Base { branch, .. }) = Base::of(settings, &git) else { return Ok(items) };
-    let Ok(tips) = BaseTips::of(&branch, &git) else { return Ok(items) };
+    let Ok(tips) = BaseTips::of(&branch, &git, settings.get(&MERGE)) else { return Ok(items) };
     items.extend(failure.filter(|note| note.commit == tips.newest).map(|note| of_failure(project, &note)));
     if let Some(upstream) = tips.upstream.filter(|upstream| upstream.relation == Relation::Diverged) {
         let reason = format!(

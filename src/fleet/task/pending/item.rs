@@ -11,7 +11,7 @@ use crate::{
 };
 
 words! {
-    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Remote = "remote", Todo = "todo", Pool = "pool", Proposal = "proposal", Kept = "kept", Sandbox = "sandbox", Base = "base", Plan = "plan" }
+    pub enum Kind { Task = "task", Checkpoint = "checkpoint", Stalled = "stalled", Denied = "denied", Held = "held", Broken = "broken", Prerequisite = "prerequisite", Failed = "failed", Merge = "merge", Halt = "halt", Budget = "budget", Runtime = "runtime", Remote = "remote", Todo = "todo", Pool = "pool", Proposal = "proposal", Kept = "kept", Sandbox = "sandbox", Base = "base", Plan = "plan", Forge = "forge" }
 }
 
 #[derive(Debug, Serialize)]

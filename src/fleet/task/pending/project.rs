@@ -16,7 +16,14 @@ use crate::{
     },
     fleet::{
         lifecycle::{Obstacle, ObstacleKind, Status, WorkRecord},
-        plan::{board::Board, kept::Kept, plan_record::PlanRecord, prune, work_record::OpenWork},
+        plan::{
+            board::Board,
+            forge_notes::{ForgeNotes, Notice},
+            kept::Kept,
+            plan_record::PlanRecord,
+            prune,
+            work_record::OpenWork,
+        },
         sandbox::refusals,
         task::{delivery, limits, locate},
     },
@@ -58,6 +65,7 @@ pub fn of_project(project: &Project, items: &mut Vec<Item>, now: Time) {
         Ok(settings) => {
             faults.extend(add_spent_budget(project, items, now).err());
             faults.extend(add_refusals(project, &settings, items, now).err());
+            faults.extend(add_forge_notices(project, &settings, items).err());
             add_deserted_tasks(project, &board, &settings, items);
             faults.extend(of_base(project, &settings).map(|found| items.extend(found)).err());
         }
@@ -101,6 +109,16 @@ fn add_refusals(project: &Project, settings: &ProjectSettings, items: &mut Vec<I
             ),
             ..item(project, Kind::Sandbox, &code, refused.in_words(), &refused.cure(settings))
         });
+    }
+    Ok(())
+}
+
+fn add_forge_notices(project: &Project, settings: &ProjectSettings, items: &mut Vec<Item>) -> Result<()> {
+    if !settings.uses_forge() {
+        return Ok(());
+    }
+    for Notice { code, task, reason, cure, command } in ForgeNotes::of(project)?.notices {
+        items.push(Item { id: task, note: cure, ..item(project, Kind::Forge, code.as_str(), reason, &command) });
     }
     Ok(())
 }
