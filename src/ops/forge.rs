@@ -45,8 +45,9 @@ impl Operation for Sync {
         cx.catch_up(&project);
         let changes = RefCell::new(Vec::new());
         let listener = &|change| changes.borrow_mut().push(change);
-        let turn = Lock::file(Guarded::Forge, &project.forge_lock())?;
-        for notice in (Pass { project: &project, settings: &settings, env: cx.env, listener }).run(Reach::All, turn)? {
+        let pass = Pass { project: &project, settings: &settings, env: cx.env, listener };
+        let notices = pass.run(Reach::All, || Lock::file(Guarded::Forge, &project.forge_lock()).map(Some))?;
+        for notice in notices.unwrap_or_default() {
             cx.warn(notice.in_words());
         }
         Ok(Synced { changes: changes.into_inner() })

@@ -38,15 +38,13 @@ use crate::{
         },
         message::{Draft, Kind, Priority},
         settings::Tier,
-        trust::bootstrap,
         workspace::{
             Agent, Project, RuntimeName,
             actor::{Actor, TASK_VARIABLE},
-            card, scaffold,
+            card,
         },
     },
-    runtime::Runtime,
-    sync::remote::roster,
+    sync::person,
 };
 
 #[derive(Default, clap::Args)]
@@ -81,22 +79,10 @@ impl Author {
         };
         match env.sender(self.from.as_deref(), &project) {
             Err(_) if is_first() => {
-                let names = env
-                    .var("USER")
-                    .map(String::from)
-                    .into_iter()
-                    .chain(["owner".into()])
-                    .chain((2..).map(|number| format!("owner-{number}")));
-                let person = names
-                    .filter_map(|name| name.parse().ok())
-                    .map(|name| project.agent(name))
-                    .find(|person| !person.root.exists())
-                    .expect("names do not run out");
+                let person = person::first(&project, env);
                 if joining != Joining::InNameOnly {
                     let _fence = (joining == Joining::TakingFence).then(|| chief::fence(&project, env)).transpose()?;
-                    scaffold::add_agent(&person, Some(Runtime::HUMAN.facts()), now)?;
-                    bootstrap::enlist(&person, now)?;
-                    roster::enrol(&person, now)?;
+                    person::add(&person, now)?;
                     warnings.push(format!(
                         "the project had no person, so you are now '{0}'; `oacp inbox --agent {0}` has your replies",
                         person.name

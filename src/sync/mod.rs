@@ -4,4 +4,5 @@
 
 pub mod forge;
 pub mod memory;
+pub mod person;
 pub mod remote;

@@ -29,7 +29,9 @@ class Project:
         self.root = Path(tempfile.mkdtemp(dir=SCRATCH.name))
         self.repo = self.root / "repo"
         # The user's own HOME has the toolchains, and the settings that name any mirror.
-        identity = {f"GIT_{role}_{part}": "test@example.invalid" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+        identity = {
+            f"GIT_{role}_{part}": "test@example.invalid" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+        }
         self.env = {**os.environ, **identity, "OACP_HOME": str(self.root / "home"), "OACP_PROJECT": "p"}
         self.env.pop("CARGO_TARGET_DIR", None)
         if files:
@@ -40,10 +42,14 @@ class Project:
         self.set({"merge": "auto", "pools.all": ",".join(AGENTS), "budget.runs_per_hour": "100000"})
 
     def sh(self, script):
-        return subprocess.run(["sh", "-ec", script], cwd=self.repo, env=self.env, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            ["sh", "-ec", script], cwd=self.repo, env=self.env, check=True, capture_output=True, text=True
+        ).stdout
 
     def oacp(self, *args):
-        return subprocess.run([self.binary, *args], cwd=self.repo, env=self.env, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            [self.binary, *args], cwd=self.repo, env=self.env, check=True, capture_output=True, text=True
+        ).stdout
 
     def set(self, settings, parallel=1):
         for key, value in settings.items():
@@ -90,7 +96,10 @@ def twelve_runs(_) -> Iterator[Row]:
     project.set({"check": "true"}, parallel=12)
     project.plan(48, to="al")
     with subprocess.Popen(
-        [OURS, "work", "--agent=al", "--exec=seq 100000; sleep 3; touch $OACP_TASK"], env=project.env, stdout=subprocess.PIPE, text=True
+        [OURS, "work", "--agent=al", "--exec=seq 100000; sleep 3; touch $OACP_TASK"],
+        env=project.env,
+        stdout=subprocess.PIPE,
+        text=True,
     ) as worker:
         merged = (line for line in worker.stdout if " merged" in line)
         for _ in range(48):
@@ -125,7 +134,8 @@ FASTQ = Published(
     "fastq 1.19 (Node)",
     "npm pack --silent fastq@1.19.1; tar xf fastq-*.tgz; mv package source; cd source; npm install --silent --package-lock-only",
     "echo \"require('tape')('$OACP_TASK', t => t.end())\" > test/$OACP_TASK.js",
-    "test -d node_modules && cmp -s package-lock.json node_modules/.from || { npm ci --silent && cp package-lock.json node_modules/.from; }",
+    "test -d node_modules && cmp -s package-lock.json node_modules/.from || "
+    "{ npm ci --silent && cp package-lock.json node_modules/.from; }",
     "node_modules/.bin/tape test/test.js 'test/msg-*.js'",
 )
 

@@ -30,7 +30,9 @@ class Description:
             self.validate(int(value) if schema.get("type") == "integer" else value, schema)
         if "requestBody" in operation:
             schema = self.resolved(operation["requestBody"]["content"]["application/json"]["schema"])
-            assert set(body) <= set(schema["properties"]), f"{method} {template} has no field {set(body) - set(schema['properties'])}"
+            assert set(body) <= set(schema["properties"]), (
+                f"{method} {template} has no field {set(body) - set(schema['properties'])}"
+            )
             self.validate(body, schema)
 
     def answer(self, method, template, status, facts):

@@ -63,7 +63,7 @@ class Site:
         try:
             with self.lock:
                 return self.try_answer(method, urlsplit(path), headers, json.loads(body or "{}"))
-        except Exception:
+        except Exception:  # noqa: BLE001
             self.faults.append(f"{method} {path}: {traceback.format_exc()[-1500:]}")
             return 500, {}, b"{}"
 
@@ -111,7 +111,11 @@ class Site:
         def repository(_, owner, name, **rest):
             return {"issue": lambda _, number: {"lastEditedAt": self.repositories[name].edits.get(number)}}
 
-        root = {"repository": repository, "convertPullRequestToDraft": set_draft(True), "markPullRequestReadyForReview": set_draft(False)}
+        root = {
+            "repository": repository,
+            "convertPullRequestToDraft": set_draft(True),
+            "markPullRequestReadyForReview": set_draft(False),
+        }
         result = graphql.graphql_sync(self.schema, body["query"], root, variable_values=body["variables"])
         assert not result.errors, result.errors
         return result.formatted
@@ -130,7 +134,9 @@ class Repository:
 
     def git(self, *args, folder=None):
         identity = ["-c", "user.name=GitHub", "-c", "user.email=noreply@example.invalid"]
-        return subprocess.run(["git", *identity, *args], cwd=folder or self.bare, check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(
+            ["git", *identity, *args], cwd=folder or self.bare, check=True, capture_output=True, text=True
+        ).stdout.strip()
 
     def tips(self):
         return dict(line.split() for line in self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)").splitlines())
@@ -138,7 +144,14 @@ class Repository:
     def add(self, **fields):
         number = len(self.items) + 1
         url = f"https://example.invalid/owner/{self.name}/{number}"
-        self.items[number] = {"number": number, "html_url": url, "state": "open", "created_at": now(), "updated_at": now(), **fields}
+        self.items[number] = {
+            "number": number,
+            "html_url": url,
+            "state": "open",
+            "created_at": now(),
+            "updated_at": now(),
+            **fields,
+        }
         return self.items[number]
 
     def current_pulls(self):
@@ -156,7 +169,9 @@ class Repository:
 
     @route("GET", "/pulls")
     def list_pulls(self, state, head=None, **_):
-        pulls = [pull for pull in self.current_pulls() if state in ("all", pull["state"]) and head in (None, pull["head"]["label"])]
+        pulls = [
+            pull for pull in self.current_pulls() if state in ("all", pull["state"]) and head in (None, pull["head"]["label"])
+        ]
         return 200, pulls[::-1]
 
     @route("POST", "/pulls")
@@ -165,7 +180,10 @@ class Repository:
         is_second = any(pull["state"] == "open" and pull["head"]["ref"] == head for pull in self.current_pulls())
         if is_second or head not in tips or base not in tips or not self.git("rev-list", f"{base}..{head}"):
             return 422, {"message": "Validation Failed"}
-        ends = {end: {"ref": name, "label": f"owner:{name}", "sha": "", "repo": {"id": 7}} for end, name in (("head", head), ("base", base))}
+        ends = {
+            end: {"ref": name, "label": f"owner:{name}", "sha": "", "repo": {"id": 7}}
+            for end, name in (("head", head), ("base", base))
+        }
         pull = self.add(title=title, body=body, draft=False, merged_at=None, merge_commit_sha=None, **ends)
         pull["node_id"] = f"{self.name} {pull['number']}"
         self.current_pulls()

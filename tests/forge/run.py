@@ -22,7 +22,7 @@ def holds(site, binary, folder, scenario):
     try:
         scenario(Team(site, binary, folder))
         assert not site.faults
-    except Exception:
+    except Exception:  # noqa: BLE001
         log = folder / "log"
         print(f"FAIL {site.kind} {scenario.__name__}", traceback.format_exc(), *site.faults, sep="\n")
         print(log.read_text()[-2500:] if log.exists() else "", flush=True)

@@ -24,7 +24,9 @@ def take_issues(t):
 
 @on_both
 def work_is_proposed_and_then_merged(t):
-    t.push_by_hand("main", "mkdir .github; printf '## Summary\\n\\n## Checklist\\n- [ ] Docs\\n' > .github/pull_request_template.md")
+    t.push_by_hand(
+        "main", "mkdir .github; printf '## Summary\\n\\n## Checklist\\n- [ ] Docs\\n' > .github/pull_request_template.md"
+    )
     t.sh("echo mine > private; git add .; git commit -qm 'Not for the forge'")
     t.env["GH_TOKEN"] = secrets.token_hex(20)
     t.set({"check": "test -e dates && ! env | grep _TOKEN=", "reviewer": "bo"})
@@ -33,10 +35,16 @@ def work_is_proposed_and_then_merged(t):
     pull = t.pull(id)
     assert t.states(id) == ["proposed"] and t.shows(id) == ("main", ["+iso"])
     assert pull["title"] == "Write dates"
-    for words in ("## Summary\n\n```text\nCloses issue #1, says @ writer.", "- [ ] Docs", "test -e dates", "Reviewed by `bo`", "cost"):
+    for words in (
+        "## Summary\n\n```text\nCloses issue #1, says @ writer.",
+        "- [ ] Docs",
+        "test -e dates",
+        "Reviewed by `bo`",
+        "cost",
+    ):
         assert words in pull["body"], pull["body"]
     assert "Closes issue #1, says @ writer." in t.on_forge(f"log -1 {pull['branch']}")
-    assert "_TOKEN=" not in t.runs("dates")[0]
+    assert t.env["GH_TOKEN"] not in t.runs("dates")[0]
     assert pull["html_url"] in t.oacp("report") and "takes the token" in t.oacp("doctor")
     (receipt,) = [json.loads(file.read_text()) for file in t.folder.glob("home/projects/p/tasks/pushes/*")]
     assert receipt["commits"] == [t.head(id)] and receipt["pushed_at_utc"] and "@" not in receipt["destination"]
@@ -45,10 +53,12 @@ def work_is_proposed_and_then_merged(t):
     t.merge(id, "squash", True)
     t.sync()
     assert t.states(id) == ["done"] and t.task(id)["merged"] and t.codes() == []
-    mail = t.sh("cat ../home/projects/p/agents/lead/inbox/*")
+    mail = t.sh("cat ../home/projects/p/agents/lead/inbox/*.yaml")
     assert "WIP: Write dates" in mail and f"merge_sha: {t.on_forge('rev-parse main')}" in mail
     t.work()
-    assert t.sh("git branch --format='%(refname:short)'; git for-each-ref refs/oacp/tasks; git worktree list | wc -l") == "main\n1"
+    assert (
+        t.sh("git branch --format='%(refname:short)'; git for-each-ref refs/oacp/tasks; git worktree list | wc -l") == "main\n1"
+    )
     assert not t.sh(f"grep -rl {t.site.token} {t.folder} || true")
 
 
@@ -72,7 +82,9 @@ def a_stack_on_one_line_survives_each_way_of_merging(t):
         ids.append(t.add(name, f"echo {name} > base", ids[-1:]))
     t.work()
     assert t.shows(ids[2]) == (t.pull(ids[1])["branch"], ["-b", "+c"])
-    for lower, upper, how, lines in zip(ids, ids[1:], [("rebase", False), ("squash", True), ("merge", False)], ["ab", "bc", "cd"]):
+    for lower, upper, how, lines in zip(
+        ids, ids[1:], [("rebase", False), ("squash", True), ("merge", False)], ["ab", "bc", "cd"]
+    ):
         t.push_by_hand("main", f"echo {lines} > other")
         t.merge(lower, *how)
         t.work()

@@ -35,7 +35,9 @@ class Team:
             "OACP_PROJECT": "p",
             "OACP_FORGE_TOKEN": site.token,
         }
-        self.sh(f"git init -qb main; echo base > base; git add .; git commit -qm First; git remote add origin {self.forge.remote}")
+        self.sh(
+            f"git init -qb main; echo base > base; git add .; git commit -qm First; git remote add origin {self.forge.remote}"
+        )
         self.sh(f"git push -q origin main; git clone -qb main {self.forge.remote} {self.clone}")
         self.forge.await_first_push()
         self.oacp("init", "p", "--agents=al,bo", "--repo=.", "--unattended")
@@ -43,12 +45,16 @@ class Team:
         self.set({"allow.write": str(self.notes), "allow.env": "NOTES,OACP_FORGE_TOKEN,GH_TOKEN"})
 
     def sh(self, script, folder=None):
-        done = subprocess.run(["sh", "-ec", script], cwd=folder or self.checkout, env=self.env, capture_output=True, text=True)
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=folder or self.checkout, env=self.env, capture_output=True, text=True, check=False
+        )
         assert done.returncode == 0, (script, done.stdout, done.stderr)
         return done.stdout.strip()
 
     def oacp(self, *args, status=0):
-        done = subprocess.run([self.binary, *args], cwd=self.checkout, env=self.env, capture_output=True, text=True, timeout=600)
+        done = subprocess.run(
+            [self.binary, *args], cwd=self.checkout, env=self.env, capture_output=True, text=True, check=False, timeout=600
+        )
         with open(self.folder / "log", "a") as log:
             log.write(f"$ {' '.join(args[:3])}\n{done.stdout[:3000]}{done.stderr}")
         assert done.returncode == status, (args, done.returncode, done.stdout, done.stderr)

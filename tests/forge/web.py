@@ -36,7 +36,9 @@ def ask(port, method, path, headers, body):
     try:
         connection.request(method, path, body or None, dict(headers))
         response = connection.getresponse()
-        kept = {name: value for name, value in response.getheaders() if name.lower() not in ("content-length", "transfer-encoding")}
+        kept = {
+            name: value for name, value in response.getheaders() if name.lower() not in ("content-length", "transfer-encoding")
+        }
         return response.status, kept, response.read()
     finally:
         connection.close()

@@ -450,10 +450,11 @@ impl WorkRecord {
         self.rounds.iter().filter(|round| round.ruling.is_some()).count()
     }
 
-    /// What the last run said, unless a review has answered that since.
+    /// What the last run said, unless a review has asked for changes since.
     pub fn run_reply(&self) -> Option<&RunReply> {
         let last = self.run.as_ref()?.last_reply.as_ref()?;
-        (last.verdicts == self.verdicts()).then_some(&last.reply)
+        let mut since = self.rounds.iter().filter(|round| round.ruling.is_some()).skip(last.verdicts);
+        since.all(Round::is_approved).then_some(&last.reply)
     }
 
     /// The worker's worktree as its first run found it.

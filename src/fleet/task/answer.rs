@@ -33,7 +33,7 @@ use crate::{
         reauthorization::Ruling,
     },
     protocol::{
-        lease::Awaited,
+        lease::{Awaited, ForgeHold},
         mailbox::{MessageFile, intake},
         profile::Profile,
         scope::Scope,
@@ -117,8 +117,12 @@ pub fn approve(
     let mut change = Change::new(&tasks, &task, env);
     if let Some(lease) = change.lease.as_mut().filter(|_| task.state == State::Paused(Pause::Asked)) {
         lease.answer = Some(note.unwrap_or_default());
-        let allowance = lease.waits_for.take().and_then(Awaited::allowance);
-        lease.allowed_calls.extend(allowance);
+        let awaited = lease.waits_for.take();
+        // Work that the publication gate has refused is handed in anew, since a person may have mended it.
+        if matches!(awaited, Some(Awaited::Forge { hold, .. }) if hold != ForgeHold::Publication) {
+            lease.waits_for = Some(Awaited::Proposal);
+        }
+        lease.allowed_calls.extend(awaited.and_then(Awaited::allowance));
     }
     let record = &mut change.record.insert(task.lock_record()?).record;
     let (now, earlier_scope) = (record.clock(tasks.now), scope::of(message, record));

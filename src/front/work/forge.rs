@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    sync::PoisonError,
+    sync::{MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -37,21 +37,54 @@ fn event_of(change: ChangeKind) -> EventKind {
     }
 }
 
-/// Returns whether it has changed any task.
-fn run_pass(worker: &Worker, settings: &ProjectSettings, reach: Reach, turn: Lock) -> bool {
-    let has_changed = Cell::new(false);
+fn clock_of(worker: &Worker) -> MutexGuard<'_, ForgeClock> {
+    worker.forge_clock.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run_pass(worker: &Worker, settings: &ProjectSettings, reach: Reach) -> PollResult {
+    let result = Cell::new(PollResult::Idle);
     let listener = &|Change { task, change, detail }| {
-        has_changed.set(true);
+        result.set(PollResult::Worked);
         worker.tell(None, Some(&task), event_of(change), detail);
     };
-    match (Pass { project: &worker.project, settings, env: &worker.env, listener }).run(reach, turn) {
+    let pass = Pass { project: &worker.project, settings, env: &worker.env, listener };
+    match pass.run(reach, || Lock::if_free(Guarded::Forge, &worker.project.forge_lock())) {
+        Ok(None) => return PollResult::Elsewhere,
         Err(error) if error.kind != ErrorKind::Stopped => {
             worker.warn(&format!("the pass over the forge has stopped: {error}"));
         }
         // The notices are in `pending`, and are told from there.
         _ => {}
     }
-    has_changed.get()
+    result.get()
+}
+
+fn pass_if_due(worker: &Worker, settings: &ProjectSettings) -> Result<PollResult> {
+    let due = pass::due_tasks(&worker.project)?;
+    let mut clock = clock_of(worker);
+    let is_poll_due = clock.next_poll.is_none_or(|at| Instant::now() >= at);
+    if !is_poll_due && due.is_subset(&clock.stuck) {
+        return Ok(PollResult::Idle);
+    }
+    clock.is_stale &= !is_poll_due;
+    drop(clock);
+
+    let mut result = run_pass(worker, settings, if is_poll_due { Reach::All } else { Reach::Due });
+    if result == PollResult::Elsewhere {
+        return Ok(result);
+    }
+    let left = pass::due_tasks(&worker.project)?;
+    // A task that now waits for a person is to be told of.
+    if !due.is_subset(&left) {
+        result = PollResult::Worked;
+    }
+    let mut clock = clock_of(worker);
+    if is_poll_due {
+        clock.next_poll = Some(Instant::now() + PAUSE);
+    }
+    clock.stuck = due.intersection(&left).cloned().collect();
+    clock.is_stale |= result == PollResult::Worked;
+    Ok(result)
 }
 
 fn release_dependants(worker: &Worker, settings: &ProjectSettings) -> Result<bool> {
@@ -64,37 +97,17 @@ fn release_dependants(worker: &Worker, settings: &ProjectSettings) -> Result<boo
 }
 
 pub fn look(worker: &Worker) -> Result<PollResult> {
-    let project = &worker.project;
-    let settings = ProjectSettings::of(project)?;
+    let settings = ProjectSettings::of(&worker.project)?;
     if !settings.uses_forge() || !worker.may_continue() {
         return Ok(PollResult::Idle);
     }
-    let clock = || worker.forge_clock.lock().unwrap_or_else(PoisonError::into_inner);
-    let due = pass::due_tasks(project)?;
-    let is_poll_due = clock().next_poll.is_none_or(|at| Instant::now() >= at);
-    let reach = if is_poll_due { Reach::All } else { Reach::Due };
-    let mut has_worked = false;
-    if is_poll_due || !due.is_subset(&clock().stuck) {
-        let Some(turn) = Lock::if_free(Guarded::Forge, &project.forge_lock())? else {
-            return Ok(PollResult::Elsewhere);
-        };
-        if is_poll_due {
-            *clock() = ForgeClock { next_poll: Some(Instant::now() + PAUSE), ..ForgeClock::default() };
-        }
-        has_worked = run_pass(worker, &settings, reach, turn);
-        let left = pass::due_tasks(project)?;
-        clock().stuck = due.intersection(&left).cloned().collect();
-        // A task that now waits for a person is to be told of.
-        has_worked |= !due.is_subset(&left);
-        clock().is_stale |= has_worked;
-    }
-    has_worked |= release_dependants(worker, &settings)?;
-    Ok(if has_worked { PollResult::Worked } else { PollResult::Idle })
+    let result = pass_if_due(worker, &settings)?;
+    Ok(if release_dependants(worker, &settings)? { PollResult::Worked } else { result })
 }
 
 /// Has a worker that is about to stop look once more, if anything has happened since it last did. Returns whether it will.
 pub fn ask_for_last_poll(worker: &Worker) -> bool {
-    let mut clock = worker.forge_clock.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut clock = clock_of(worker);
     let is_wanted = std::mem::take(&mut clock.is_stale) && clock.next_poll.is_some();
     if is_wanted {
         clock.next_poll = None;
@@ -103,5 +116,5 @@ pub fn ask_for_last_poll(worker: &Worker) -> bool {
 }
 
 pub fn note_work(worker: &Worker) {
-    worker.forge_clock.lock().unwrap_or_else(PoisonError::into_inner).is_stale = true;
+    clock_of(worker).is_stale = true;
 }

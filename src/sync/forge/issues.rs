@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     base::{
+        env::Env,
         error::{ErrorKind, Result, fail},
         secrets,
         store::{self, Versioned},
@@ -32,10 +33,12 @@ use crate::{
             locate::Found,
         },
     },
+    guard::claim::chief,
     protocol::{
         settings::FORGE_TO,
-        workspace::{RuntimeName, actor::Actor, card},
+        workspace::{Agent, Project, actor::Actor, card},
     },
+    sync::person,
 };
 
 /// In characters. A message has room for that, with a profile.
@@ -80,6 +83,31 @@ fn step_of(issue: &Issue) -> Step {
     let body =
         format!("This is issue {} of the repository, by {}.\n\n{}", issue.number, issue.user.login, words.trim());
     Step::titled(String::new(), &text::one_line(&secrets::mask(&issue.title)), body)
+}
+
+fn first_person(project: &Project) -> Result<Option<Agent>> {
+    let mut people = project.local_agents()?;
+    people.retain(card::is_person);
+    Ok(people.into_iter().next())
+}
+
+fn sender_of_issues(project: &Project) -> Result<Agent> {
+    first_person(project)?.ok_or_else(|| {
+        fail!("the project has no person to send its task").hint("add one with `oacp add-agent NAME --runtime human`")
+    })
+}
+
+/// An issue's task comes from a person, so a project that has none gets one, as it does for its first `task add`. The caller
+/// has no lock, since the Chief's fence comes before all.
+pub fn add_person_if_none(project: &Project, env: &Env) -> Result<()> {
+    if first_person(project)?.is_some() || env.is_an_agents() {
+        return Ok(());
+    }
+    let _fence = chief::fence(project, env)?;
+    if first_person(project)?.is_none() {
+        person::add(&person::first(project, env), Time::now())?;
+    }
+    Ok(())
 }
 
 /// Where the task of an issue stands.
@@ -174,11 +202,7 @@ impl Session<'_> {
         let to = self.settings.get(&FORGE_TO);
         let to =
             to.ok_or_else(|| fail!("nobody is named to get it").hint("set project.forge.to to an agent or a pool"))?;
-        let person = card::agents_on(self.project, &RuntimeName::HUMAN)?.into_iter().next().ok_or_else(|| {
-            fail!("the project has no person to send its task")
-                .hint("add one with `oacp add-agent NAME --runtime human`")
-        })?;
-        let sender = Sender::of(person)?;
+        let sender = Sender::of(sender_of_issues(self.project)?)?;
         let now = Time::now();
         let mut composer = Composer::new(&sender, now)?;
         let id = composer.write(&Step { to, ..step_of(issue) }, sender.conversations(1, now)?.next(), None)?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     client,
     follow::Errand,
+    issues,
     pauses::Answer,
     session::{Change, Session},
 };
@@ -148,9 +149,17 @@ impl Pass<'_> {
         outcome
     }
 
-    /// `turn` is the forge's lock. Returns what is left for a person, which `pending` then has too.
-    pub fn run(&self, reach: Reach, turn: Lock) -> Result<Vec<Notice>> {
+    /// `take_turn` gives the forge's lock, or else `None` is returned. Returns what is left for a person, which `pending` then
+    /// has too.
+    pub fn run(&self, reach: Reach, take_turn: impl FnOnce() -> Result<Option<Lock>>) -> Result<Option<Vec<Notice>>> {
         limits::require_no_halt(self.project)?;
+        // If that fails, each issue says that it lacks a person.
+        if self.settings.get(&FORGE_LABEL).is_some()
+            && let Err(error) = issues::add_person_if_none(self.project, self.env)
+        {
+            log::info!("the project gets no person: {error}");
+        }
+        let Some(turn) = take_turn()? else { return Ok(None) };
         // Notes that are damaged are written anew.
         let mut notes = ForgeNotes::of(self.project).unwrap_or_default();
         let earlier = std::mem::take(&mut notes.notices);
@@ -174,6 +183,6 @@ impl Pass<'_> {
             }
         }
         conclude::catch_up(self.project, self.env, &mut Vec::new());
-        outcome.map(|()| notices)
+        outcome.map(|()| Some(notices))
     }
 }
