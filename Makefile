@@ -14,7 +14,7 @@ HOST = $(shell rustc --print host-tuple)
 STATIC = $(if $(findstring linux,$(HOST)),RUSTFLAGS="-C target-feature=+crt-static")
 FUZZ := yaml trailer profile shell event plan patch output manifest
 FUZZ_SECONDS := 180
-SOAKS := mail fleet backlog git remote
+SOAKS := mail fleet backlog git remote machines
 
 .PHONY: demo picture test lint lint-scripts deny interop runtimes forge crash soak fuzz bench docs dist wheel
 
@@ -58,7 +58,7 @@ crash: $(PEER)/installed ## Kill commands and fill the disk at each write, and c
 	OACP_BIN=target/debug/oacp $(PYTHON) tests/stress/crash.py $(ONLY)
 	OACP_BIN=target/debug/oacp $(PYTHON) tests/stress/power_cut.py
 
-soak: $(PEER)/installed ## Mail, a fleet, a backlog, git and three machines, through kills and failures; SOAKS=mail picks one, COUNT=n its size
+soak: $(PEER)/installed ## Mail, a fleet, a backlog, git, mail between machines and a plan on four, through kills and failures; SOAKS=mail picks one, COUNT=n its size
 	cargo build --locked --release
 	for each in $(SOAKS); do OACP_BIN=target/release/oacp $(PYTHON) tests/stress/soak_$$each.py $(COUNT) || exit; done
 

@@ -163,7 +163,7 @@ pub fn manifest(bytes: &[u8]) {
     let Ok(manifest) = serde_json::from_slice::<Manifest>(bytes) else { return };
     assert!(Manifest::open(bytes, &manifest.machine).is_err());
     manifest.written();
-    for entry in manifest.to.values().flat_map(|section| &section.mail) {
+    for entry in manifest.contents.to.values().flat_map(|section| &section.mail) {
         assert!(
             [&*entry.project, &entry.to, &entry.name()]
                 .iter()

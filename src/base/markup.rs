@@ -1,7 +1,8 @@
 //! Text for a forge, which acts on what it reads in a title, a comment or the message of a commit.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, ops::RangeInclusive, sync::LazyLock};
 
+use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
 /// A word that closes or reopens an issue, and the reference after it.
@@ -12,6 +13,9 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 });
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(^|[^A-Za-z0-9])@([A-Za-z0-9_])").expect("the pattern is valid"));
+
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").expect("the pattern is valid"));
+const TAGS: RangeInclusive<char> = '\u{E0000}'..='\u{E007F}';
 
 /// The same words, which then ping nobody and close no issue. A squash can make a commit's message of any text, so code
 /// is no exception.
@@ -30,6 +34,39 @@ pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", defused(text.trim()))
+}
+
+/// Markdown without what a forge does not show: comments, the definitions of links that nothing uses, and Unicode's tags.
+pub fn visible(markdown: &str) -> String {
+    let mut text = markdown.to_owned();
+    // Each turn finds only the first definition of a name.
+    loop {
+        let shown = without_hidden(&text);
+        if shown.len() == text.len() {
+            return shown;
+        }
+        text = shown;
+    }
+}
+
+fn without_hidden(markdown: &str) -> String {
+    let mut parser = Parser::new(markdown).into_offset_iter();
+    let mut hidden = Vec::new();
+    let mut used = HashSet::new();
+    for (event, range) in parser.by_ref() {
+        match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                let comments = COMMENT.find_iter(&markdown[range.clone()]);
+                hidden.extend(comments.map(|comment| range.start + comment.start()..range.start + comment.end()));
+            }
+            Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) => drop(used.insert(id.to_lowercase())),
+            _ => {}
+        }
+    }
+    let unused = parser.reference_definitions().iter().filter(|(id, _)| !used.contains(&id.to_lowercase()));
+    hidden.extend(unused.map(|(_, definition)| definition.span.clone()));
+    let is_shown = |(at, c): &(usize, char)| !TAGS.contains(c) && !hidden.iter().any(|range| range.contains(at));
+    markdown.char_indices().filter(is_shown).map(|(_, c)| c).collect()
 }
 
 #[cfg(test)]
@@ -53,6 +90,15 @@ mod tests {
     fn an_address_and_a_plain_reference_stay() {
         let text = "fix: the prefix #2 of dana@example.com, as in #3";
         assert_eq!(defused(text), text);
+    }
+
+    #[test]
+    fn only_what_is_shown_is_kept() {
+        let text = "See `<!--` and [this].<!-- a -->\n\n<!--\nb\n-->\n\n[//]: # (c)\n[//]: # (d)\n[this]: /url\n";
+        assert_eq!(
+            visible(text).split_whitespace().collect::<Vec<_>>().join(" "),
+            "See `<!--` and [this]. [this]: /url"
+        );
     }
 
     #[test]

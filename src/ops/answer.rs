@@ -14,6 +14,8 @@ use crate::{
         time::Time,
     },
     fleet::{
+        afar::answers,
+        lifecycle::Verdict,
         plan::board::Board,
         report,
         task::{
@@ -147,6 +149,11 @@ impl Operation for Approve {
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let Self { question, set, note, digest } = self;
         let actor = cx.env.actor(question.actor.as_deref())?;
+        let verdict = Verdict::Approve { settings: set.clone(), note: note.clone() };
+        if let Some(answered) = answers::answer(question.receiver()?, &question.id, &actor, verdict, digest.as_deref())?
+        {
+            return Ok(answered);
+        }
         answer::approve(
             question.receiver()?,
             &question.id,
@@ -186,6 +193,10 @@ impl Operation for Decline {
     fn run(self, cx: &mut Context) -> Result<Self::Report> {
         let Self { question, reason } = self;
         let actor = cx.env.actor(question.actor.as_deref())?;
+        let verdict = Verdict::Decline { reason: reason.clone() };
+        if let Some(answered) = answers::answer(question.receiver()?, &question.id, &actor, verdict, None)? {
+            return Ok(answered);
+        }
         let answered = answer::decline(question.receiver()?, &question.id, &actor, &reason, cx.env, &mut cx.warnings)?;
         cx.catch_up(&question.receiver()?.project);
         Ok(answered)

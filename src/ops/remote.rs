@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The repository's host can read the mail, so keep it private.\n\nExample:\n  oacp remote join git@example.com:team/mail.git --machine laptop"
+    after_help = "Mail and code are encrypted. The repository's host sees the names of machines, projects and agents.\n\nExample:\n  oacp remote join git@example.com:team/mail.git --machine laptop"
 )]
 pub struct Join {
     /// A git repository that every machine can reach
@@ -60,11 +60,14 @@ pub struct Trust {
     /// The other machine's name; or this one's, to move an agent here with --takes
     pub machine: MachineName,
     /// What `oacp remote status` prints on that machine
-    #[arg(long, allow_hyphen_values = true, required_unless_present = "takes")]
+    #[arg(long, allow_hyphen_values = true, required_unless_present_any = ["takes", "approves"])]
     pub fingerprint: Option<String>,
     /// An agent that lives there from now on, though it lives here or elsewhere; repeatable
     #[arg(long, value_name = "AGENT")]
     pub takes: Vec<AgentName>,
+    /// Let its people approve, decline and tell the tasks that it sends here, and halt this machine
+    #[arg(long)]
+    pub approves: bool,
 }
 
 impl Operation for Trust {
@@ -72,7 +75,14 @@ impl Operation for Trust {
     type Report = Overview;
 
     fn run(self, cx: &mut Context) -> Result<Overview> {
-        membership::trust(self.machine, self.fingerprint.as_deref(), &self.takes, cx.env, &mut cx.warnings)?;
+        membership::trust(
+            self.machine,
+            self.fingerprint.as_deref(),
+            &self.takes,
+            self.approves,
+            cx.env,
+            &mut cx.warnings,
+        )?;
         membership::overview(&cx.env.home()?)
     }
 }

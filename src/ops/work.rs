@@ -10,6 +10,7 @@ use super::{
 use crate::{
     base::{env::Env, error::Result, store},
     fleet::{
+        afar::halt::HaltOrder,
         lifecycle::Status,
         plan::run_log::RunLog,
         task::{
@@ -19,6 +20,7 @@ use crate::{
     },
     guard::access::Access,
     protocol::workspace::Project,
+    sync::remote::{membership, sync},
 };
 
 #[derive(Default, clap::Args)]
@@ -30,6 +32,9 @@ pub struct Halt {
     /// What whoever tries to take a task is told
     #[arg(long, value_name = "TEXT", conflicts_with = "lift", allow_hyphen_values = true)]
     pub reason: Option<String>,
+    /// On each other machine that allows it too
+    #[arg(long)]
+    pub all: bool,
     #[command(flatten)]
     pub project: InProject,
 }
@@ -54,12 +59,29 @@ impl Operation for Halt {
 
     fn run(self, cx: &mut Context) -> Result<Halted> {
         let project = self.project.resolve(cx.env)?;
+        let by = cx.env.actor(cx.env.named_agent())?;
         match self.lift {
             true => store::remove(&project.halt_file()).map(drop)?,
-            false => limits::halt(&project, cx.env.actor(cx.env.named_agent())?, self.reason, cx.now)?,
+            false => limits::halt(&project, by.clone(), self.reason.clone(), cx.now)?,
+        }
+        if self.all && project.home.remote_file().exists() {
+            HaltOrder::give(&project, self.lift, by, self.reason)?;
+            tell_other_machines(&project, cx)?;
+        } else if self.lift && HaltOrder::of(&project)?.is_some_and(|order| !order.is_lifted) {
+            cx.warn("the other machines stay halted until `oacp halt --lift --all`");
         }
         Ok(Halted { halted: !self.lift })
     }
+}
+
+fn tell_other_machines(project: &Project, cx: &mut Context) -> Result<()> {
+    if let Err(error) = sync::sync(&project.home, cx.env, &mut cx.warnings) {
+        cx.warn(format!("the other machines hear of it only once a sync works: {error}"));
+    }
+    for peer in membership::overview(&project.home)?.machines.iter().filter(|it| it.trusted && !it.takes_answers) {
+        cx.warn(format!("{} does not allow that; `oacp remote trust --approves` there would", peer.name));
+    }
+    Ok(())
 }
 
 #[derive(Clone, clap::Args)]

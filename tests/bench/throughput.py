@@ -24,7 +24,7 @@ TIMES_FASTER = 5
 class Project:
     """A repository of these files, and a home in which two agents merge their own work."""
 
-    def __init__(self, binary, files=None):
+    def __init__(self, binary, files=None, agents=("lead", *AGENTS)):
         self.binary = binary
         self.root = Path(tempfile.mkdtemp(dir=SCRATCH.name))
         self.repo = self.root / "repo"
@@ -38,8 +38,8 @@ class Project:
             shutil.copytree(files, self.repo)
         self.repo.mkdir(exist_ok=True)
         self.sh("printf 'target/\\nbuild/\\nnode_modules/\\n' >> .gitignore; git init -qb main; git add .; git commit -qm First")
-        self.oacp("init", "p", f"--agents=lead,{','.join(AGENTS)}", "--repo=.", "--unattended")
-        self.set({"merge": "auto", "pools.all": ",".join(AGENTS), "budget.runs_per_hour": "100000"})
+        self.oacp("init", "p", f"--agents={','.join(agents)}", "--repo=.", "--unattended")
+        self.set({"merge": "auto", "pools.all": ",".join(agents[-2:]), "budget.runs_per_hour": "100000"})
 
     def sh(self, script):
         return subprocess.run(
@@ -176,4 +176,44 @@ def node_plan(_) -> Iterator[Row]:
     return real_plan(FASTQ)
 
 
-SCENARIOS = [overhead, sleeping_plan, twelve_runs, rust_plan, node_plan]
+def seconds_on(machine_count, count, sleep):
+    """Each machine has one agent, which works on two tasks at once. The first has the plan, and merges."""
+    names = [f"m{number}" for number in range(machine_count)]
+    projects = [Project(OURS, agents=("lead", name) if name == names[0] else (name,)) for name in names]
+    first, remote = projects[0], projects[0].root / "mail.git"
+    first.sh(f"git init -q --bare {remote}")
+    prints = {}
+    for name, project in zip(names, projects):
+        project.sh(f"git fetch -q {first.repo} main; git reset -q --hard FETCH_HEAD")
+        project.oacp("config", "set", "work.parallel", "2", f"--agent={name}")
+        prints[name] = json.loads(project.oacp("remote", "join", remote, f"--machine={name}", "--json"))["fingerprint"]
+    for name, project in zip(names[1:], projects[1:]):
+        first.oacp("remote", "trust", name, f"--fingerprint={prints[name]}")
+        project.oacp("remote", "trust", names[0], f"--fingerprint={prints[names[0]]}")
+    first.set({"pools.all": ",".join(names)})
+    work = [OURS, "work", f"--exec=sleep {sleep}; touch $OACP_TASK"]
+    workers = [
+        subprocess.Popen([*work, f"--agent={name}"], env=project.env, stdout=subprocess.PIPE, text=True)
+        for name, project in zip(names, projects)
+    ]
+    try:
+        time.sleep(5)
+        began = time.perf_counter()
+        first.plan(count)
+        merged = (line for line in workers[0].stdout if " merged" in line)
+        for _ in range(count):
+            next(merged)
+        return time.perf_counter() - began
+    finally:
+        for worker in workers:
+            worker.terminate()
+            worker.wait()
+
+
+def four_machines(_) -> Iterator[Row]:
+    alone = seconds_on(1, 24, 20)
+    yield "a plan of 24 tasks that sleep for 20 s, on one machine with two slots", alone, "s", None
+    yield "the same on four such machines; the goal is 3.2 times as fast", seconds_on(4, 24, 20), "s", alone / 3.2
+
+
+SCENARIOS = [overhead, sleeping_plan, twelve_runs, rust_plan, node_plan, four_machines]

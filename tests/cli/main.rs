@@ -23,6 +23,7 @@ mod judges;
 mod keeping;
 mod kept;
 mod layers;
+mod machines;
 mod manual;
 mod memory;
 mod messaging;

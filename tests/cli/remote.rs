@@ -145,15 +145,15 @@ fn no_machine_takes_over_an_agent_a_name_or_a_sender() {
 fn a_changed_branch_delivers_nothing_and_only_mail_leaves() {
     let m = Machines::new();
     m.last("say a && ln -s $(find $ROOT/one/keys -name '*.json' ! -name '*.pub.json' | head -1) ../one/projects/demo/agents/al/inbox/key.yaml && round one");
-    let pushed = m.run("git -C ../mail.git cat-file --batch-all-objects --batch").exits(0);
-    pushed.says("subject: a").omits("\"d\":").omits(&m.last("echo $ROOT"));
+    let pushed = m.run("git -C ../mail.git cat-file --batch-all-objects --batch | tr -cd '[:print:]\n'").exits(0);
+    pushed.omits("subject: a").omits("\"d\":").omits(&m.last("echo $ROOT"));
     let tamper = |edit: &str| {
         format!(
             "rm -rf ../clone; git clone -qb oacp/one ../mail.git ../clone && (cd ../clone && {edit} && git commit -qam Edit && git push -q) && round two; mail two al"
         )
     };
     assert_eq!(
-        m.run(&tamper("echo '# more' | tee -a mail/*")).says("not those that were signed").out.lines().last(),
+        m.run(&tamper("echo '# more' | tee -a sealed/*")).says("lacks what was signed for").out.lines().last(),
         Some("")
     );
     m.run(&tamper("perl -pi -e 's/lead/dean/' manifest")).says("signature is wrong");
@@ -233,9 +233,8 @@ fn what_cannot_cross_says_why() {
     m.run("echo '[{to: al, subject: Fix}]' | on one task plan - --from lead --dry-run")
         .exits(0)
         .says("judges it on two");
-    m.run("on one config set project.pools.far al && on one task add Fix --to far --from lead")
-        .exits(1)
-        .says("stays on one");
+    m.run("on one config set project.pools.far al && echo '[{to: far, subject: X, run: ls}]' | on one task plan -")
+        .says("lives on the machine two");
     m.last("on one task add Mine --to al && on two task add Theirs --to bo && round one two one");
     m.run("on one remote status").says("two has its own owner");
     m.last("on one task cancel $(on one task list --json | grep -om1 'msg-[^\"]*') && round one two one");

@@ -129,6 +129,7 @@ class Repository:
         self.bare.mkdir(parents=True)
         self.git("init", "--bare", "--initial-branch=main")
         self.rights = {"owner": "admin", "bot": "write", "writer": "write"}
+        self.gives_checks = True
         self.items, self.edits, self.statuses, self.checks = {}, {}, {}, {}
         self.events, self.reviews, self.on_lines, self.talk = {}, {}, {}, {}
 
@@ -215,7 +216,18 @@ class Repository:
 
     @route("GET", "/commits/{ref}/check-runs")
     def list_checks(self, commit, **_):
+        if not self.gives_checks:
+            return 403, {"message": "Resource not accessible by personal access token"}
         return 200, {"check_runs": list(self.checks.get(commit, []))}
+
+    @route("GET", "/actions/runs")
+    def list_runs(self, head_sha, **_):
+        runs = [{"id": run["id"], "workflow_id": 1, "conclusion": run["conclusion"]} for run in self.checks.get(head_sha, [])]
+        return 200, {"workflow_runs": runs}
+
+    @route("GET", "/actions/runs/{run_id}/jobs")
+    def list_jobs(self, run, **_):
+        return 200, {"jobs": [{"id": int(run), "name": "unit", "conclusion": "failure"}]}
 
     @route("GET", "/actions/jobs/{job_id}/logs")
     def get_log(self, job):
@@ -291,8 +303,14 @@ class Repository:
     def set_status(self, commit, state, words):
         self.statuses.setdefault(commit, []).append({"id": next(IDS), "state": state, "context": "ci", "description": words})
 
-    def fail_job(self, commit):
-        run = {"id": next(IDS), "name": "unit", "status": "completed", "conclusion": "failure", "app": {"slug": "github-actions"}}
+    def end_job(self, commit, conclusion):
+        run = {
+            "id": next(IDS),
+            "name": "unit",
+            "status": "completed",
+            "conclusion": conclusion,
+            "app": {"slug": "github-actions"},
+        }
         self.checks.setdefault(commit, []).append(run)
 
     def request_changes(self, number, by, words, path, on_line):

@@ -99,6 +99,11 @@ def rejected_work_leaves_the_stack_only_by_a_persons_word(t):
     b = t.add("b", "echo b > b", [a])
     c = t.add("c", "echo c > c", [b])
     t.work()
+    branch = t.pull(a)["branch"]
+    t.sh(
+        f"git fetch -q; git checkout -q origin/{branch}; git commit -qm Anew --amend; git push -qf origin HEAD:{branch}", t.clone
+    )
+    t.sync()
     t.forge.close(t.pull(a)["number"])
     t.work()
     assert t.states(a, b, c) == ["cancelled", "paused", "proposed"] and t.codes() == ["stacked_on_closed_work"]
@@ -279,12 +284,14 @@ def what_belongs_to_this_machine_is_not_pushed(t):
         "copy": "echo 'Our plans for the next year' > copy",
         "path": "mkdir Plans; echo x > Plans/x; git add .; git commit -qm In; git rm -qr Plans; echo x > path",
         "sample": f"echo ghp_{'a' * 36} > sample",
+        "reply": f"touch reply; git add .; git commit -qm Reply; echo It is {value}",
         "token": "cp $NOTES/token t",
     }
     ids = {name: t.add(name, does) for name, does in scripts.items()}
     t.work()
     assert t.codes() == ["publication_refused"] * 5 and value not in json.dumps(t.pending())
-    assert t.on_forge("for-each-ref --format='%(refname)'") == "refs/heads/main"
+    assert t.on_forge("for-each-ref --format='%(refname)'").count("oacp/") == 1
+    assert "It is ***" in t.pull(ids["reply"])["body"]
 
     t.script("value", "true")
     t.oacp("task", "tell", ids["value"], "Take it out")
@@ -293,7 +300,7 @@ def what_belongs_to_this_machine_is_not_pushed(t):
     for name in ("value", "copy", "sample", "token"):
         t.oacp("approve", ids[name])
     t.work()
-    assert t.states(*ids.values()) == ["paused", "proposed", "paused", "proposed", "paused"]
+    assert t.states(*ids.values()) == ["paused", "proposed", "paused", "proposed", "proposed", "paused"]
     assert not t.on_forge(f"cat-file --batch-all-objects --batch | grep -a -e {value} -e 'next year' -e {t.site.token} || true")
 
 
@@ -325,9 +332,15 @@ def a_lost_answer_and_a_limit_double_nothing(t):
 def a_failed_job_brings_the_end_of_its_log(t):
     id = t.add("a")
     t.work()
-    t.forge.fail_job(t.head(id))
-    t.work()
-    assert len(t.runs("a")) == 2 and "assertion failed: leap_year" in t.runs("a")[1] and len(t.runs("a")[1]) < 20_000
+    for count, gives_checks in enumerate((True, False), 1):
+        t.forge.gives_checks = gives_checks
+        t.forge.end_job(t.head(id), "failure")
+        t.forge.end_job(t.head(id), "success")
+        t.work()
+        assert len(t.runs("a")) == count
+        t.forge.end_job(t.head(id), "failure")
+        t.work()
+        assert "assertion failed: leap_year" in t.runs("a")[count] and len(t.runs("a")[count]) < 20_000
 
 
 @on("github")

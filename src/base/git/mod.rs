@@ -18,6 +18,7 @@ mod memory;
 mod merge;
 mod names;
 mod objects;
+mod packs;
 mod publish;
 mod references;
 mod remotes;
@@ -42,7 +43,7 @@ pub use self::{
     ids::{Branch, CommitId, Head, Reference, TreeId},
     merge::{Joined, MergedTree, RebaseError},
     names::path_of,
-    objects::{Blob, FileSet},
+    objects::{Blob, Content, FileSet},
     references::MoveError,
     run_tree::RunTree,
     sole_use::in_sole_use,

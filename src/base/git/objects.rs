@@ -6,7 +6,10 @@ use super::{
     command::Git,
     ids::{Branch, CommitId, Reference},
 };
-use crate::base::error::{Result, fail};
+use crate::base::{
+    error::{Result, fail},
+    store,
+};
 
 /// These keep a user's settings out of it.
 const SETTINGS: [&str; 7] = [
@@ -31,7 +34,13 @@ pub struct FileSet<'a> {
     pub committer: &'a str,
     pub message: String,
     /// Each with its path.
-    pub files: Vec<(String, &'a str)>,
+    pub files: Vec<(String, Content<'a>)>,
+}
+
+pub enum Content<'a> {
+    Bytes(Vec<u8>),
+    /// One that the repository has.
+    Blob(&'a Blob),
 }
 
 impl Git {
@@ -39,8 +48,28 @@ impl Git {
         Self::at(folder).with("GIT_DIR", ".").with_settings(&SETTINGS)
     }
 
-    pub fn init_bare(&self) -> Result<()> {
-        self.act(["init", "--quiet", "--bare", "--template=", "--object-format=sha1"])
+    /// With no format, one that is there keeps its own, and a new one has git's usual.
+    pub fn init_bare(&self, object_format: Option<&str>) -> Result<()> {
+        let format = object_format.map(|format| format!("--object-format={format}"));
+        self.act(["init", "--quiet", "--bare", "--template="].into_iter().chain(format.as_deref()))
+    }
+
+    /// The hash that names its objects.
+    pub fn object_format(&self) -> Result<String> {
+        self.run(["rev-parse", "--show-object-format"])
+    }
+
+    /// That of another repository. A scratch folder may be made beside this one.
+    pub fn object_format_of(&self, url: &str) -> Result<String> {
+        const SHA256_DIGITS: usize = 64;
+        let outside = Self::at(Path::new("/")).with_settings(&SETTINGS);
+        if let Some((id, _)) = outside.run(["ls-remote", "--", url])?.split_once('\t') {
+            return Ok(if id.len() == SHA256_DIGITS { "sha256" } else { "sha1" }.into());
+        }
+        // Only a clone is told that of an empty repository.
+        let scratch = store::scratch_beside(self.folder())?;
+        outside.act(["clone", "--quiet", "--bare", "--template=", "--", url, &scratch.path().to_string_lossy()])?;
+        Self::bare(scratch.path()).object_format()
     }
 
     /// Fails if anything in it is damaged. It reads all of it.
@@ -107,10 +136,19 @@ impl Git {
         if let Some(parent) = set.parent {
             let _ = write!(stream, "from {parent}\ndeleteall\n");
         }
-        for (path, text) in &set.files {
-            let _ = write!(stream, "M 644 inline {path}\ndata {}\n{text}\n", text.len());
+        let mut stream = stream.into_bytes();
+        for (path, content) in &set.files {
+            match content {
+                Content::Blob(blob) => stream.extend(format!("M 644 {} {path}", blob.name).bytes()),
+                Content::Bytes(bytes) => {
+                    stream.extend(format!("M 644 inline {path}\ndata {}\n", bytes.len()).bytes());
+                    stream.extend(bytes);
+                }
+            }
+            stream.push(b'\n');
         }
-        self.feed(["fast-import", "--quiet", "--force", "--done", "--date-format=now"], stream + "done\n").map(drop)
+        stream.extend(b"done\n");
+        self.feed(["fast-import", "--quiet", "--force", "--done", "--date-format=now"], stream).map(drop)
     }
 
     /// Mirrors the branches of a remote whose names start with `prefix` in a folder of references.

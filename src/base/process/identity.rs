@@ -58,6 +58,10 @@ impl Process {
         living(id).map_or(Self { id, started: String::new() }, |living| living.process)
     }
 
+    pub fn own() -> Self {
+        Self::of(std::process::id() as i32)
+    }
+
     pub fn is_alive(&self) -> bool {
         living(self.id).is_some_and(|now| now.process == *self)
     }
@@ -144,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_process_is_known_again_by_its_id_and_its_start() {
-        let own = Process::of(std::process::id() as i32);
+        let own = Process::own();
         assert!(own.is_alive());
         assert!(!Process { started: "1".into(), ..own.clone() }.is_alive());
         assert!(Process::caller().is_some_and(|caller| caller.is_alive() && caller != own));

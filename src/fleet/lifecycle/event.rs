@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{
     planned::Planned,
     proposal::{Link, ProposalEvent},
-    remote::Progress,
+    remote::{Answer, Brief, ParcelHold, Progress, RemoteTask},
     work::{
         AgentSession, Evidence, FixedMerge, Foundation, Obstacle, ReviewRuling, Round, RunReply, TierRequest, Told,
         UnfinishedWork,
@@ -16,6 +16,7 @@ use crate::{
         git::{Branch, CommitId},
         name::{AgentName, MachineName},
         process::{Process, sandbox::Mechanism},
+        time::Time,
     },
     protocol::{lease::Baseline, settings::Tier},
     runtime::driver::{Guard, Usage},
@@ -199,8 +200,6 @@ pub enum WorkEvent {
     Proposal(ProposalEvent),
     /// It is made of this issue.
     FromIssue(Link),
-    /// This comment on the forge has had its effect.
-    Heard(String),
     /// It could not be merged.
     Blocked(Obstacle),
     /// The base branch has changed since it kept this from being merged.
@@ -226,12 +225,44 @@ pub enum WorkEvent {
         planned: Planned,
         reply: Option<String>,
     },
-    /// It goes to an agent on another machine.
+    /// It goes to an agent on another machine. It has a foundation if its work is to come back.
     SentAway {
         agent: AgentName,
         subject: Option<String>,
-        sha256: String,
+        task: Box<RemoteTask>,
+        foundation: Option<Foundation>,
     },
+    /// That agent's commit has come, and is to be merged here.
+    CameHome {
+        agent: AgentName,
+        commit: CommitId,
+        first_files: Vec<String>,
+        obstacle: Option<Obstacle>,
+    },
+    /// It has come back to its pool, and that agent may still be at work on it.
+    CalledBack {
+        agent: AgentName,
+        at: Time,
+    },
+    /// Another has it now, so that agent is to stop.
+    Replaced(AgentName),
+    /// A person here has answered its pause there.
+    AnsweredAway {
+        agent: AgentName,
+        answer: Answer,
+    },
+    /// It has come from another machine.
+    Briefed {
+        machine: MachineName,
+        brief: Brief,
+    },
+    /// All that it has been told at that machine.
+    ToldThere(Vec<Told>),
+    /// That machine has its commit.
+    Returned,
+    /// With `None`, nothing holds its commits back any longer.
+    ParcelHeld(Option<ParcelHold>),
+    ParcelAllowed,
     /// That machine has said where it stands.
     HeardOf {
         agent: AgentName,

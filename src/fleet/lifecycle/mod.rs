@@ -28,7 +28,7 @@ pub use self::{
     planned::{Job, Planned},
     proposal::{Fate, Feedback, Link, Proposal, ProposalEvent},
     refusal::{Refusal, TaskError},
-    remote::{Progress, RemoteTask},
+    remote::{Answer, Brief, Figures, ParcelHold, Prerequisite, Progress, RemoteTask, Reviewer, Verdict},
     state::{Ending, Facts, Pause, RecordFact, State},
     status::Status,
     time_rules::Turn,

@@ -25,6 +25,8 @@ pub struct Proposal {
     pub commit: Option<CommitId>,
     /// Where the branch was last seen, with our merges and any person's commits.
     pub head: Option<CommitId>,
+    /// Where it was before. A person may have written those commits anew, and others still have them.
+    pub former_heads: Vec<CommitId>,
     /// The task onto whose branch it is proposed. `None` for the base branch.
     pub stacked_on: Option<String>,
     pub pull_request: Option<Link>,
@@ -115,6 +117,7 @@ impl Proposal {
             begun_at_utc: now,
             commit: None,
             head: None,
+            former_heads: Vec::new(),
             stacked_on,
             pull_request: None,
             replaces: Vec::new(),
@@ -125,6 +128,11 @@ impl Proposal {
             round_start: None,
             feedback: None,
         }
+    }
+
+    pub(super) fn move_head(&mut self, head: CommitId) {
+        let former = self.head.replace(head.clone());
+        self.former_heads.extend(former.filter(|former| *former != head));
     }
 
     pub fn has_ended(&self) -> bool {

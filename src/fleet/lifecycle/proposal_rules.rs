@@ -24,10 +24,10 @@ pub(super) fn decide(work: &mut WorkRecord, event: ProposalEvent) -> Result<(), 
         ProposalEvent::Begun(_) => {}
         ProposalEvent::Pushed { commit, head, stacked_on } => {
             proposal.commit = commit;
-            proposal.head = Some(head);
+            proposal.move_head(head);
             proposal.stacked_on = stacked_on;
         }
-        ProposalEvent::Seen(head) => proposal.head = Some(head),
+        ProposalEvent::Seen(head) => proposal.move_head(head),
         ProposalEvent::Opened { pull_request, reply } => {
             proposal.pull_request = Some(pull_request);
             proposal.rounds_told = proposal.rounds;

@@ -176,7 +176,12 @@ fn blocked(kind: ObstacleKind) -> WorkEvent {
 }
 
 fn sent_away() -> WorkEvent {
-    WorkEvent::SentAway { agent: agent("al"), subject: None, sha256: "digest".into() }
+    WorkEvent::SentAway {
+        agent: agent("al"),
+        subject: None,
+        task: Box::new(RemoteTask::new("digest".into())),
+        foundation: None,
+    }
 }
 
 fn work_events() -> Vec<(&'static str, WorkEvent)> {

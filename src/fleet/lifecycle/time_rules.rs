@@ -32,7 +32,7 @@ impl Turn {
             WorkEvent::Proposal(ProposalEvent::SentBack { .. }) => Self::To(Phase::Waiting),
             WorkEvent::Proposal(ProposalEvent::RoundEnded) => Self::To(Phase::Merging),
             WorkEvent::AttemptsOver => Self::Closed,
-            WorkEvent::GivenUp | WorkEvent::Retried(_) => Self::End,
+            WorkEvent::GivenUp | WorkEvent::Retried(_) | WorkEvent::Returned => Self::End,
             _ => Self::None,
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     planned::Job,
     proposal::{Feedback, Link, Proposal},
-    remote::RemoteTask,
+    remote::{Brief, Origin, ParcelHold, RemoteTask},
     timeline::Timeline,
 };
 use crate::{
@@ -98,6 +98,17 @@ pub struct WorkRecord {
     /// For each of its agents that lives on another machine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub remote: BTreeMap<AgentName, RemoteTask>,
+    /// For each such agent from which it has come back to its pool. What that has done is kept, and is not merged.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub late: BTreeMap<AgentName, RemoteTask>,
+    /// Given if it has come from another machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parcel_hold: Option<ParcelHold>,
+    /// What a person has let its commits leave this machine with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_parcels: Vec<String>,
 }
 
 /// All that a task's commit holds and that is not its own work.
@@ -135,6 +146,8 @@ pub enum Stage {
     Ready,
     /// A person has said that its commit is not to be merged.
     GivenUp,
+    /// It has gone to the machine that sent the task, to be merged there.
+    Returned,
     Merged,
 }
 
@@ -226,7 +239,14 @@ pub struct ReviewRuling {
 }
 
 words! {
-    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up", Partial = "work_not_committed", RedBase = "base_check_failed", Error = "merge_failed" }
+    pub enum ObstacleKind { Failed = "task_failed", Conflict = "merge_conflict", Check = "merged_check_failed", Checkout = "checkout_not_ready", GivenUp = "builds_on_work_given_up", Partial = "work_not_committed", RedBase = "base_check_failed", Error = "merge_failed", Protected = "protected_change", Unreviewed = "work_not_reviewed" }
+}
+
+impl ObstacleKind {
+    /// Only a person who names the task merges it.
+    pub fn needs_name(self) -> bool {
+        matches!(self, Self::Protected | Self::Unreviewed)
+    }
 }
 
 /// What a person must see to.
@@ -354,6 +374,8 @@ impl WorkRecord {
             Stage::Merged
         } else if self.is_given_up {
             Stage::GivenUp
+        } else if self.origin.as_ref().is_some_and(|origin| origin.is_returned) {
+            Stage::Returned
         } else if self.approved_commit().is_some() {
             Stage::Ready
         } else if self.rounds.last().and_then(|round| round.ruling.as_ref()).is_some_and(|ruling| !ruling.approves) {
@@ -367,7 +389,7 @@ impl WorkRecord {
     pub fn is_unmerged(&self) -> bool {
         match self.stage() {
             Stage::InReview | Stage::ChangesAsked | Stage::Ready => true,
-            Stage::Open | Stage::GivenUp | Stage::Merged => false,
+            Stage::Open | Stage::GivenUp | Stage::Returned | Stage::Merged => false,
         }
     }
 
@@ -381,6 +403,20 @@ impl WorkRecord {
     pub fn reviewer(&self) -> Option<&str> {
         self.approved_commit()?;
         Some(&self.rounds.last()?.ruling.as_ref()?.by)
+    }
+
+    pub fn brief(&self) -> Option<&Brief> {
+        self.origin.as_ref().map(|origin| &origin.brief)
+    }
+
+    /// Its work is to be merged at the machine that sent it.
+    pub fn returns(&self) -> bool {
+        self.brief().is_some_and(|brief| brief.returns)
+    }
+
+    /// Why the work that it is to make mergeable could not be merged.
+    pub fn fix_reason(&self) -> Option<&String> {
+        self.fixes_merge_of.as_ref().map(|fixed| &fixed.reason).or_else(|| self.brief()?.fix.as_ref())
     }
 
     pub fn pull_request(&self) -> Option<&Link> {
@@ -417,16 +453,16 @@ impl WorkRecord {
     /// It still needs something: a merge, a person, word from another machine, or the removal of its worktree.
     pub fn is_open(&self) -> bool {
         self.obstacle.is_some()
-            || self.remote.values().any(RemoteTask::is_awaited)
+            || self.remote.values().chain(self.late.values()).any(RemoteTask::is_awaited)
             || self.is_unmerged()
             || self.proposal.as_ref().is_some_and(|proposal| !proposal.has_ended())
             || (self.run.is_some() && self.worktree.is_some())
             || self.has_spent_branch()
     }
 
-    /// It is merged, and its branch has outlasted its worktree.
+    /// It is merged or returned, and its branch has outlasted its worktree.
     pub fn has_spent_branch(&self) -> bool {
-        self.is_merged && self.run.as_ref().is_some_and(|run| run.has_only_branch)
+        (self.is_merged || self.stage() == Stage::Returned) && self.run.as_ref().is_some_and(|run| run.has_only_branch)
     }
 
     pub fn has_changed_hands(&self) -> bool {

@@ -4,7 +4,7 @@ use super::{
     event::{HandedIn, WorkEvent},
     proposal_rules,
     refusal::Refusal,
-    remote::{Progress, RemoteTask},
+    remote::{Origin, Progress, RemoteTask},
     state::State,
     status::Status,
     work::{LastReply, Obstacle, ObstacleKind, ReviewRuling, RunReply, RunState, Stage, Unready, WorkRecord},
@@ -130,7 +130,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
             Stage::InReview | Stage::ChangesAsked => {
                 work.commit = work.proposal.as_ref().and_then(|proposal| proposal.commit.clone());
             }
-            Stage::Open | Stage::Ready | Stage::GivenUp | Stage::Merged => {}
+            Stage::Open | Stage::Ready | Stage::GivenUp | Stage::Returned | Stage::Merged => {}
         },
         WorkEvent::ReviewAsked(round) => {
             work.rounds.retain(|earlier| earlier.ruling.is_some());
@@ -140,15 +140,12 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         WorkEvent::Sealed { from, to } => seal(&mut work, &from, to)?,
         WorkEvent::Proposal(event) => proposal_rules::decide(&mut work, event)?,
         WorkEvent::FromIssue(issue) => work.issue = Some(issue),
-        WorkEvent::Heard(key) => {
-            work.heard.insert(key);
-        }
         WorkEvent::BaseChanged => work.obstacle = work.obstacle.filter(|it| it.kind != ObstacleKind::RedBase),
         WorkEvent::Blocked(obstacle) => match work.stage() {
             Stage::InReview | Stage::ChangesAsked | Stage::Ready => work.obstacle = Some(obstacle),
             // A person has asked for it by name, and is told of an error at once.
             Stage::GivenUp if obstacle.kind != ObstacleKind::Error => work.obstacle = Some(obstacle),
-            Stage::Open | Stage::GivenUp | Stage::Merged => work.obstacle = None,
+            Stage::Open | Stage::GivenUp | Stage::Returned | Stage::Merged => work.obstacle = None,
         },
         WorkEvent::Merged(commit) => merge(&mut work, &commit),
         WorkEvent::MergedAs { commit, landed_as } => {
@@ -158,6 +155,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         WorkEvent::FixMerged if work.stage() == Stage::Open => return Err(Refusal::NothingToMerge),
         WorkEvent::FixMerged => work.is_merged = true,
         WorkEvent::GivenUp => {
+            work.parcel_hold = None;
             work.is_given_up = true;
             work.obstacle = None;
         }
@@ -191,18 +189,54 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
                 work.declared_files = planned.files;
             }
         }
-        WorkEvent::SentAway { agent, subject, sha256 } => {
+        WorkEvent::SentAway { agent, subject, task, foundation } => {
             work.subject = subject;
             work.agent = Some(agent.clone());
-            work.remote.entry(agent).or_insert(RemoteTask::new(sha256));
-        }
-        WorkEvent::HeardOf { agent, machine, progress } => {
-            if progress.status() == Status::Failed && !work.is_given_up {
-                let reason = format!("it failed on {machine}, which has its log");
-                work.obstacle = Some(Obstacle { kind: ObstacleKind::Failed, reason });
+            // It goes on where it was, if nobody else has had it since it came back.
+            let earlier = work.late.remove(&agent).map(|late| RemoteTask { since_utc: task.since_utc, ..late });
+            if earlier.is_none() {
+                work.foundation = foundation.or(work.foundation);
             }
-            remote_of(&mut work, &agent)?.progress = Some(progress);
+            let remote = work.remote.entry(agent).or_insert(earlier.unwrap_or((*task).clone()));
+            remote.brief = remote.brief.take().or(task.brief);
         }
+        WorkEvent::CameHome { agent, commit, first_files, obstacle } => {
+            if work.commit.is_none() {
+                work.authors.insert(agent);
+                work.commit = Some(commit);
+                work.first_files = first_files;
+                work.obstacle = obstacle;
+            }
+        }
+        WorkEvent::CalledBack { agent, at } => {
+            if let Some(remote) = work.remote.remove(&agent) {
+                work.late.insert(agent, RemoteTask { since_utc: Some(at), answer: None, ..remote });
+                work.agent = None;
+                work.parcel_hold = None;
+            }
+        }
+        WorkEvent::Replaced(agent) => {
+            work.late.get_mut(&agent).ok_or(Refusal::Absent)?.cancel = Some("It went to another agent.".into());
+        }
+        WorkEvent::AnsweredAway { agent, answer } => remote_of(&mut work, &agent)?.answer = Some(answer),
+        WorkEvent::Briefed { machine, brief } => {
+            work.tier = brief.tier;
+            work.origin.get_or_insert(Origin { machine, brief, told: 0, is_returned: false });
+        }
+        WorkEvent::ToldThere(all) => {
+            let origin = work.origin.as_mut().ok_or(Refusal::Absent)?;
+            work.told.extend(all.iter().skip(origin.told).cloned());
+            origin.told = origin.told.max(all.len());
+        }
+        WorkEvent::Returned => {
+            work.origin.as_mut().ok_or(Refusal::Absent)?.is_returned = true;
+            work.parcel_hold = None;
+        }
+        WorkEvent::ParcelHeld(hold) => work.parcel_hold = hold,
+        WorkEvent::ParcelAllowed => {
+            work.allowed_parcels.extend(work.parcel_hold.take().and_then(|hold| hold.allowance))
+        }
+        WorkEvent::HeardOf { agent, machine, progress } => hear(&mut work, &agent, &machine, progress)?,
         WorkEvent::CancelledAway { agent, sha256, reason } => {
             work.remote.entry(agent).or_insert(RemoteTask::new(sha256)).cancel = Some(reason);
         }
@@ -216,7 +250,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
 
 /// The commit that a merge is to bring in. `None` if that has been done. `state` is absent for a task in no inbox.
 pub(super) fn to_merge(work: &WorkRecord, state: Option<State>) -> Result<Option<CommitId>, Refusal> {
-    if !work.remote.is_empty() {
+    if !work.remote.is_empty() && work.commit.is_none() {
         return Err(Refusal::Remote);
     }
     if state.map(State::status) != Some(Status::Done) {
@@ -224,8 +258,8 @@ pub(super) fn to_merge(work: &WorkRecord, state: Option<State>) -> Result<Option
     }
     let commit = work.approved_commit().ok_or(Refusal::NothingToMerge)?;
     match work.stage() {
-        // Only a merge by name asks for work that was given up.
-        Stage::Ready | Stage::GivenUp => Ok(Some(commit.clone())),
+        // Only a merge by name asks for work that was given up, or has gone to its sender.
+        Stage::Ready | Stage::GivenUp | Stage::Returned => Ok(Some(commit.clone())),
         Stage::Merged => Ok(None),
         Stage::Open | Stage::InReview | Stage::ChangesAsked => Err(Refusal::NothingToMerge),
     }
@@ -237,6 +271,22 @@ fn run_of(work: &mut WorkRecord) -> Result<&mut RunState, Refusal> {
 
 fn remote_of<'a>(work: &'a mut WorkRecord, agent: &AgentName) -> Result<&'a mut RemoteTask, Refusal> {
     work.remote.get_mut(agent).ok_or(Refusal::Absent)
+}
+
+fn hear(work: &mut WorkRecord, agent: &AgentName, machine: &MachineName, progress: Progress) -> Result<(), Refusal> {
+    let is_late = !work.remote.contains_key(agent);
+    let remote = work.remote.get_mut(agent).or(work.late.get_mut(agent)).ok_or(Refusal::Absent)?;
+    if progress.status().has_ended() && remote.is_awaited() {
+        work.usage = work.usage.plus(progress.usage());
+    }
+    if progress.status() == Status::Failed && !work.is_given_up && !is_late {
+        let why = progress.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        let reason = format!("it failed on {machine}, which has its log{why}");
+        work.obstacle = Some(Obstacle { kind: ObstacleKind::Failed, reason });
+    }
+    remote.answer.take_if(|answer| progress.answered.contains_key(&answer.id) || progress.status().has_ended());
+    remote.progress = Some(progress);
+    Ok(())
 }
 
 fn set_reply(work: &mut WorkRecord, reply: Option<RunReply>) -> Result<(), Refusal> {

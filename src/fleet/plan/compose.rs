@@ -65,15 +65,7 @@ impl Addressee {
             Some(pool) => error.hint(format!("did you mean the pool '{pool}'?")),
             None => error,
         };
-        let lives_elsewhere = |name: &AgentName| project.agent(name.clone()).machine().is_ok_and(|it| it.is_some());
         Ok(match settings.pool(name.trim()).filter(|pool| !pool.is_empty()) {
-            Some(pool) if pool.iter().all(lives_elsewhere) => {
-                return Err(fail!(
-                    "no agent of the pool {} lives on this machine, and a pool stays on one",
-                    name.trim()
-                )
-                .hint("name one of its agents"));
-            }
             Some(pool) => Self {
                 agents: pool.iter().cloned().map(existing).collect::<Result<_>>()?,
                 pool: Some(name.trim().into()),

@@ -12,7 +12,7 @@ use crate::{
     base::{
         error::{Result, fail},
         git::{Blob, Commit, CommitId, Entry, Git},
-        markup, secrets, store,
+        markup, secrets, store, text,
     },
     guard::envelope::paths,
     protocol::config::project::ProjectSettings,
@@ -33,10 +33,28 @@ pub struct Findings {
     pub has_token: bool,
 }
 
+impl Findings {
+    pub fn in_words(&self) -> String {
+        const MOST_SHOWN: usize = 12;
+        let first = text::list(self.words.iter().take(MOST_SHOWN));
+        match self.words.len().saturating_sub(MOST_SHOWN) {
+            0 => first,
+            more => format!("{first}, and {more} more"),
+        }
+    }
+}
+
+/// Where the commits go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience<'a> {
+    Forge { token: &'a str },
+    Machine,
+}
+
 pub struct Gate<'a> {
     git: &'a Git,
-    token: &'a str,
-    /// The tips on the forge whose history is not sent. What they have under a file's name is no news.
+    audience: Audience<'a>,
+    /// The tips that are there already, whose history is not sent. What they have under a file's name is no news.
     published: &'a [CommitId],
     values: Vec<String>,
     local: LocalOnly,
@@ -44,11 +62,16 @@ pub struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(git: &'a Git, settings: &ProjectSettings, token: &'a str, published: &'a [CommitId]) -> Result<Self> {
+    pub fn new(
+        git: &'a Git,
+        settings: &ProjectSettings,
+        audience: Audience<'a>,
+        published: &'a [CommitId],
+    ) -> Result<Self> {
         let mut values = secrets::values();
-        values.retain(|value| value.len() >= SHORTEST_VALUE && value != token);
+        values.retain(|value| value.len() >= SHORTEST_VALUE && audience != Audience::Forge { token: value });
         let local = LocalOnly::of(git, settings)?;
-        Ok(Self { git, token, published, values, local, findings: Findings::default() })
+        Ok(Self { git, audience, published, values, local, findings: Findings::default() })
     }
 
     fn note(&mut self, words: &str) {
@@ -68,7 +91,7 @@ impl<'a> Gate<'a> {
         found
     }
 
-    /// The file's versions that the forge has.
+    /// The file's versions that are there already.
     fn published_versions(&self, name: &str) -> Result<Vec<Vec<u8>>> {
         let mut ids = Vec::new();
         for tip in self.published {
@@ -80,7 +103,9 @@ impl<'a> Gate<'a> {
 
     /// `name` is that of the file which has these bytes, if one has.
     fn search(&mut self, place: &str, name: Option<&str>, bytes: &[u8]) -> Result<()> {
-        if memmem::find(bytes, self.token.as_bytes()).is_some() {
+        if let Audience::Forge { token } = self.audience
+            && memmem::find(bytes, token.as_bytes()).is_some()
+        {
             self.findings.has_token = true;
             self.note(&format!("{place} holds the forge's token"));
         }
@@ -97,6 +122,9 @@ impl<'a> Gate<'a> {
 
     fn search_file(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         if let Some(path) = self.git.lfs_file_of(bytes) {
+            if self.audience == Audience::Machine {
+                self.note(&format!("{name} is in LFS, whose files do not travel"));
+            }
             match store::read_up_to(&path, LARGEST_FILE) {
                 Ok(Some(file)) => self.search(name, Some(name), &file.bytes)?,
                 _ => self.note(&format!("{name} is in LFS, and is too large to be searched or is not here")),
@@ -148,7 +176,7 @@ impl<'a> Gate<'a> {
             let place = format!("the message of {:.12}", commit.id);
             let message = &commit.contents.message;
             self.search(&place, None, message.as_bytes())?;
-            if markup::defused(message) != *message {
+            if self.audience != Audience::Machine && markup::defused(message) != *message {
                 self.note(&format!("{place} would close an issue or ping somebody"));
             }
         }

@@ -89,6 +89,10 @@ impl NextHead<'_> {
         for lower in &self.target.left {
             if !lower.merged_as().map_or(Ok(false), |commit| self.git.is_ancestor(commit, own))? {
                 settled.extend(lower.proposal.head.clone());
+                for former in &lower.proposal.former_heads {
+                    let is_held = self.git.commit_at(former)?.is_some() && self.git.is_ancestor(former, own)?;
+                    settled.extend(is_held.then(|| former.clone()));
+                }
             }
         }
         Ok(settled)

@@ -101,6 +101,12 @@ impl LocalOnly {
         Ok(local)
     }
 
+    /// For text that leaves the machine.
+    pub fn masked(&self, text: &str) -> String {
+        let parts = self.files.iter().flat_map(|file| file.parts_in(text.as_bytes()));
+        parts.fold(text.into(), |text: String, part| text.replace(&*String::from_utf8_lossy(part), secrets::MASK))
+    }
+
     /// Whether a setting names this path.
     pub fn is_named(&self, name: &str) -> bool {
         self.globs.is_match(Path::new(name))

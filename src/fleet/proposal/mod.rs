@@ -2,7 +2,7 @@
 
 pub mod gate;
 pub mod head;
-mod local_only;
+pub mod local_only;
 pub mod receipt;
 pub mod secret_forms;
 pub mod stack;

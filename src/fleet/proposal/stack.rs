@@ -176,7 +176,9 @@ pub fn release_dependants(project: &Project, git: &Git) -> Result<Released> {
     let mut released = Released::default();
     let board = Board::read(project)?;
     for planned in board.tasks().filter(|planned| !planned.waiting_for.is_empty()) {
-        if !planned.waiting_for.iter().all(|id| proposed.contains(id)) {
+        // Another machine would not know what its pull request is stacked on.
+        let stays_here = || planned.agents.iter().all(|name| project.agent(name.clone()).require_here().is_ok());
+        if !planned.waiting_for.iter().all(|id| proposed.contains(id)) || !stays_here() {
             continue;
         }
         match readiness(project, git, planned)? {

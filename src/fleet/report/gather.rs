@@ -1,6 +1,6 @@
 //! Collects a report. Its cost follows the open tasks and the span that it covers, and not the project's history.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -87,16 +87,28 @@ fn ended(
     let is_new = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_digit()) && *name >= *first && !name.contains("_notification_")
     };
+    // One that was done on another machine has no record here, but a line of what it has used.
+    let lines = if tasks.machine.is_some() { limits::runs_since(&agent.project, since)? } else { Vec::new() };
+    let heard_of: HashMap<&str, Time> =
+        lines.iter().filter(|line| line.agent == agent.name).map(|line| (&*line.task, line.at_utc)).collect();
     let row = |mail| {
         let task = tasks.task(mail);
-        let last = task.record().and_then(|record| record.times().max()).unwrap_or(task.mail.created());
+        let recorded = task.record().and_then(|record| record.times().max());
+        let last = recorded.or(heard_of.get(&*task.id).copied()).unwrap_or(task.mail.created());
         let is_listed = !task.is_news()
             && task.state.status().has_ended()
             && last >= since
             && seen.check_viewer(&task.mail).is_ok();
         is_listed.then(|| Row::of(&tasks, &task, board))
     };
-    tasks.mail.scan(Folder::RECEIVED, Select::Named(&|name| judged.contains(name) || is_new(name)), row)
+    let is_wanted = |name: &str| judged.contains(name) || is_new(name);
+    let mut rows = tasks.mail.scan(Folder::RECEIVED, Select::Named(&is_wanted), row)?;
+    let older: Vec<&str> = heard_of.keys().copied().filter(|id| rows.iter().all(|row| row.id != *id)).collect();
+    if !older.is_empty() {
+        let found = tasks.mail.scan(&[Folder::Archive], Select::Linked(&older), row)?;
+        rows.extend(found.into_iter().filter(|row| older.contains(&&*row.id)));
+    }
+    Ok(rows)
 }
 
 fn to_merge(project: &Project) -> Result<Vec<Item>> {

@@ -15,7 +15,7 @@ use crate::{
         store::{self, Guarded, Lock},
     },
     fleet::{
-        lifecycle::{Status, WorkEvent, WorkRecord},
+        lifecycle::{Stage, Status, WorkEvent, WorkRecord},
         plan::{base::BaseTips, kept::Kept, tree_slot::TreeSlot},
         task::{changes::Uncommitted, locate},
     },
@@ -52,7 +52,7 @@ fn tree_at_rest<'a>(project: &Project, work: &'a WorkRecord) -> Result<Option<&'
 /// The commits that are merged, or were there from the task's start.
 fn known_commits(tips: &BaseTips, work: &WorkRecord) -> Vec<CommitId> {
     let mut known = tips.known.clone();
-    if work.is_merged && work.landed_as.is_some() {
+    if (work.is_merged && work.landed_as.is_some()) || work.stage() == Stage::Returned {
         known.extend(work.commit.clone());
     }
     known.extend(work.run_baseline().and_then(|baseline| baseline.head.clone()));

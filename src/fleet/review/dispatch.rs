@@ -195,6 +195,12 @@ impl<'a> Dispatcher<'a> {
             }
             return Ok(());
         }
+        if self.asked == Asked::InQueue
+            && let Some(obstacle) = work.obstacle.as_ref().filter(|obstacle| obstacle.kind.needs_name())
+        {
+            self.conclude(id, Some(obstacle.reason.clone()));
+            return Ok(());
+        }
         let state = locate::state_of(project, work)?;
         let standing = Standing { state, ..Standing::of_work(work) };
         let writes = decide(standing, TaskEvent::MergeAsked).map_err(|refusal| refused(id, state, refusal))?;

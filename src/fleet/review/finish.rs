@@ -245,7 +245,7 @@ pub fn finish(
     let may_have_changed = changes.as_ref().map_or(is_verified, |changes| !changes.files.is_empty());
     if hands_in_work && may_have_changed {
         let settings = settings?;
-        let usual_reviewer = settings.get(&REVIEWER);
+        let usual_reviewer = request::usual_reviewer(&task, &settings)?;
         let reviewer = reviewer.or(usual_reviewer.as_deref());
         return Verifying { tasks: &tasks, task: &task, settings: &settings, reviewer, env }
             .finish(changes, report, warnings);
@@ -278,7 +278,7 @@ pub fn ask_again(task: &Task, reviewer: Option<&str>, env: &Env, warnings: &mut 
         fail!("{} awaits no verdict", task.id).hint("`oacp task show` tells where it stands").refused()
     })?;
     let settings = ProjectSettings::of(project)?;
-    let usual_reviewer = settings.get(&REVIEWER);
+    let usual_reviewer = request::usual_reviewer(task, &settings)?;
     let reviewer = reviewer.or(usual_reviewer.as_deref()).unwrap_or(&asked);
     let reply = task.lease.as_ref().and_then(|lease| lease.report.as_deref());
     request::ask(

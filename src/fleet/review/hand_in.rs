@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// How many of a task's files its record names.
-const FIRST_FILES: usize = 20;
+pub const FIRST_FILES: usize = 20;
 
 /// The commit that holds the task's work. What is not committed goes into one of our own, which no branch has.
 fn commit_of(task: &Task, changes: &Changes, work: &WorkRecord, reply: Option<&str>) -> Result<CommitId> {

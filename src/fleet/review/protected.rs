@@ -22,7 +22,7 @@ use crate::{
     },
     protocol::{
         config::project::ProjectSettings,
-        lease::Awaited,
+        lease::{Awaited, Baseline},
         settings::{CHECK, PREPARE, PROTECT, TEARDOWN},
         workspace::{Project, scaffold::Manifest},
     },
@@ -106,11 +106,37 @@ struct Inspection<'a> {
     orders: Orders,
     globs: GlobSet,
     hooks: Vec<PathBuf>,
-    changes: &'a Changes,
+    /// `None` for work that was done on another machine.
+    baseline: Option<&'a Baseline>,
     is_workers: bool,
 }
 
-impl Inspection<'_> {
+impl<'a> Inspection<'a> {
+    fn of(
+        project: &Project,
+        settings: &ProjectSettings,
+        repository: &'a Repository,
+        start: CommitId,
+        files: TreeId,
+    ) -> Result<Self> {
+        let subfolder = Manifest::subfolder_of(project)?;
+        let mut orders = Orders::default();
+        for command in [&CHECK, &PREPARE, &TEARDOWN].into_iter().filter_map(|setting| settings.get(setting)) {
+            orders.add(&command, &subfolder);
+        }
+        let protect = settings.get(&PROTECT);
+        Ok(Self {
+            git: &repository.git,
+            start,
+            files,
+            orders,
+            globs: glob_set(HOOKS_AND_CI.split_whitespace().chain(protect.iter().map(String::as_str)), &subfolder)?,
+            hooks: Hooks::of(repository)?.names_in_checkout(),
+            baseline: None,
+            is_workers: false,
+        })
+    }
+
     fn is_recipe(&self, name: &String) -> Result<bool> {
         for other in self.orders.recipes.iter().filter(|names| names.contains(name)).flatten() {
             if self.git.entry_in(&self.start, other)?.is_some() {
@@ -131,7 +157,6 @@ impl Inspection<'_> {
     /// Why this change waits for a person, if it does.
     fn reason_for(&self, change: &FileChange) -> Result<Option<&'static str>> {
         let name = &change.name;
-        let baseline = &self.changes.baseline;
         let is_named = change.before.is_some() && self.orders.named.contains(name);
         if is_named || self.is_recipe(name)? || self.has_other_scripts(change)? {
             return Ok(Some("a command of the project names it"));
@@ -139,6 +164,7 @@ impl Inspection<'_> {
         if self.globs.is_match(name) || self.hooks.iter().any(|hook| Path::new(name).starts_with(hook)) {
             return Ok(Some("it is protected"));
         }
+        let Some(baseline) = self.baseline else { return Ok(None) };
         if change.after.is_some() && build_files::link_to_this_machine(&baseline.tree, name).is_some() {
             return Ok(Some("it is a link that leads out of the repository"));
         }
@@ -156,7 +182,9 @@ impl Inspection<'_> {
             let (mode, object) = change.after.map(|entry| (entry.mode, entry.object)).unwrap_or_default();
             versions += &format!("{}\0{mode} {object}\0", change.name);
             // What `prepare` has brought in may be a secret.
-            if !self.changes.baseline.uncommitted.contains_key(&change.name) || change.before.is_some() {
+            if !self.baseline.is_some_and(|baseline| baseline.uncommitted.contains_key(&change.name))
+                || change.before.is_some()
+            {
                 names.push(change.name);
             }
         }
@@ -208,23 +236,25 @@ pub fn question(
     let in_tree = Git::patient(&changes.baseline.tree);
     let Some(head) = in_tree.head()? else { return Ok(None) };
     let repository = Repository::of(project, settings)?;
-    let subfolder = Manifest::subfolder_of(project)?;
-    let mut orders = Orders::default();
-    for command in [&CHECK, &PREPARE, &TEARDOWN].into_iter().filter_map(|setting| settings.get(setting)) {
-        orders.add(&command, &subfolder);
-    }
-    let protect = settings.get(&PROTECT);
-    let inspection = Inspection {
-        git: &repository.git,
-        start: start_of(project, &repository, work, changes, head)?,
-        files: in_tree.tree_with(&changes.own_uncommitted())?,
-        orders,
-        globs: glob_set(HOOKS_AND_CI.split_whitespace().chain(protect.iter().map(String::as_str)), &subfolder)?,
-        hooks: Hooks::of(&repository)?.names_in_checkout(),
-        changes,
-        is_workers: work.run.is_some(),
-    };
-    inspection.question()
+    let start = start_of(project, &repository, work, changes, head)?;
+    let files = in_tree.tree_with(&changes.own_uncommitted())?;
+    let inspection = Inspection::of(project, settings, &repository, start, files)?;
+    Inspection { baseline: Some(&changes.baseline), is_workers: work.run.is_some(), ..inspection }.question()
+}
+
+/// What a commit from another machine changes that this machine protects, in words.
+pub fn changes_of(
+    project: &Project,
+    settings: &ProjectSettings,
+    repository: &Repository,
+    start: CommitId,
+    commit: &CommitId,
+) -> Result<Option<String>> {
+    let inspection = Inspection::of(project, settings, repository, start, repository.git.tree_of(commit)?)?;
+    Ok(match inspection.question()? {
+        Some(Awaited::Protected { changes, .. }) => Some(changes),
+        _ => None,
+    })
 }
 
 #[cfg(test)]

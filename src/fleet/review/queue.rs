@@ -54,7 +54,7 @@ fn handed_in(project: &Project, mut work_records: Vec<WorkRecord>) -> Vec<WorkRe
 /// The task as it is now, if it is done and has not been given up.
 fn if_ready(project: &Project, id: &str) -> Result<Option<WorkRecord>> {
     let work = WorkRecord::read(project, id)?;
-    let is_ready = !work.is_given_up && locate::status_of(project, &work)? == Some(Status::Done);
+    let is_ready = !work.is_given_up && !work.returns() && locate::status_of(project, &work)? == Some(Status::Done);
     Ok(is_ready.then_some(work))
 }
 

@@ -59,6 +59,10 @@ pub struct Repository {
 }
 
 impl Repository {
+    pub fn is_there(project: &Project) -> Result<bool> {
+        Ok(Manifest::repo_of(project)?.as_deref().and_then(Worktree::root_around).is_some())
+    }
+
     pub fn of(project: &Project, settings: &ProjectSettings) -> Result<Self> {
         let repo = Manifest::repo_of(project)?;
         let Some(root) = repo.as_deref().and_then(Worktree::root_around) else {

@@ -12,7 +12,7 @@ use crate::{
         yaml,
     },
     fleet::{
-        lifecycle::{Round, WorkEvent, WorkRecord},
+        lifecycle::{Reviewer, Round, WorkEvent, WorkRecord},
         plan::{
             board::{self, Board},
             compose::{Addressee, Sender},
@@ -82,6 +82,13 @@ fn body(
     Ok(yaml::to_string(&fields))
 }
 
+/// That of the machine at which the work is merged, or else the project's here.
+pub fn usual_reviewer(task: &Task, settings: &ProjectSettings) -> Result<Option<String>> {
+    let work = WorkRecord::read(&task.mail.owner.project, &task.id)?;
+    let of_sender = work.brief().and_then(|brief| brief.reviewer.as_ref());
+    Ok(of_sender.map(|reviewer| reviewer.name.clone()).or(settings.get(&REVIEWER)))
+}
+
 /// Asks once for each commit and round, however often it is called, unless `again`.
 pub fn ask(
     task: &Task,
@@ -94,10 +101,16 @@ pub fn ask(
     let author = &task.mail.owner;
     let project = &author.project;
     let now = Time::now();
-    let mut to = Addressee::named(reviewer, project, settings)?;
     let work = WorkRecord::read(project, &task.id)?;
+    let mut to = match work.brief().and_then(|brief| brief.reviewer.as_ref()).filter(|it| it.name == reviewer) {
+        Some(Reviewer { name, agents }) => {
+            let known = agents.iter().filter(|agent| project.agent((*agent).clone()).existing().is_ok());
+            Addressee { agents: known.cloned().collect(), pool: (agents.len() > 1).then(|| name.clone()) }
+        }
+        None => Addressee::named(reviewer, project, settings)?,
+    };
     to.agents.retain(|name| *name != author.name && !work.authors.contains(name));
-    if to.agents.is_empty() && (again || settings.get(&REVIEWER).as_deref() != Some(reviewer)) {
+    if to.agents.is_empty() && (again || usual_reviewer(task, settings)?.as_deref() != Some(reviewer)) {
         return Err(fail!("{reviewer} cannot review its own work")
             .hint("pass --to with another agent; a person can also run `oacp review approve`")
             .refused());

@@ -104,7 +104,9 @@ impl<'a> Attempt<'a> {
         if !has_changed && (self.runner.settings.get(&ATTEMPTS) == 1 || run.exit_status.is_some()) {
             return Ok(NextStep::Close);
         }
-        if has_changed && work.proposal.is_none() && self.is_bases_fault(work, run, command)? {
+        // Only work that began on this machine's base branch, and is not pushed, can move to a newer one.
+        let can_move = work.proposal.is_none() && work.brief().is_none_or(|brief| brief.start.is_none());
+        if has_changed && can_move && self.is_bases_fault(work, run, command)? {
             return Ok(NextStep::AwaitBase);
         }
         Ok(NextStep::RunAgain(check::failure(&format!("The check `{command}` fails"), &evidence.output)))
@@ -117,7 +119,7 @@ impl<'a> Attempt<'a> {
         if has_changed && let Some(objection) = self.objection()? {
             return Ok(NextStep::RunAgain(objection));
         }
-        let needs_change = work.fixes_merge_of.is_some() || work.feedback().is_some_and(|it| it.needs_change);
+        let needs_change = work.fix_reason().is_some() || work.feedback().is_some_and(|it| it.needs_change);
         if needs_change && !has_changed {
             return Ok(NextStep::RunAgain("It changed nothing, so the work still cannot be merged.".into()));
         }

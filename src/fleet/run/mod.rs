@@ -9,6 +9,6 @@ pub mod question;
 pub mod runner;
 mod slots;
 pub mod start;
-mod starting_point;
+pub mod starting_point;
 pub mod tree;
 mod vetting;

@@ -3,7 +3,7 @@
 use crate::{
     base::text::{self, shell_word},
     fleet::{
-        lifecycle::{FixedMerge, WorkRecord},
+        lifecycle::WorkRecord,
         task::{Task, briefing, taken::Taken},
     },
     guard::autonomy::explain::scope_in_words,
@@ -60,7 +60,7 @@ pub fn write(task: &Task, taken: &Taken, work: &WorkRecord, terms: &Terms, oacp:
     );
     parts.push(taken.briefing.lines().join("\n"));
     parts.push(briefing::told_in_words(work.told.get(taken.briefing.told.len()..).unwrap_or_default()).join("\n"));
-    parts.extend(work.fixes_merge_of.iter().map(|FixedMerge { reason: why, .. }| {
+    parts.extend(work.fix_reason().map(|why| {
         format!("That work and the base branch are both here. It could not be merged, because:\n{}", quoted(why))
     }));
     for run in work.run.iter() {

@@ -9,7 +9,7 @@ use crate::{
         yaml,
     },
     fleet::{
-        lifecycle::{Foundation, HeldWork, WorkRecord},
+        lifecycle::{Brief, Foundation, HeldWork, Prerequisite, WorkRecord},
         plan::base::BaseTips,
         proposal::stack::{self, Top},
         review::{
@@ -50,7 +50,7 @@ fn work_of(project: &Project, git: &Git, tips: &BaseTips, mut ids: VecDeque<Stri
 }
 
 /// The commit that a review is of.
-fn commit_to_review(task: &Task, git: &Git) -> Result<Option<CommitId>> {
+pub fn commit_to_review(task: &Task, git: &Git) -> Result<Option<CommitId>> {
     if task.mail.message.kind() != Some(Kind::ReviewRequest) {
         return Ok(None);
     }
@@ -79,40 +79,62 @@ pub struct StartingPoint<'a> {
     pub settings: &'a ProjectSettings,
 }
 
+/// Exactly on the pull request below it, so that its own shows nothing else.
+fn stacked_on(git: &Git, top: Top, tips: &BaseTips) -> Result<Start> {
+    let foundation = Foundation {
+        base: Vec::from_iter(git.merge_base(&tips.newest, &top.head)?),
+        tasks: vec![HeldWork { id: top.id, commit: top.head.clone() }],
+        start: Some(top.head.clone()),
+    };
+    Ok(Start { joined: Joined { commit: top.head, conflicts: Vec::new() }, foundation: Some(foundation) })
+}
+
+/// The newest base, with the unmerged work that a task builds on.
+pub fn with_prerequisites(
+    project: &Project,
+    repository: &Repository,
+    settings: &ProjectSettings,
+    work: &WorkRecord,
+    prerequisites: &[Prerequisite],
+) -> Result<Start> {
+    let tips = &repository.tips()?;
+    let mut builds_on =
+        work_of(project, &repository.git, tips, prerequisites.iter().map(|it| it.id.clone()).collect())?;
+    if let Some(fixed) = &work.fixes_merge_of {
+        builds_on.push(WorkRecord::read(project, &fixed.id)?);
+    }
+    if repository.merging == Merging::Pr
+        && let Some(top) = stack::top_of(project, &repository.git, &builds_on)?
+    {
+        return stacked_on(&repository.git, top, tips);
+    }
+    let mut start = Joined { commit: tips.newest.clone(), conflicts: Vec::new() };
+    let mut foundation = Foundation { base: vec![tips.newest.clone()], ..Foundation::default() };
+    for other in builds_on {
+        let Some(commit) = other.commit.clone() else { continue };
+        let joined = Layer::new(project, repository, tips, settings)?.bring_in(&start.commit, &other, &commit)?;
+        start.commit = joined.commit;
+        start.conflicts.extend(joined.conflicts);
+        foundation.tasks.push(HeldWork { id: other.id, commit });
+    }
+    foundation.start = start.conflicts.is_empty().then(|| start.commit.clone());
+    Ok(Start { joined: start, foundation: Some(foundation) })
+}
+
 impl StartingPoint<'_> {
-    /// Exactly on the pull request below it, so that its own shows nothing else.
-    fn stacked_on(&self, top: Top, tips: &BaseTips) -> Result<Start> {
-        let foundation = Foundation {
-            base: Vec::from_iter(self.repository.git.merge_base(&tips.newest, &top.head)?),
-            tasks: vec![HeldWork { id: top.id, commit: top.head.clone() }],
-            start: Some(top.head.clone()),
-        };
-        Ok(Start { joined: Joined { commit: top.head, conflicts: Vec::new() }, foundation: Some(foundation) })
+    fn on_newest_base(&self) -> Result<Start> {
+        let prerequisites = &self.taken.briefing.prerequisites;
+        with_prerequisites(&self.task.mail.owner.project, self.repository, self.settings, self.work, prerequisites)
     }
 
-    fn with_prerequisites(&self, layer: &Layer, tips: &BaseTips) -> Result<Start> {
-        let project = &self.task.mail.owner.project;
-        let prerequisites = self.taken.briefing.prerequisites.iter().map(|it| it.id.clone()).collect();
-        let mut builds_on = work_of(project, &self.repository.git, tips, prerequisites)?;
-        if let Some(fixed) = &self.work.fixes_merge_of {
-            builds_on.push(WorkRecord::read(project, &fixed.id)?);
-        }
-        if self.repository.merging == Merging::Pr
-            && let Some(top) = stack::top_of(project, &self.repository.git, &builds_on)?
-        {
-            return self.stacked_on(top, tips);
-        }
-        let mut start = Joined { commit: tips.newest.clone(), conflicts: Vec::new() };
-        let mut foundation = Foundation { base: vec![tips.newest.clone()], ..Foundation::default() };
-        for other in builds_on {
-            let Some(commit) = other.commit.clone() else { continue };
-            let joined = layer.bring_in(&start.commit, &other, &commit)?;
-            start.commit = joined.commit;
-            start.conflicts.extend(joined.conflicts);
-            foundation.tasks.push(HeldWork { id: other.id, commit });
-        }
-        foundation.start = start.conflicts.is_empty().then(|| start.commit.clone());
-        Ok(Start { joined: start, foundation: Some(foundation) })
+    /// What its sender's machine has chosen.
+    fn as_briefed(&self) -> Result<Option<Start>> {
+        let Some(Brief { start: Some(start), conflicts, .. }) = self.work.brief() else { return Ok(None) };
+        let commit = self.repository.git.commits_among(std::slice::from_ref(start))?.pop().ok_or_else(|| {
+            fail!("the commit that it starts from, {start:.12}, has not come; `oacp remote status` tells why")
+        })?;
+        let foundation = Foundation { base: vec![commit.clone()], ..Foundation::default() };
+        Ok(Some(Start { joined: Joined { commit, conflicts: conflicts.clone() }, foundation: Some(foundation) }))
     }
 
     /// Given if the forge has sent the task back.
@@ -128,18 +150,14 @@ impl StartingPoint<'_> {
         if let Some(commit) = commit_to_review(self.task, &self.repository.git)?.or(self.work.commit.clone()) {
             return Ok(Start { joined: Joined { commit, conflicts: Vec::new() }, foundation: None });
         }
-        let tips = self.repository.tips()?;
-        self.with_prerequisites(
-            &Layer::new(&self.task.mail.owner.project, self.repository, &tips, self.settings)?,
-            &tips,
-        )
+        self.as_briefed()?.map_or_else(|| self.on_newest_base(), Ok)
     }
 
     /// A start on the newest base, and the task's work so far on top of that.
     pub fn moving(&self, tip: &CommitId) -> Result<(Start, Joined)> {
         let tips = self.repository.tips()?;
         let layer = Layer::new(&self.task.mail.owner.project, self.repository, &tips, self.settings)?;
-        let start = self.with_prerequisites(&layer, &tips)?;
+        let start = self.on_newest_base()?;
         let mut moved = layer.move_work(self.work, tip, &start.joined.commit)?;
         moved.conflicts.extend(start.joined.conflicts.iter().cloned());
         Ok((start, moved))

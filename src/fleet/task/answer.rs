@@ -58,10 +58,13 @@ pub struct Answered {
     pub audit_path: Option<PathBuf>,
     /// Where a declined message went, if that is not the archive.
     pub dead_letter_path: Option<PathBuf>,
+    /// What comes of it, where that waits for a sync with another machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_next_sync: Option<String>,
 }
 
 impl Answered {
-    fn new(agent: &Agent, id: String, decision: Ruling, audit_path: Option<PathBuf>) -> Self {
+    pub fn new(agent: &Agent, id: String, decision: Ruling, audit_path: Option<PathBuf>) -> Self {
         let (project, agent) = (agent.project.name.clone(), agent.name.clone());
         let (scope, reply_message_id, dead_letter_path) = (None, None, None);
         Self {
@@ -74,6 +77,7 @@ impl Answered {
             reply_message_id,
             audit_path,
             dead_letter_path,
+            at_next_sync: None,
         }
     }
 }

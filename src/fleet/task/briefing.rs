@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::load::Task;
 use crate::{
-    base::{error::Result, name::AgentName, text},
+    base::{error::Result, git::CommitId, text},
     fleet::{
-        lifecycle::{Told, WorkRecord},
+        lifecycle::{Prerequisite, Told, WorkRecord},
         plan::board::Board,
     },
 };
@@ -22,6 +22,9 @@ pub struct Briefing {
     /// What the tasks before it replied.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<Prerequisite>,
+    /// The commit that its sender's machine has sent for it to start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<CommitId>,
     /// What its review asked to have changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
@@ -37,16 +40,6 @@ pub struct Briefing {
     /// Where its work so far is, if that is not the taker's own working tree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worktree: Option<PathBuf>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Prerequisite {
-    pub id: String,
-    pub subject: Option<String>,
-    pub agent: Option<AgentName>,
-    pub reply: Option<String>,
-    /// Where its work is, until that is merged.
-    pub commit: Option<String>,
 }
 
 /// Each line is quoted, so that none can pass for ours.
@@ -75,13 +68,12 @@ impl Briefing {
             })
         };
         let work = WorkRecord::read(project, &task.id)?;
+        let after = board.get(&task.id).into_iter().flat_map(|planned| &planned.after);
+        let mut prerequisites: Vec<Prerequisite> = after.map(prerequisite).collect::<Result<_>>()?;
+        prerequisites.extend(work.brief().into_iter().flat_map(|brief| brief.prerequisites.clone()));
         Ok(Self {
-            prerequisites: board
-                .get(&task.id)
-                .iter()
-                .flat_map(|planned| &planned.after)
-                .map(prerequisite)
-                .collect::<Result<_>>()?,
+            prerequisites,
+            start: work.brief().and_then(|brief| brief.start.clone()),
             findings: work.findings().to_vec(),
             feedback: work.feedback().map(|feedback| feedback.points.clone()).unwrap_or_default(),
             told: work.told,
@@ -102,6 +94,7 @@ impl Briefing {
             ));
             lines.extend(quoted(reply.as_deref().unwrap_or("(no reply was found)")));
         }
+        lines.extend(self.start.iter().map(|commit| format!("Its work starts from the commit {commit}.")));
         if !self.findings.is_empty() {
             lines.push("Its review asks for these changes, which do not widen its scope:".into());
             lines.extend(self.findings.iter().flat_map(|finding| quoted(finding)));

@@ -101,8 +101,10 @@ impl<'a> Composer<'a> {
             self.addressees.insert(step.to.clone(), Addressee::named(&step.to, self.project(), &self.settings)?);
         }
         let to = self.addressees[&step.to].clone();
-        if let (Some(_), Some(name)) = (&step.run, to.holder()) {
-            self.project().agent(name).require_here()?;
+        // An exact command never leaves this machine.
+        let places = to.agents.iter().map(|name| self.project().agent(name.clone()).require_here());
+        if step.run.is_some() {
+            places.reduce(Result::or).transpose()?;
         }
         Ok(to)
     }

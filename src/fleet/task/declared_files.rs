@@ -9,7 +9,7 @@ use crate::{
         time::{Span, Time},
     },
     fleet::{
-        lifecycle::{Planned, Stage, WorkRecord},
+        lifecycle::{Planned, RemoteTask, Stage, WorkRecord},
         plan::board::Board,
     },
     guard::claim::{
@@ -53,6 +53,28 @@ fn landing_soon(project: &Project, board: &Board) -> Result<Vec<(String, Vec<Str
     Ok(WorkRecord::open(project)?.into_iter().filter(is_on_its_way).map(with_files).collect())
 }
 
+/// Whether a task that is in an inbox, be it on another machine, names any of the same files. `counts` says which do count.
+fn is_beside_another(board: &Board, planned: &Planned, counts: impl Fn(&Planned) -> bool) -> bool {
+    let overlaps =
+        |other: &&Planned| other.is_delivered && other.id != planned.id && overlap(&other.files, &planned.files);
+    board.tasks().filter(overlaps).any(counts)
+}
+
+/// Whether a task must wait for its files before it goes to another machine, where no claim of ours holds.
+pub fn keeps_from_leaving(project: &Project, board: &Board, planned: &Planned) -> Result<bool> {
+    if planned.files.is_empty() {
+        return Ok(false);
+    }
+    let is_in_the_way =
+        |(id, files): &(String, Vec<String>)| !planned.after.contains(id) && overlap(files, &planned.files);
+    Ok(is_beside_another(board, planned, |other| other.has_left(project).is_none() || is_away(project, other))
+        || landing_soon(project, board)?.iter().any(is_in_the_way))
+}
+
+fn is_away(project: &Project, planned: &Planned) -> bool {
+    WorkRecord::read(project, &planned.id).is_ok_and(|work| work.remote.values().any(RemoteTask::is_awaited))
+}
+
 /// Tells whether a task must wait for its files. Nothing is read until one is met that names any.
 pub fn gate<'a>(agent: &'a Agent, board: &'a Board, env: &'a Env) -> impl Fn(&str) -> Result<bool> + 'a {
     let project = &agent.project;
@@ -67,6 +89,9 @@ pub fn gate<'a>(agent: &'a Agent, board: &'a Board, env: &'a Env) -> impl Fn(&st
         // Waiting would not change what one that has a worktree starts from.
         if WorkRecord::read(project, id)?.run.is_some() {
             return Ok(false);
+        }
+        if is_beside_another(board, planned, |other| is_away(project, other)) {
+            return Ok(true);
         }
         let is_in_the_way =
             |(other, files): &(String, Vec<String>)| !planned.after.contains(other) && overlap(files, &planned.files);

@@ -12,6 +12,7 @@ use crate::{
         env::Env,
         error::{Error, Result},
         name::AgentName,
+        store,
         time::Time,
     },
     fleet::{
@@ -161,9 +162,25 @@ pub(super) fn take_back(tasks: &Tasks, task: &Task, env: &Env) -> Result<()> {
     change.apply(writes)
 }
 
+/// The copy that stood for it at that agent goes, so that it is listed once.
+fn finish_recall_from_elsewhere(agent: &Agent, seen: &Planned) -> Result<()> {
+    let mut board = Board::edit(&agent.project)?;
+    if board.get(&seen.id).is_none_or(|planned| planned.recall_from != seen.recall_from) {
+        return Ok(());
+    }
+    WorkRecord::apply(&agent.project, &seen.id, WorkEvent::CalledBack { agent: agent.name.clone(), at: Time::now() })?;
+    store::remove(&agent.inbox().join(&seen.file))?;
+    store::remove(&agent.archive().join(&seen.file))?;
+    board.apply(&seen.id, BoardEvent::Recalled)?;
+    board.save()
+}
+
 /// If the agent has started on it after all, it stays theirs.
 fn finish_recall(project: &Project, seen: &Planned, env: &Env) -> Result<()> {
     let Some(agent) = seen.recall_from.clone().map(|name| project.agent(name)) else { return Ok(()) };
+    if agent.machine()?.is_some() {
+        return finish_recall_from_elsewhere(&agent, seen);
+    }
     let (_lock, tasks) = write::lock(&agent)?;
     let mut board = Board::edit(project)?;
     if board.get(&seen.id).is_none_or(|planned| planned.recall_from != seen.recall_from) {

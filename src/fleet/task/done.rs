@@ -201,7 +201,7 @@ fn is_to_be_proposed(task: &Task) -> Result<bool> {
     let project = &task.mail.owner.project;
     let work = WorkRecord::read(project, &task.id)?;
     let has_work = work.stage() == Stage::Ready || work.proposal.as_ref().is_some_and(|it| !it.has_ended());
-    Ok(has_work && ProjectSettings::of(project)?.get(&MERGE) == Merging::Pr)
+    Ok(has_work && !work.returns() && ProjectSettings::of(project)?.get(&MERGE) == Merging::Pr)
 }
 
 /// Hands the work in, if there is a way to. Returns what the task must then wait for.

@@ -107,6 +107,12 @@ impl Task {
         })
     }
 
+    /// Stands for this one pause. The same question, asked again after another run, has another.
+    pub fn pause_token(&self) -> String {
+        let since = self.lease.as_ref().map(|lease| (lease.expires_at_utc, lease.allowed_calls.len()));
+        store::sha256(json!([self.digest(), since]).to_string().as_bytes())
+    }
+
     fn gate_cause(&self) -> (Vec<String>, String) {
         let Some(record) = self.record() else {
             return (vec![Reason::MessageExpired.to_string()], "it has expired".into());

@@ -52,6 +52,11 @@ pub fn require_no_halt(project: &Project) -> Result<()> {
     Err(fail!("the project was halted {why}").hint("a person can run `oacp halt --lift`").refused())
 }
 
+/// Who has halted the project. `None` if nobody has.
+pub fn halted_by(project: &Project) -> Result<Option<String>> {
+    Ok(store::load(&project.halt_file())?.map(|Halt { by, .. }| by))
+}
+
 /// Ends every run, even one whose worker has died.
 pub fn halt(project: &Project, by: String, reason: Option<String>, now: Time) -> Result<()> {
     store::save(&project.halt_file(), &Halt { version: Versioned, by, at_utc: now, reason })?;

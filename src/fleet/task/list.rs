@@ -23,7 +23,7 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{Job, Link, Phase, Planned, State, Status, WorkRecord},
+        lifecycle::{Job, Link, Phase, Planned, RemoteTask, State, Status, WorkRecord},
         plan::{
             board::{self, Board},
             kept::Kept,
@@ -93,6 +93,8 @@ pub struct Row {
     pub pull_request: Option<Link>,
     /// The issue that it was made of.
     pub issue: Option<Link>,
+    /// What agents on other machines made of it after it had come back from them. That is never merged.
+    pub late_commits: Vec<String>,
     /// Its latest round of review.
     pub round: Option<u64>,
     /// How often its check failed, and then passed on the same files.
@@ -163,6 +165,10 @@ fn unlisted(files: &[String], record: &Record) -> Option<u64> {
     if later.files.as_ref()?.len() == files.len() { later.files_unlisted } else { None }
 }
 
+fn late_commit(late: &RemoteTask) -> Option<String> {
+    late.progress.as_ref().filter(|progress| progress.status() == Status::Done)?.commit.clone()
+}
+
 impl Row {
     /// What the board and the task's work record say.
     fn new(
@@ -195,6 +201,7 @@ impl Row {
             merged: work.commit.as_ref().map(|_| work.is_merged),
             pull_request: work.pull_request().cloned(),
             issue: work.issue.clone(),
+            late_commits: work.late.values().filter_map(late_commit).collect(),
             round: work.rounds.last().map(|round| round.number),
             flakes: work.flakes,
             seconds: work.timeline.as_ref().map(|timeline| timeline.seconds(created, is_going_on.then(Time::now))),
@@ -255,10 +262,20 @@ impl Row {
         let mut row =
             Self::new(&tasks.agent.project, &task.id, board.get(&task.id), summary, created, task.state.status());
         let work = tasks.machine.as_ref().and_then(|_| WorkRecord::read(&tasks.agent.project, &task.id).ok());
-        if let Some(progress) = work.and_then(|mut work| work.remote.remove(&tasks.agent.name)?.progress) {
-            (row.reason, row.branch, row.commit) = (progress.reason, progress.branch, progress.commit);
+        let progress = work.and_then(|mut work| work.remote.remove(&tasks.agent.name)?.progress);
+        let figures = progress.as_ref().and_then(|progress| progress.figures.clone()).unwrap_or_default();
+        if let Some(progress) = progress {
+            row.reason = progress.reason;
+            row.branch = progress.branch;
+            row.commit = row.commit.or(progress.commit);
+            row.model = figures.model;
+            row.check_passed = figures.check_passed;
+            row.round = figures.rounds;
+            // The record has it once the task has ended.
+            row.cost_usd = row.cost_usd.or(figures.usage.cost_usd);
+            row.tokens = row.tokens.or(figures.usage.tokens);
         }
-        let files = files(tasks, task);
+        let files = files(tasks, task).or(figures.files);
         Self {
             machine: tasks.machine.clone(),
             agent: Some(tasks.agent.name.clone()),
@@ -269,7 +286,7 @@ impl Row {
                     .map(|scope| scope.estimated_minutes)
                     .or(record.task_profile["estimated_minutes"].as_u64())
             }),
-            minutes: clock::minutes(tasks, task),
+            minutes: clock::minutes(tasks, task).or(figures.minutes),
             files_unlisted: task.record().and_then(|record| unlisted(files.as_deref()?, record)),
             files,
             reason: reason.or(row.reason),
@@ -391,6 +408,7 @@ fn details_of(project: &Project, viewer: Option<AgentName>, typed: &str, now: Ti
         return Err(fail!("{} is news, not a task", task.id).hint("`oacp read` prints it"));
     }
     let work = WorkRecord::read(project, &task.id)?;
+    let pause_elsewhere = work.remote.get(&owner.name).and_then(|remote| remote.progress.as_ref()?.pause.clone());
     Ok(Details {
         row: Row::of(&tasks, &task, &board),
         scope: task.record().and_then(|record| scope::of(&task.mail.message, record)),
@@ -402,7 +420,7 @@ fn details_of(project: &Project, viewer: Option<AgentName>, typed: &str, now: Ti
             .last()
             .map(|round| round.ruling.as_ref().map_or(&round.asked, |ruling| &ruling.by).clone()),
         audit_path: task.stored().map(|stored| stored.path.clone()),
-        digest: Some(task.digest()),
+        digest: pause_elsewhere.or(Some(task.digest())),
         body: (!task.mail.is_held).then(|| task.mail.message.body().into()),
     })
 }

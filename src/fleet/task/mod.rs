@@ -25,7 +25,7 @@ pub mod list;
 mod load;
 pub mod locate;
 pub mod pending;
-mod precedence;
+pub mod precedence;
 pub mod reassign;
 pub mod release;
 mod scope;

@@ -10,7 +10,7 @@ use crate::{
         lifecycle::{Job, State, Told, WorkEvent, WorkRecord},
         plan::board::Board,
     },
-    protocol::workspace::{Project, actor::Actor},
+    protocol::workspace::{Agent, Project, actor::Actor},
 };
 
 /// In characters, for all that one task is told. Each of its prompts has all of that.
@@ -39,6 +39,14 @@ fn add(project: &Project, id: &str, told: Told) -> Result<()> {
     Ok(())
 }
 
+/// Only a person's words cross to another machine, and only by its leave.
+fn require_hearing(agent: &Agent, actor: &Actor) -> Result<()> {
+    match actor {
+        Actor::Person(_) => agent.require_answerable(),
+        Actor::Agent(_) => agent.require_here(),
+    }
+}
+
 /// Returns the task's id, or `None` if it has ended.
 pub fn tell(project: &Project, typed: &str, words: &str, actor: &Actor) -> Result<Option<String>> {
     if words.trim().is_empty() {
@@ -50,8 +58,15 @@ pub fn tell(project: &Project, typed: &str, words: &str, actor: &Actor) -> Resul
     match &found {
         Found::Cancelled(_) => return Ok(None),
         Found::Planned(planned) => {
-            planned.holder.iter().try_for_each(|name| project.agent(name.clone()).require_here())?;
+            planned.holder.iter().try_for_each(|name| require_hearing(&project.agent(name.clone()), actor))?;
             add(project, &planned.id, told)?;
+        }
+        Found::Received(task) if task.mail.owner.machine()?.is_some() && !task.is_news() => {
+            if task.state.status().has_ended() {
+                return Ok(None);
+            }
+            require_hearing(&task.mail.owner, actor)?;
+            add(project, &task.id, told)?;
         }
         Found::Received(seen) => {
             // `done` looks for these words under the same lock.

@@ -53,6 +53,7 @@ impl Present for Approve {
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
         cx.show(self, flags, |answered| {
             let bound = match &answered.scope {
+                _ if let Some(effect) = &answered.at_next_sync => format!("{effect} with the next sync"),
                 _ if answered.at_checkpoint => "`oacp done` can now close it".into(),
                 Some(scope) => format!("its scope is {}", scope_in_words(scope)),
                 None => "it has no profile, so no envelope will bound it".into(),
@@ -71,6 +72,7 @@ impl Present for Decline {
                 .dead_letter_path
                 .as_ref()
                 .map_or("archived it".into(), |path| format!("moved it to {}", path.display()));
+            let place = answered.at_next_sync.as_ref().map_or(place, |effect| format!("{effect} with the next sync"));
             vec![format!("OK: declined {} for {}, and {place}", answered.id, answered.agent)]
         })
     }

@@ -37,7 +37,12 @@ fn lines(overview: &Overview) -> Vec<String> {
     let cells = |peer: &Peer| {
         [
             peer.name.to_string(),
-            if peer.trusted { "yes" } else { "no" }.into(),
+            match (peer.trusted, peer.approves) {
+                (true, true) => "yes, approves",
+                (true, false) => "yes",
+                (false, _) => "no",
+            }
+            .into(),
             time(peer.last_contact_utc),
             peer.unsent.to_string(),
             text::list(&peer.agents),

@@ -210,6 +210,7 @@ fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, .. }
         ("Minutes", row.minutes.map(|minutes| minutes.to_string())),
         ("Files", row.files.as_ref().map(text::list)),
         ("More files", row.files_unlisted.map(|count| count.to_string())),
+        ("Late commits", Some(text::list(&row.late_commits)).filter(|ids| !ids.is_empty())),
         ("Issue", row.issue.as_ref().map(|issue| issue.url.clone())),
         ("Pull request", row.pull_request.as_ref().map(|pull| pull.url.clone())),
         ("Branch", row.branch.clone()),

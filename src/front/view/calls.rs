@@ -161,8 +161,12 @@ impl Calls {
                 None => Ok("Merged"),
             },
             Verb::Halt | Verb::Lift => {
-                let halt =
-                    self.run(ops::work::Halt { lift: verb == Verb::Lift, reason: None, project: self.project() });
+                let halt = self.run(ops::work::Halt {
+                    lift: verb == Verb::Lift,
+                    reason: None,
+                    all: false,
+                    project: self.project(),
+                });
                 halt.map(|halt| if halt.halted { "Halted" } else { "Work can start again" })
             }
             Verb::Add => {

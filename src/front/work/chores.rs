@@ -56,7 +56,7 @@ pub fn goes_back(project: &Project, work: &WorkRecord, settings: &ProjectSetting
     is_authors
         && settings.get(&MERGE) == Merging::Auto
         && work.fixes_merge_of.is_none()
-        && work.run.is_some()
+        && (work.run.is_some() || !work.remote.is_empty())
         && !locate::is_from_elsewhere(project, &work.id)
 }
 

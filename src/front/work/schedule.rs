@@ -25,8 +25,9 @@ use crate::{
         process::SignalGuard,
         store,
     },
-    fleet::{lifecycle::WorkRecord, task::status},
+    fleet::{afar::presence::Presence, lifecycle::WorkRecord, task::status},
     guard::access::Grammar,
+    ops::Caller,
     protocol::workspace::{Agent, Project},
     sync::remote::BackgroundSync,
 };
@@ -95,6 +96,10 @@ fn watch(project: Project, wake: Sender<Wake>) -> Result<()> {
 struct Scheduler<'a> {
     worker: &'a Worker,
     printed: &'a Printed,
+    /// Given if this home has joined a remote.
+    syncing: Option<&'a BackgroundSync>,
+    /// Given if other machines may hand it tasks.
+    presence: Option<Presence>,
     roles: Vec<Role>,
     threads: HashMap<Role, ThreadState>,
     /// One name for each task that is in hand.
@@ -107,10 +112,19 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
+    fn announce(&self, agents: &[Agent]) {
+        let Some(presence) = &self.presence else { return };
+        let ready = agents.iter().filter(|agent| self.worker.runner(agent).is_ok());
+        if let Err(error) = presence.announce(ready.map(|agent| agent.name.clone()).collect()) {
+            self.worker.warn(&format!("no other machine will hand it a task: {error}"));
+        }
+    }
+
     fn list_roles(&mut self) {
         if self.changes_when_listed != self.changes
             && let Ok(agents) = self.worker.agents()
         {
+            self.announce(&agents);
             self.roles = agents.into_iter().map(|agent| Role::Agent(agent.name)).collect();
             self.roles.extend([Role::Forge, Role::Merges, Role::Notices]);
         }
@@ -216,6 +230,7 @@ impl<'a> Scheduler<'a> {
         }
         self.changes += 1;
         forge::note_work(self.worker);
+        self.syncing.inspect(|syncing| syncing.hurry());
         let state = self.threads.entry(Role::Agent(name)).or_default();
         state.rests_until = None;
         // The same would be met again at once, so the agent looks only after the next change.
@@ -260,12 +275,14 @@ impl<'a> Scheduler<'a> {
 
 fn serve(worker: &Worker, woken: &Receiver<Wake>, show: &mut dyn FnMut(Event)) -> Result<()> {
     watch(worker.project.clone(), worker.wake.clone())?;
-    let _syncing = BackgroundSync::start(&worker.project.home, &worker.env);
+    let syncing = BackgroundSync::start(&worker.project.home, &worker.env);
     worker.sync_if_brief();
     let printed = Printed::default();
     let mut scheduler = Scheduler {
         worker,
         printed: &printed,
+        syncing: syncing.as_ref(),
+        presence: (syncing.is_some() && !worker.options.until_idle).then(|| Presence::of(&worker.project)),
         roles: Vec::new(),
         threads: HashMap::new(),
         running: Vec::new(),

@@ -165,6 +165,14 @@ pub fn status(project: &Project, now: Time) -> Result<Status> {
     Ok(Lease::read(project)?.map_or(none, |lease| lease.status(now)))
 }
 
+/// For a word from another machine, which can hold no lease here.
+pub fn require_none(project: &Project, now: Time) -> Result<()> {
+    if status(project, now)?.state == State::Live {
+        return Err(fail!("a Chief governs {} on this machine", project.name).refused());
+    }
+    Ok(())
+}
+
 /// The right to govern a project. Hold it until the last write, and take it before any other lock.
 #[must_use]
 pub struct Fence {

@@ -233,6 +233,11 @@ settings! {
         unset: Unset::Nothing("No review"),
         help: "Who [reviews](review.md#reviews) each task.",
     }
+    SILENCE_SECONDS: u64 = "project.silence_seconds" {
+        form: Form::Whole { least: 5, most: 604_800 },
+        unset: Unset::Whole(600),
+        help: "How long another machine may be silent before a [pool's task](remote.md#pools) comes back from it.",
+    }
     MAX_ROUNDS: u64 = "project.max_rounds" {
         form: Form::Whole { least: 1, most: 3 },
         unset: Unset::Whole(2),

@@ -2,6 +2,8 @@
 
 use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
 
 use crate::base::{
     error::{Error, Result, fail},
@@ -59,4 +61,11 @@ pub struct PrivateKey {
     pub kid: Kid,
     pub identity: Identity,
     pub(super) secret: SigningKey,
+}
+
+impl PrivateKey {
+    /// A secret for another use, which tells nothing of this one.
+    pub fn derive(&self, purpose: &str) -> Zeroizing<[u8; 32]> {
+        Zeroizing::new(Sha256::new().chain_update(purpose).chain_update(self.secret.as_bytes()).finalize().into())
+    }
 }

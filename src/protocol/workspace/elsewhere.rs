@@ -1,6 +1,6 @@
 //! An agent lives on one machine. One that lives elsewhere has a folder here too, in whose inbox its mail waits to be sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,9 @@ use crate::base::{
 pub struct Elsewhere {
     version: Versioned,
     pub agents: BTreeMap<AgentName, MachineName>,
+    /// The machines that let the people here answer their pauses.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub answerable: BTreeSet<MachineName>,
 }
 
 impl Elsewhere {
@@ -41,6 +44,19 @@ impl Agent {
     /// `None` if it lives on this one.
     pub fn machine(&self) -> Result<Option<MachineName>> {
         Ok(Elsewhere::read(&self.project)?.agents.remove(&self.name))
+    }
+
+    /// It lives here, or on a machine that lets the people here answer for it.
+    pub fn require_answerable(&self) -> Result<()> {
+        let Elsewhere { agents, answerable, .. } = Elsewhere::read(&self.project)?;
+        match agents.get(&self.name).filter(|machine| !answerable.contains(machine)) {
+            Some(machine) => {
+                Err(fail!("{} lives on the machine {machine}, which takes no answers from here", self.name)
+                    .hint("run this there; or there, run `oacp remote trust NAME --approves` with this machine's name")
+                    .refused())
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn require_here(&self) -> Result<()> {

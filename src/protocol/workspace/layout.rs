@@ -72,6 +72,8 @@ impl Home {
         /// The pages that list older mail which still stands in an inbox.
         remote_pages_dir: "remote/unhandled",
         /// A bare copy of the remote's branches.
+        /// The packs of commits that are offered to other machines.
+        remote_packs_dir: "remote/packs",
         remote_cache: "remote/.cache",
         enrollment_file: "keys/policy_enrollment.json",
     }
@@ -127,6 +129,10 @@ impl Project {
         chief_file: "state/chief.json",
         claim_waits_dir: "state/claim_waits",
         halt_file: "state/halt.json",
+        /// The last `halt --all`, or its lifting.
+        halt_order_file: "state/halt_order.json",
+        /// One file for each worker that may be alive.
+        workers_dir: "state/workers",
         elsewhere_file: "state/elsewhere.json",
         /// What sandboxes have refused lately.
         refusals_file: "state/refusals.json",

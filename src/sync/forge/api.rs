@@ -132,7 +132,7 @@ impl Forge {
         self.dialect.failures(&self.api, commit)
     }
 
-    pub fn end_of_log(&self, job: u64) -> Option<String> {
+    pub fn end_of_log(&self, job: u64) -> Result<Option<String>> {
         self.api.client.tail(&self.api.url(&format!("/actions/jobs/{job}/logs")), LOG_BYTES)
     }
 
@@ -172,10 +172,14 @@ impl Forge {
         Ok(issues)
     }
 
-    /// `None` if it has been deleted.
+    /// `None` if it has been deleted or moved.
     pub fn issue(&self, number: u64) -> Result<Option<Issue>> {
         let answer = self.api.client.get(&self.api.url(&format!("/issues/{number}")))?;
-        if matches!(answer.status, 404 | 410) { Ok(None) } else { answer.parse().map(Some) }
+        if matches!(answer.status, 404 | 410) {
+            return Ok(None);
+        }
+        // One that was moved to another repository redirects there, and has another number.
+        Ok(Some(answer.parse::<Issue>()?).filter(|issue| issue.number == number))
     }
 
     pub fn labelling(&self, issue: &Issue, label: &str) -> Result<Option<Labelling>> {

@@ -28,6 +28,7 @@ const MOST_PAGES: usize = 1000;
 /// In seconds: how long to wait where a limit names no time, and at most.
 const USUAL_WAIT: i64 = 60;
 const LONGEST_WAIT: i64 = 86_400;
+const RIGHTS: &str = "check that the token may read and write this repository's pull requests and issues";
 const CACHE_SECONDS: i64 = 7 * 86_400;
 
 /// The forge as a whole cannot be used now, so there is no point in another request.
@@ -62,9 +63,9 @@ impl Answer {
             fail!("the forge answers {} to {}: {}", self.status, self.request, text::head(&text::one_line(&said), 300));
         match self.status {
             401 => outage(error.hint(format!("it refuses the token; give {} one that is valid", secrets::FORGE_TOKEN))),
-            403 | 404 => {
-                error.hint("check that the token may read and write this repository's pull requests and issues")
-            }
+            301..=308 => error.hint("the repository has moved; give `git remote set-url origin` its new address"),
+            403 => error.hint(RIGHTS).refused(),
+            404 => error.hint(RIGHTS),
             502..=504 => outage(error.hint("it is unavailable, and is tried again")),
             _ => error,
         }
@@ -105,6 +106,8 @@ fn end_of_limit(status: u16, headers: &HeaderMap, body: &str, now: Time) -> Opti
     let seconds = match status {
         403 | 429 | 503 if asked.is_some() => asked,
         403 | 429 if header(headers, "x-ratelimit-remaining") == Some("0") => reset.map(seconds_until),
+        // So does GraphQL say it.
+        200 if body.starts_with("{\"errors\"") && body.contains("RATE_LIMIT") => asked.or(reset.map(seconds_until)),
         403 if body.contains("rate limit") => None,
         429 => None,
         _ => return None,
@@ -154,6 +157,11 @@ impl Client {
         response.map_err(|error| outage(fail!("the forge cannot be reached at {url}: {error}")))
     }
 
+    fn obey_limit(&self, response: &Response<Body>, body: &str) -> Result<()> {
+        self.not_before.set(end_of_limit(response.status().as_u16(), response.headers(), body, Time::now()));
+        self.not_before.get().map_or(Ok(()), |until| Err(rate_limit(until)))
+    }
+
     fn exchange(&self, method: Method, url: &str, etag: Option<&str>, body: Option<&Value>) -> Result<Answer> {
         let mut response = self.start(&method, url, etag, body)?;
         let bytes = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec();
@@ -162,14 +170,10 @@ impl Client {
         if let Some(token) = &self.token {
             body = body.replace(token, secrets::MASK);
         }
-        let status = response.status().as_u16();
-        if let Some(until) = end_of_limit(status, response.headers(), &body, Time::now()) {
-            self.not_before.set(Some(until));
-            return Err(rate_limit(until));
-        }
+        self.obey_limit(&response, &body)?;
         Ok(Answer {
             version: Versioned,
-            status,
+            status: response.status().as_u16(),
             etag: header(response.headers(), "etag").map(String::from),
             has_next: header(response.headers(), "link").is_some_and(|links| links.contains("rel=\"next\"")),
             body,
@@ -230,14 +234,19 @@ impl Client {
     }
 
     /// The end of a long text. `None` if the forge does not give it.
-    pub fn tail(&self, url: &str, bytes: usize) -> Option<String> {
-        let response = self.start(&Method::GET, url, None, None).ok().filter(|it| it.status().is_success())?;
+    pub fn tail(&self, url: &str, bytes: usize) -> Result<Option<String>> {
+        // It may lie on another host, which this machine cannot reach.
+        let Ok(response) = self.start(&Method::GET, url, None, None) else { return Ok(None) };
+        self.obey_limit(&response, "")?;
+        if !response.status().is_success() {
+            return Ok(None);
+        }
         let mut reader = response.into_body().into_reader().take(LARGEST_LOG);
         let mut end = Vec::new();
-        while reader.by_ref().take(1 << 20).read_to_end(&mut end).ok()? > 0 {
+        while reader.by_ref().take(1 << 20).read_to_end(&mut end).is_ok_and(|count| count > 0) {
             end.drain(..end.len().saturating_sub(2 * bytes));
         }
-        Some(text::tail(&secrets::mask(&String::from_utf8_lossy(&end)), bytes).into())
+        Ok(Some(text::tail(&secrets::mask(&String::from_utf8_lossy(&end)), bytes).into()))
     }
 
     /// Those of old pull requests would otherwise stay for good.

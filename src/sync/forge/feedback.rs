@@ -37,10 +37,11 @@ fn in_words(comment: &LineComment) -> String {
 }
 
 impl Session<'_> {
-    fn of_failure(&self, Failure { key, name, words, job }: Failure) -> Point {
+    fn of_failure(&self, Failure { key, name, words, job }: Failure) -> Result<Point> {
         let mut words = format!("The check {name} fails on the forge: {}", text::head(&words, LONGEST_STATUS));
-        words.extend(job.and_then(|job| self.forge.end_of_log(job)).map(|log| format!("\nIts log ends with:\n{log}")));
-        Point { key, words }
+        let log = job.map(|job| self.forge.end_of_log(job)).transpose()?.flatten();
+        words.extend(log.map(|log| format!("\nIts log ends with:\n{log}")));
+        Ok(Point { key, words })
     }
 
     fn of_review(&self, pull: &Pull, review: &Review, key: String) -> Result<Point> {
@@ -71,8 +72,12 @@ impl Session<'_> {
             }
         }
         points.truncate(MOST_POINTS);
-        let failures = self.forge.failures(head)?.into_iter().filter(|failure| is_new(&failure.key));
-        points.extend(failures.take(MOST_POINTS).map(|failure| self.of_failure(failure)));
+        let mut failures = Vec::new();
+        let read = self.forge.failures(head).map(|found| failures = found);
+        self.noting_failure("the checks of pull requests cannot be read", None, read)?;
+        for failure in failures.into_iter().filter(|failure| is_new(&failure.key)).take(MOST_POINTS) {
+            points.push(self.of_failure(failure)?);
+        }
         Ok(points)
     }
 

@@ -15,6 +15,7 @@ use crate::{
             stack::{self, Lower},
             steps::Subject,
         },
+        review::repository,
     },
     protocol::lease::ForgeHold,
 };
@@ -119,7 +120,7 @@ impl Session<'_> {
         if !subject.task.state.status().has_ended() {
             let base = Branch::new(&pull.base.name);
             // GitHub may close what was stacked on a branch that is deleted.
-            if self.lower_with(subject, &base)?.is_some() && self.tip_of(&base)?.is_none() {
+            if repository::is_workers_branch(&base) && self.tip_of(&base)?.is_none() {
                 let question =
                     format!("#{} is closed, perhaps only because the branch below it was deleted", pull.number);
                 return self.renew_if_allowed(subject, question);

@@ -1,5 +1,7 @@
 //! GitHub, and a company's own server of it.
 
+use std::collections::BTreeMap;
+
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +12,7 @@ use super::{
     types::{Account, Edited, Failure, Issue, Label, Labelling, Pull, any_time, or_default},
 };
 use crate::base::{
-    error::{Result, fail},
+    error::{ErrorKind, Result, fail},
     git::CommitId,
     text,
     time::Time,
@@ -41,7 +43,7 @@ struct App {
 
 impl CheckRun {
     fn failure(self) -> Option<Failure> {
-        if !matches!(self.conclusion.as_deref(), Some("failure" | "timed_out")) {
+        if !has_failed(self.conclusion.as_deref()) {
             return None;
         }
         let Output { title, summary, text } = self.output;
@@ -55,6 +57,47 @@ impl CheckRun {
             job: is_job.then_some(self.id),
         })
     }
+}
+
+/// A check that has run again, in another suite, is listed both times.
+fn newest_of_each(mut runs: Vec<CheckRun>) -> impl Iterator<Item = CheckRun> {
+    runs.sort_by_key(|run| run.id);
+    let key = |run: &CheckRun| (run.app.as_ref().and_then(|app| app.slug.clone()), run.name.clone());
+    runs.into_iter().map(|run| (key(&run), run)).collect::<BTreeMap<_, _>>().into_values()
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    id: u64,
+    workflow_id: u64,
+    conclusion: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Job {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+}
+
+fn has_failed(conclusion: Option<&str>) -> bool {
+    matches!(conclusion, Some("failure" | "timed_out"))
+}
+
+/// Of the newest run of each workflow of Actions.
+fn failed_jobs(api: &Endpoints, commit: &CommitId) -> Result<Vec<Failure>> {
+    let mut runs: Vec<WorkflowRun> =
+        api.list_until(&format!("/actions/runs?head_sha={commit}"), Some("workflow_runs"), |_| false)?;
+    runs.sort_by_key(|run| run.id);
+    let newest: BTreeMap<u64, WorkflowRun> = runs.into_iter().map(|run| (run.workflow_id, run)).collect();
+    let mut failures = Vec::new();
+    for run in newest.values().filter(|run| has_failed(run.conclusion.as_deref())) {
+        let jobs: Vec<Job> = api.list_until(&format!("/actions/runs/{}/jobs", run.id), Some("jobs"), |_| false)?;
+        for Job { id, name, .. } in jobs.into_iter().filter(|job| has_failed(job.conclusion.as_deref())) {
+            failures.push(Failure { key: format!("check {id}"), name, words: String::new(), job: Some(id) });
+        }
+    }
+    Ok(failures)
 }
 
 #[derive(Deserialize)]
@@ -119,9 +162,13 @@ impl Dialect for GitHub {
 
     fn failures(&self, api: &Endpoints, commit: &CommitId) -> Result<Vec<Failure>> {
         let mut failures = api.failed_statuses(commit)?;
-        let runs: Vec<CheckRun> =
-            api.list_until(&format!("/commits/{commit}/check-runs"), Some("check_runs"), |_| false)?;
-        failures.extend(runs.into_iter().filter_map(CheckRun::failure));
+        let checks = format!("/commits/{commit}/check-runs");
+        match api.list_until::<CheckRun>(&checks, Some("check_runs"), |_| false) {
+            Ok(runs) => failures.extend(newest_of_each(runs).filter_map(CheckRun::failure)),
+            // A fine-grained token cannot be given the right to read checks.
+            Err(error) if error.kind == ErrorKind::Refused => failures.extend(failed_jobs(api, commit)?),
+            Err(error) => return Err(error),
+        }
         Ok(failures)
     }
 

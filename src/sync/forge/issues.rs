@@ -1,8 +1,7 @@
 //! Making a task of each labelled issue. Its text is a stranger's, and only the text that was labelled counts.
 
-use std::{collections::HashSet, path::PathBuf, sync::LazyLock};
+use std::{collections::HashSet, path::PathBuf};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -13,7 +12,7 @@ use crate::{
     base::{
         env::Env,
         error::{ErrorKind, Result, fail},
-        secrets,
+        markup, secrets,
         store::{self, Versioned},
         text,
         time::Time,
@@ -43,10 +42,6 @@ use crate::{
 
 /// In characters. A message has room for that, with a profile.
 const LONGEST_TEXT: usize = 18_000;
-
-/// The forge does not show these, so whoever set the label has not read them.
-static HIDDEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)|[\u{E0000}-\u{E007F}]").expect("the pattern is valid"));
 
 /// An issue's text under one setting of the label.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -78,8 +73,7 @@ fn digest_of(issue: &Issue) -> String {
 
 /// With no profile of its own, it gets the project's.
 fn step_of(issue: &Issue) -> Step {
-    let words =
-        text::lines(&secrets::mask(&HIDDEN.replace_all(&issue.body, ""))).replace("task_profile", "task profile");
+    let words = text::lines(&secrets::mask(&markup::visible(&issue.body))).replace("task_profile", "task profile");
     let body =
         format!("This is issue {} of the repository, by {}.\n\n{}", issue.number, issue.user.login, words.trim());
     Step::titled(String::new(), &text::one_line(&secrets::mask(&issue.title)), body)
@@ -150,18 +144,15 @@ impl Session<'_> {
     }
 
     fn is_edited(&self, issue: &Issue, labelling: &Labelling, record: &IssueRecord) -> Result<bool> {
-        let text = digest_of(issue);
-        for earlier in record.edited.iter().chain(record.taken.iter().map(|taken| &taken.of)) {
-            match (earlier.labelling == labelling.id, earlier.text_sha256 == text) {
-                // We had seen this very text before that label was set.
-                (false, true) => return Ok(false),
-                (true, _) => return Ok(true),
-                (false, false) => {}
-            }
+        let seen: Vec<&Sighting> = record.edited.iter().chain(record.taken.iter().map(|taken| &taken.of)).collect();
+        if seen.iter().any(|earlier| earlier.labelling == labelling.id) {
+            return Ok(true);
         }
         Ok(match self.forge.edited(issue, labelling)? {
             Edited::No => false,
             Edited::Yes => true,
+            // We had seen this very text before that label was set.
+            Edited::AtOnce if seen.iter().any(|earlier| earlier.text_sha256 == digest_of(issue)) => false,
             // Only its author and people with write access can edit it.
             Edited::AtOnce | Edited::Perhaps => !self.has_write_access(&issue.user)?,
         })

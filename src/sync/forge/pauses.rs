@@ -8,7 +8,7 @@ use super::{
 use crate::{
     base::{env::Env, error::Result, name::AgentName, store},
     fleet::{
-        lifecycle::{Status, WorkEvent, WorkRecord},
+        lifecycle::{Pause, State, Status},
         proposal::steps::Subject,
         task::answer::{self, Approval},
     },
@@ -19,9 +19,6 @@ use crate::{
     },
 };
 
-/// What starts the name by which a task's record knows an approval.
-const APPROVAL: &str = "approval ";
-
 /// What a comment of ours is known by. Nobody can guess it, and so nobody can post it first.
 fn marker_of(key: &str) -> String {
     format!("<!-- oacp {:.24} -->", store::sha256(key.as_bytes()))
@@ -31,7 +28,6 @@ fn marker_of(key: &str) -> String {
 pub struct Answer {
     agent: AgentName,
     id: String,
-    comment: String,
     approval: Approval,
 }
 
@@ -41,7 +37,6 @@ impl Answer {
         let _fence = chief::fence(project, env)?;
         let detail = format!("by {}", self.approval.actor);
         answer::approve(&project.agent(self.agent), &self.id, self.approval, env, &mut Vec::new())?;
-        WorkRecord::apply(project, &self.id, WorkEvent::Heard(self.comment))?;
         Ok(Change { task: self.id, change: ChangeKind::Approved, detail })
     }
 }
@@ -53,7 +48,9 @@ impl Session<'_> {
         let mut comments = self.forge.comments(number)?;
         match comments.iter().position(|comment| comment.body.contains(&marker)) {
             Some(at) => Ok(comments.split_off(at + 1)),
-            None => self.forge.comment(number, &format!("{text}\n\n{marker}")).map(|()| Vec::new()),
+            None => {
+                self.forge.comment(number, &format!("{}\n\n{marker}", self.fit_to_post(text)?)).map(|()| Vec::new())
+            }
         }
     }
 
@@ -62,9 +59,11 @@ impl Session<'_> {
         let Subject { task, work, .. } = subject;
         let Some(link) = work.pull_request().or(work.issue.as_ref()) else { return Ok(None) };
         let (Status::Paused, Some(cause)) = (task.state.status(), task.cause()) else { return Ok(None) };
-        // The same question may be asked again after an answer, and that answer is not to count twice.
-        let answers = work.heard.iter().filter(|key| key.starts_with(APPROVAL)).count();
-        let key = format!("pause {} {} {answers}", task.id, task.digest());
+        // The gate sees to those by itself.
+        if matches!(task.state, State::Paused(Pause::Outdated | Pause::Workspace)) {
+            return Ok(None);
+        }
+        let key = task.pause_token();
         // What belongs to this machine is neither shown on the forge, nor let out from there.
         let awaited = task.lease.as_ref().and_then(|lease| lease.waits_for.as_ref());
         let is_private = matches!(awaited, Some(Awaited::Forge { hold: ForgeHold::Publication, .. }));
@@ -92,12 +91,7 @@ impl Session<'_> {
                 let approval =
                     Approval { actor: comment.user.login.clone(), settings, note, digest: Some(task.digest()) };
                 let agent = task.mail.owner.name.clone();
-                return Ok(Some(Answer {
-                    agent,
-                    id: task.id.clone(),
-                    comment: format!("{APPROVAL}{}", comment.id),
-                    approval,
-                }));
+                return Ok(Some(Answer { agent, id: task.id.clone(), approval }));
             }
         }
         Ok(None)

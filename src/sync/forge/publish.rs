@@ -11,12 +11,17 @@ use crate::{
         git::{Branch, CommitId},
         secrets,
         store::Versioned,
-        text,
         time::Time,
     },
     fleet::{
         lifecycle::{ProposalEvent, State},
-        proposal::{gate::Gate, head::NextHead, receipt::Receipt, stack::Target, steps::Subject},
+        proposal::{
+            gate::{Audience, Gate},
+            head::NextHead,
+            receipt::Receipt,
+            stack::Target,
+            steps::Subject,
+        },
         review::repository,
         task::limits,
     },
@@ -35,12 +40,10 @@ impl Session<'_> {
         let remote = self.tip_of(&branch)?;
         let published: Vec<CommitId> = [self.base_tip()?, onto_tip.clone()].into_iter().chain(remote.clone()).collect();
         let outgoing = git.commits_beyond(std::slice::from_ref(head), &published)?;
-        let findings = Gate::new(git, self.settings, &self.forge.token, &published)?.judge(&outgoing)?;
+        let findings = Gate::new(git, self.settings, Audience::Forge { token: &self.forge.token }, &published)?
+            .judge(&outgoing)?;
         if !findings.words.is_empty() {
-            let mut question = format!("it is not pushed: {}", text::list(findings.words.iter().take(12)));
-            if findings.words.len() > 12 {
-                question += &format!(", and {} more", findings.words.len() - 12);
-            }
+            let mut question = format!("it is not pushed: {}", findings.in_words());
             // A person who has had its agent mend it has not allowed it as it is.
             let mut what = format!("{:?} {} {:?}", subject.work.commit, subject.work.told.len(), findings.words);
             if findings.has_token {
@@ -126,7 +129,8 @@ impl Session<'_> {
     fn open_pull(&self, subject: &mut Subject, target: &Target) -> Result<Pull> {
         let below = target.lower.as_ref().and_then(|lower| lower.work.pull_request()).map(|link| link.number);
         let body = description::body(subject, &self.repository.git, &self.base_tip()?, below)?;
-        let title = description::title(subject);
+        let body = self.fit_to_post(&body)?;
+        let title = self.fit_to_post(&description::title(subject))?;
         let pull = self.forge.open_pull(&subject.proposal()?.branch, self.branch_of(target), &title, &body)?;
         self.note_opened(subject, &pull)?;
         Ok(pull)
@@ -148,7 +152,11 @@ impl Session<'_> {
         let head = proposal.head.as_ref().ok_or_else(|| fail!("it has not been pushed"))?;
         let words = description::quoted(subject.reply().unwrap_or("Done."), &subject.work);
         let text = format!("Round {} ends at {head}. Its author says:\n\n{words}", proposal.rounds);
-        self.comment_once(pull.number, &format!("round {} {}", subject.task.id, proposal.rounds), &text)?;
+        self.comment_once(
+            pull.number,
+            &format!("round {} {}", subject.task.mail.file.sha256(), proposal.rounds),
+            &text,
+        )?;
         subject.apply(ProposalEvent::RoundsTold)
     }
 

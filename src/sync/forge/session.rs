@@ -18,7 +18,7 @@ use crate::{
     },
     fleet::{
         plan::forge_notes::{Notice, NoticeCode},
-        proposal::{stack::Target, steps::Subject},
+        proposal::{local_only::LocalOnly, stack::Target, steps::Subject},
         review::repository::Repository,
     },
     protocol::{
@@ -105,6 +105,11 @@ impl<'a> Session<'a> {
             }
             outcome => outcome,
         }
+    }
+
+    /// What an agent has said may quote a local-only file.
+    pub fn fit_to_post(&self, text: &str) -> Result<String> {
+        Ok(LocalOnly::of(&self.repository.git, self.settings)?.masked(text))
     }
 
     pub fn subject(&self, id: &str) -> Result<Option<Subject<'a>>> {

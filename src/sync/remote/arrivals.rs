@@ -8,25 +8,19 @@ use std::{
 
 use super::{
     cache::{AT_ONCE, Cache},
-    manifest::{Arrived, Ask, MailEntry, Manifest},
+    manifest::{Arrived, MailEntry, Manifest},
     settings::{Remote, SyncState},
 };
 use crate::{
     base::{
-        env::Env,
         error::{Result, fail},
         git::{Blob, CommitId},
         name::{AgentName, MachineName, ProjectName},
         store, text,
-        time::Time,
-    },
-    fleet::{
-        lifecycle::{Progress, State, Status, WorkRecord},
-        task::{Tasks, cancel},
     },
     protocol::{
         message::Message,
-        workspace::{Agent, Home, actor::Actor, elsewhere::Elsewhere},
+        workspace::{Agent, Home},
     },
 };
 
@@ -40,7 +34,7 @@ pub struct Arrivals<'a> {
 }
 
 impl Arrivals<'_> {
-    fn mark(&self, key: &str) -> PathBuf {
+    pub fn mark(&self, key: &str) -> PathBuf {
         self.home.remote_ledger_dir().join(&key[..2]).join(key)
     }
 
@@ -48,11 +42,11 @@ impl Arrivals<'_> {
         self.home.remote_staged_dir().join(key)
     }
 
-    fn has_arrived(&self, key: &str) -> bool {
+    pub fn has_arrived(&self, key: &str) -> bool {
         self.mark(key).exists() && !self.staged(key).exists()
     }
 
-    fn agent(&self, project: &ProjectName, name: &AgentName) -> Result<Agent> {
+    pub fn agent(&self, project: &ProjectName, name: &AgentName) -> Result<Agent> {
         let project =
             Some(self.home.project(project.clone())).filter(|project| self.remote.projects.contains(&project.name));
         let agent = project.ok_or_else(|| fail!("its project has not joined the remote here"))?.agent(name.clone());
@@ -133,7 +127,7 @@ impl Arrivals<'_> {
 
     /// Delivers what a trusted machine has for this one. Returns the receipts.
     pub fn receive(&mut self, manifest: &Manifest, commit: &CommitId) -> Result<BTreeSet<String>> {
-        let offered = manifest.to.get(&self.remote.machine).map_or(&[][..], |section| &section.mail);
+        let offered = manifest.contents.to.get(&self.remote.machine).map_or(&[][..], |section| &section.mail);
         let mut names = HashSet::new();
         // Of two with one name, the second waits for the next sync, when the name is seen to be taken.
         let new: Vec<_> = offered
@@ -141,12 +135,11 @@ impl Arrivals<'_> {
             .filter(|entry| !self.has_arrived(&entry.key()) && names.insert((&entry.project, &entry.to, entry.name())))
             .collect();
         if !new.is_empty() {
-            let blobs = self.cache.mail(commit)?;
+            let blobs = self.cache.files(commit)?;
+            let own = Some(&self.cache.keys()?.own);
             let found: Vec<_> = new
                 .iter()
-                .filter_map(|entry| {
-                    Some((*entry, blobs.get(&entry.sha256).filter(|blob| blob.size <= store::MAX_FILE_BYTES)?.clone()))
-                })
+                .filter_map(|entry| Some((*entry, blobs.get(own, &entry.sha256, store::MAX_FILE_BYTES)?.clone())))
                 .collect();
             self.warnings.extend((found.len() < new.len()).then(|| {
                 format!("{} lists mail that its branch lacks, or that is over the limit of 1 MiB", manifest.machine)
@@ -158,7 +151,8 @@ impl Arrivals<'_> {
 
     /// Brings a home that was restored from an old copy up to what its own branch says: the mail that it has handled
     /// since is put away, and that which it had not handled is delivered again.
-    pub fn catch_up(&mut self, own: &Manifest, commit: &CommitId) -> Result<()> {
+    pub fn catch_up(&mut self, manifest: &Manifest, commit: &CommitId) -> Result<()> {
+        let own = &manifest.contents;
         let unhandled = own.unhandled.all_on_branch(self.cache, commit)?;
         let unhandled_keys: HashSet<String> = unhandled.iter().map(|arrived| arrived.entry.key()).collect();
         let known = self.state.unhandled.all_here(self.home)?;
@@ -184,7 +178,7 @@ impl Arrivals<'_> {
         unlisted.retain(|arrived| !known_keys.contains(&arrived.entry.key()));
         self.state.unhandled.mail.extend(unlisted);
         self.state.unhandled.forgotten = self.state.unhandled.forgotten.max(own.unhandled.forgotten);
-        self.state.serial = own.serial;
+        self.state.serial = manifest.serial;
         self.state.save(self.home)
     }
 
@@ -209,52 +203,5 @@ impl Arrivals<'_> {
             self.state.note_loss(format!("{count} that came after this home was copied must be sent again"));
         }
         self.deliver(&found, None)
-    }
-
-    /// Where a task that came from this machine stands, once it is cancelled if its sender asks that.
-    pub fn answer(&mut self, ask: &Ask, machine: &MachineName, env: &Env) -> Result<Option<Progress>> {
-        if !self.has_arrived(&ask.key()) {
-            return Ok(None);
-        }
-        let agent = self.agent(&ask.project, &ask.to)?;
-        let tasks = Tasks::read(&agent, Time::now())?;
-        let only = |state, reason| Ok(Some(Progress::only(state, reason)));
-        let Some(task) = tasks.with_id(&ask.id) else {
-            let is_held = || {
-                store::list_yaml(&agent.inbox()).map(|files| {
-                    files.iter().any(|file| {
-                        store::read(&file.path(&agent.inbox()))
-                            .is_ok_and(|it| it.is_some_and(|it| it.sha256() == ask.sha256))
-                    })
-                })
-            };
-            return if is_held()? {
-                only(Status::Paused, Some("it is held as unverified"))
-            } else {
-                only(State::Ended(tasks.ending(&ask.id)?).status(), None)
-            };
-        };
-        let sender: AgentName = task.mail.message.sender().unwrap_or_default().parse()?;
-        if Elsewhere::read(&agent.project)?.agents.get(&sender) != Some(machine)
-            || task.mail.file.sha256() != ask.sha256
-        {
-            return only(Status::Paused, Some("another message has its id"));
-        } else if let Some(reason) = ask.cancel.as_ref().filter(|_| !task.state.status().has_ended()) {
-            cancel::cancel(
-                &agent.project,
-                &task.path(),
-                &Actor::Agent(sender),
-                &text::head(&text::lines(reason), 1000),
-                env,
-                self.warnings,
-            )?;
-            return only(Status::Cancelled, None);
-        }
-        let work = WorkRecord::read(&agent.project, &task.id)?;
-        let reason = task.cause().map(|cause| text::head(&cause.reason, 500));
-        let mut progress = Progress::only(task.state.status(), reason.as_deref());
-        progress.branch = work.branch.map(String::from);
-        progress.commit = work.commit.map(String::from);
-        Ok(Some(progress))
     }
 }

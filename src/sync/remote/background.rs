@@ -1,10 +1,6 @@
 //! Syncs in the background of a command that waits. All that do so in one home share one pace.
 
-use std::{
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-    time::Duration,
-};
+use std::{sync::mpsc, thread, time::Duration};
 
 use super::{
     settings::{Remote, SyncState},
@@ -28,9 +24,15 @@ const MOST_PATIENCE: u32 = 32;
 /// How long a command that is ending waits for a sync under way. One that is cut short loses nothing.
 const PARTING: Duration = Duration::from_secs(3);
 
+#[derive(PartialEq)]
+enum Signal {
+    Hurry,
+    Stop,
+}
+
 /// It stops when it is dropped.
 pub struct BackgroundSync {
-    stop: mpsc::Sender<()>,
+    signals: mpsc::Sender<Signal>,
     stopped: mpsc::Receiver<()>,
 }
 
@@ -55,7 +57,7 @@ impl BackgroundSync {
     /// `None` for a home that has joined no remote. `oacp remote status` tells of its failures.
     pub fn start(home: &Home, env: &Env) -> Option<Self> {
         let (home, env) = (home.remote_file().exists().then(|| home.clone())?, env.clone());
-        let ((stop, is_stopped), (has_stopped, stopped)) = (mpsc::channel(), mpsc::channel());
+        let ((signals, signalled), (has_stopped, stopped)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
             let (_has_stopped, mut patience) = (has_stopped, 1);
             loop {
@@ -63,17 +65,23 @@ impl BackgroundSync {
                 patience = outcome
                     .inspect_err(|error| log::debug!("a sync failed: {error}"))
                     .map_or(MOST_PATIENCE.min(2 * patience), |()| 1);
-                if is_stopped.recv_timeout(pause * patience) != Err(RecvTimeoutError::Timeout) {
+                let first = signalled.recv_timeout(pause * patience).ok();
+                if first.into_iter().chain(signalled.try_iter()).any(|signal| signal == Signal::Stop) {
                     return;
                 }
             }
         });
-        Some(Self { stop, stopped })
+        Some(Self { signals, stopped })
+    }
+
+    /// Has the next sync come at once, where the remote has no rate limit.
+    pub fn hurry(&self) {
+        let _ = self.signals.send(Signal::Hurry);
     }
 }
 
 impl Drop for BackgroundSync {
     fn drop(&mut self) {
-        let _ = (self.stop.send(()), self.stopped.recv_timeout(PARTING));
+        let _ = (self.signals.send(Signal::Stop), self.stopped.recv_timeout(PARTING));
     }
 }

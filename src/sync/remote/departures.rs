@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use super::{
     cache::{AT_ONCE, Cache},
-    manifest::{Ask, MailEntry, Manifest, Section},
+    manifest::{MailEntry, Manifest},
 };
 use crate::{
     base::{
@@ -28,15 +28,6 @@ use crate::{
 const MOST_MESSAGES: usize = 20_000;
 const MOST_BYTES: usize = 128 << 20;
 
-#[derive(Default)]
-pub struct Departures {
-    pub sections: BTreeMap<MachineName, Section>,
-    /// By digest.
-    pub texts: BTreeMap<String, String>,
-    pub confirmed: usize,
-    bytes: BTreeMap<MachineName, usize>,
-}
-
 /// How many messages wait for each machine's receipt.
 pub fn unsent(projects: &[Project]) -> Result<BTreeMap<MachineName, usize>> {
     let mut counts = BTreeMap::new();
@@ -48,39 +39,8 @@ pub fn unsent(projects: &[Project]) -> Result<BTreeMap<MachineName, usize>> {
     Ok(counts)
 }
 
-/// What each trusted machine has for this one.
-type Heard<'a> = &'a BTreeMap<MachineName, Section>;
-
-fn ask(project: &Project, id: &str, to: &AgentName, remote: &RemoteTask) -> Ask {
-    Ask {
-        project: project.name.clone(),
-        to: to.clone(),
-        sha256: remote.sha256.clone(),
-        id: id.into(),
-        cancel: remote.cancel.clone(),
-    }
-}
-
-/// Notes what the other machines say of the tasks that were sent to them.
-pub fn follow(project: &Project, heard: Heard) -> Result<()> {
-    let elsewhere = Elsewhere::read(project)?;
-    for work in WorkRecord::open(project)? {
-        for (name, remote) in work.remote.iter().filter(|(_, remote)| remote.is_awaited()) {
-            let Some(machine) = elsewhere.agents.get(name) else { continue };
-            let key = ask(project, &work.id, name, remote).key();
-            let Some(progress) = heard.get(machine).and_then(|section| section.progress.get(&key)) else { continue };
-            if remote.progress.as_ref() != Some(progress) {
-                let event =
-                    WorkEvent::HeardOf { agent: name.clone(), machine: machine.clone(), progress: progress.clone() };
-                WorkRecord::apply(project, &work.id, event)?;
-            }
-        }
-    }
-    Ok(())
-}
-
 /// For a task that its machine will never take, and so never tell of. Returns whether it is cancelled.
-fn withdraw_if_cancelled(agent: &Agent, id: &str) -> Result<bool> {
+pub fn withdraw_if_cancelled(agent: &Agent, id: &str) -> Result<bool> {
     let is_cancelled =
         WorkRecord::read(&agent.project, id)?.remote.get(&agent.name).is_some_and(|it| it.cancel.is_some());
     if is_cancelled {
@@ -110,8 +70,9 @@ pub fn catch_up(
     tip: &CommitId,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let blobs = cache.mail(tip)?;
-    for (machine, section) in &own.to {
+    let blobs = cache.files(tip)?;
+    for (machine, section) in &own.contents.to {
+        let reader = own.contents.readers.get(machine);
         let living_there = |project: &ProjectName, name: &AgentName| {
             let agent = projects.iter().find(|it| it.name == *project)?.agent(name.clone());
             agent.machine().is_ok_and(|place| place.as_ref() == Some(machine)).then_some(agent)
@@ -119,7 +80,11 @@ pub fn catch_up(
         for some in section.mail.chunks(AT_ONCE) {
             let mut lost = Vec::new();
             for entry in some {
-                let Some((agent, blob)) = living_there(&entry.project, &entry.to).zip(blobs.get(&entry.sha256)) else {
+                let Some((agent, blob)) = living_there(&entry.project, &entry.to).zip(blobs.get(
+                    reader,
+                    &entry.sha256,
+                    store::MAX_FILE_BYTES,
+                )) else {
                     warnings.push(format!(
                         "mail for {} on {machine}, from after this home was copied, must be sent again",
                         entry.to
@@ -153,95 +118,69 @@ pub fn catch_up(
     Ok(())
 }
 
-impl Departures {
-    /// Archives what has a receipt, and packs the rest.
-    pub fn pack(
-        &mut self,
-        project: &Project,
-        heard: Heard,
-        is_trusted: impl Fn(&MachineName) -> bool,
-        has_namesake: impl Fn(&MachineName, &str) -> bool,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        let mut elsewhere = Elsewhere::read(project)?;
-        let all = elsewhere.agents.clone();
-        elsewhere.agents.retain(|_, machine| is_trusted(machine));
-        for (name, machine) in &elsewhere.agents {
-            let (agent, section, bytes) = (
-                project.agent(name.clone()),
-                self.sections.entry(machine.clone()).or_default(),
-                self.bytes.entry(machine.clone()).or_default(),
-            );
-            let inbox = agent.inbox();
-            for (path, file) in store::list_yaml(&inbox)?.iter().map(|file| (file.path(&inbox), file.name.clone())) {
-                if section.mail.len() >= MOST_MESSAGES || *bytes >= MOST_BYTES {
-                    break;
-                }
-                // Only mail leaves, and never what a link leads to.
-                let text = store::read(&path)
-                    .ok()
-                    .flatten()
-                    .filter(|_| !path.is_symlink())
-                    .and_then(|file| String::from_utf8(file.bytes).ok());
-                let message =
-                    text.as_ref().and_then(|text| Message::parse(text.as_bytes()).ok()).filter(Message::is_whole);
-                let is_ours = |message: &Message| {
-                    message.sender().and_then(|name| name.parse().ok()).is_some_and(|name| !all.contains_key(&name))
-                };
-                let Some((text, message)) = text.zip(message.filter(is_ours)) else {
-                    warnings.push(format!(
-                        "{} is not sent, since it is no message from an agent of this machine",
-                        path.display()
-                    ));
-                    continue;
-                };
-                let mut is_withdrawn = false;
-                if let Some(sender) = message.sender().filter(|sender| has_namesake(machine, sender)) {
-                    is_withdrawn = withdraw_if_cancelled(&agent, message.id().unwrap_or_default())?;
-                    warnings.extend((!is_withdrawn).then(|| format!(
-                        "{machine} has its own {sender}, so it takes no mail from ours; cancel or remove {}, and send under a name that is only here", path.display()
-                    )));
-                }
-                let entry = MailEntry {
-                    project: project.name.clone(),
-                    to: name.clone(),
-                    file,
-                    sha256: store::sha256(text.as_bytes()),
-                };
-                if let Some(id) = message.id().filter(|_| message.kind().is_some_and(|kind| kind.starts_work()))
-                    && !WorkRecord::read(project, id)?.remote.contains_key(name)
-                {
-                    let subject = message.subject().map(String::from);
-                    let event = WorkEvent::SentAway { agent: name.clone(), subject, sha256: entry.sha256.clone() };
-                    WorkRecord::apply(project, id, event)?;
-                }
-                if is_withdrawn || heard.get(machine).is_some_and(|section| section.receipts.contains(&entry.key())) {
-                    let (same_name, unique) =
-                        (agent.archive().join(&entry.file), agent.archive().join(format!("{}.yaml", entry.key())));
-                    let has_it = || {
-                        store::read(&same_name).is_ok_and(|file| file.is_some_and(|file| file.sha256() == entry.sha256))
-                    };
-                    if !store::move_new(&path, &same_name)? && (has_it() || !store::move_new(&path, &unique)?) {
-                        store::remove(&path)?;
-                    }
-                    self.confirmed += usize::from(!is_withdrawn);
-                } else {
-                    *bytes += text.len();
-                    self.texts.insert(entry.sha256.clone(), text);
-                    section.mail.push(entry);
-                }
-            }
+/// A message that waits in the inbox of an agent elsewhere.
+pub struct Letter {
+    pub agent: Agent,
+    pub path: PathBuf,
+    pub entry: MailEntry,
+    pub text: String,
+    pub message: Message,
+}
+
+impl Letter {
+    /// Only mail of this machine's own agents leaves, and never what a link leads to.
+    fn read(agent: &Agent, name: &str, elsewhere: &Elsewhere) -> Option<Self> {
+        let path = Some(agent.inbox().join(name)).filter(|path| !path.is_symlink())?;
+        let text = String::from_utf8(store::read(&path).ok()??.bytes).ok()?;
+        let message = Message::parse(text.as_bytes()).ok().filter(Message::is_whole)?;
+        if elsewhere.agents.contains_key(&message.sender()?.parse().ok()?) {
+            return None;
         }
-        for work in WorkRecord::open(project)? {
-            for (name, remote) in work.remote.iter().filter(|(_, remote)| remote.is_awaited()) {
-                elsewhere
-                    .agents
-                    .get(name)
-                    .and_then(|machine| self.sections.get_mut(machine))
-                    .into_iter()
-                    .for_each(|section| section.asks.push(ask(project, &work.id, name, remote)));
-            }
+        let sha256 = store::sha256(text.as_bytes());
+        let entry =
+            MailEntry { project: agent.project.name.clone(), to: agent.name.clone(), file: name.into(), sha256 };
+        Some(Self { agent: agent.clone(), path, entry, text, message })
+    }
+
+    /// Its id, if it starts work.
+    pub fn task(&self) -> Option<&str> {
+        self.message.kind().filter(|kind| kind.starts_work()).and(self.message.id())
+    }
+
+    pub fn archive(&self) -> Result<()> {
+        let same_name = self.agent.archive().join(&self.entry.file);
+        let unique = self.agent.archive().join(format!("{}.yaml", self.entry.key()));
+        let has_it =
+            || store::read(&same_name).is_ok_and(|file| file.is_some_and(|it| it.sha256() == self.entry.sha256));
+        if !store::move_new(&self.path, &same_name)? && (has_it() || !store::move_new(&self.path, &unique)?) {
+            store::remove(&self.path)?;
         }
         Ok(())
     }
+}
+
+/// As much of a project's mail for a machine as it is offered at a time.
+pub fn letters(project: &Project, machine: &MachineName, warnings: &mut Vec<String>) -> Result<Vec<Letter>> {
+    let elsewhere = Elsewhere::read(project)?;
+    let mut letters = Vec::new();
+    let mut bytes = 0;
+    for (name, _) in elsewhere.agents.iter().filter(|(_, place)| *place == machine) {
+        let agent = project.agent(name.clone());
+        for file in store::list_yaml(&agent.inbox())? {
+            if letters.len() >= MOST_MESSAGES || bytes >= MOST_BYTES {
+                return Ok(letters);
+            }
+            match Letter::read(&agent, &file.name, &elsewhere) {
+                Some(letter) => {
+                    bytes += letter.text.len();
+                    letters.push(letter);
+                }
+                None => warnings.push(format!(
+                    "{} is not sent, since it is no message from an agent of this machine",
+                    file.path(&agent.inbox()).display()
+                )),
+            }
+        }
+    }
+    Ok(letters)
 }

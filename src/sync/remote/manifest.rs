@@ -6,15 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::sealing::Reader;
 use crate::{
     base::{
         error::{Error, Result, fail},
+        git::CommitId,
         name::{AgentName, MachineName, ProjectName, is_token},
-        store::{self, Versioned},
-        text,
+        store, text,
         time::Time,
     },
-    fleet::lifecycle::Progress,
+    fleet::{
+        afar::halt::HaltOrder,
+        lifecycle::{Answer, Brief, Progress, Told},
+    },
     protocol::{
         signing::{
             Jwk, PrivateKey,
@@ -28,16 +32,38 @@ use crate::{
 
 pub const MAX_BYTES: u64 = 64 << 20;
 
+/// In version 1 all of it is plain.
+pub const VERSION: u32 = 2;
+
+/// On a branch it has only what is needed to trust the machine. The rest is in its parts, each encrypted for one reader.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
-    pub version: Versioned,
+    pub version: u32,
     pub machine: MachineName,
     pub key: Jwk,
+    /// `None` for a machine whose release cannot encrypt.
+    #[serde(default)]
+    pub reader: Option<Reader>,
     /// The microsecond at which it was written, and always more than the last.
     pub serial: i64,
+    /// By each reader's tag, the digest of its part.
+    #[serde(default)]
+    pub parts: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub contents: Contents,
+}
+
+/// All that a machine says, or what one reader is shown of that.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Contents {
     pub projects: BTreeMap<ProjectName, BTreeMap<AgentName, Member>>,
     /// What it has for each other machine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub to: BTreeMap<MachineName, Section>,
+    /// The machines to which it writes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub readers: BTreeMap<MachineName, Reader>,
+    #[serde(default, skip_serializing_if = "Unhandled::is_blank")]
     pub unhandled: Unhandled,
 }
 
@@ -57,9 +83,41 @@ pub struct Section {
     /// The tasks that it sent and waits to hear of, and by key what it says of the other's.
     pub asks: Vec<Ask>,
     pub progress: BTreeMap<String, Progress>,
+    #[serde(default)]
+    pub projects: BTreeMap<ProjectName, Share>,
+    /// The other's people may answer its pauses.
+    #[serde(default)]
+    pub takes_answers: bool,
+    /// It changes as often as the other asks, while a worker is alive.
+    #[serde(default)]
+    pub pulse: i64,
 }
 
-/// One message for one agent. Its bytes are `mail/<sha256>` on the branch.
+/// What a machine tells another about one project.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Share {
+    /// Some commits of its base branch, and those that have come from the other. It has none if it has no repository.
+    pub has: Vec<CommitId>,
+    pub parcels: Vec<Parcel>,
+    /// The other's agents that are in its pools.
+    pub wanted: BTreeSet<AgentName>,
+    /// Given while the other has any of its pools' tasks.
+    pub pulse_seconds: Option<i64>,
+    /// The free slots of those of its own agents that the other wants, and that can work now.
+    pub free: BTreeMap<AgentName, usize>,
+    pub halt: Option<HaltOrder>,
+}
+
+/// A commit that the other is to have.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Parcel {
+    pub commit: CommitId,
+    /// The digest of the pack that brings it. `None` if the other has it, or if it is held back.
+    pub pack: Option<String>,
+}
+
+/// One message for one agent. Its bytes are a file on the branch.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct MailEntry {
     pub project: ProjectName,
@@ -76,6 +134,12 @@ pub struct Ask {
     pub id: String,
     /// Why it is to be cancelled, if it is.
     pub cancel: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brief: Option<Brief>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<Told>,
 }
 
 /// The mail that has arrived and still stands in an inbox. A machine reads this back from its own branch if its
@@ -100,8 +164,21 @@ pub struct Arrived {
     pub serial: i64,
 }
 
+/// The files that are to lie beside a manifest, by their names, before they are encrypted.
+#[derive(Default)]
+pub struct Files(pub BTreeMap<String, (Reader, Vec<u8>)>);
+
+impl Files {
+    /// Returns their digest.
+    pub fn add(&mut self, reader: &Reader, bytes: Vec<u8>) -> String {
+        let sha256 = store::sha256(&bytes);
+        self.0.insert(reader.name_for(&sha256), (reader.clone(), bytes));
+        sha256
+    }
+}
+
 /// What a message is known by, once and for all.
-fn key(project: &str, to: &str, sha256: &str) -> String {
+pub fn key(project: &str, to: &str, sha256: &str) -> String {
     store::sha256(format!("{project}/{to}/{sha256}").as_bytes())[..40].into()
 }
 
@@ -124,9 +201,36 @@ impl Ask {
     }
 }
 
+impl Unhandled {
+    fn is_blank(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Contents {
+    /// What anybody may see: the names and the public keys of its agents.
+    fn public(&self) -> Self {
+        let mut projects = self.projects.clone();
+        projects.values_mut().flat_map(BTreeMap::values_mut).for_each(|member| member.description = None);
+        Self { projects, ..Self::default() }
+    }
+
+    fn shown_to(&self, machine: &MachineName) -> Self {
+        let section = self.to.get(machine).map(|section| (machine.clone(), section.clone()));
+        Self { projects: self.projects.clone(), to: section.into_iter().collect(), ..Self::default() }
+    }
+}
+
 impl Manifest {
-    pub fn sign(&self, key: PrivateKey) -> String {
-        jws::sign(&format!("{:#}\n", json!(self)), &[key], Purpose::Manifest)
+    /// Its text on a branch. Its parts are added to `files`.
+    pub fn sign(&self, key: PrivateKey, own: &Reader, files: &mut Files) -> String {
+        let of_others = self.contents.readers.iter().map(|(machine, reader)| (reader, self.contents.shown_to(machine)));
+        let mut parts = BTreeMap::new();
+        for (reader, contents) in of_others.chain([(own, self.contents.clone())]) {
+            parts.insert(reader.tag(), files.add(reader, json!(contents).to_string().into_bytes()));
+        }
+        let cover = Self { parts, contents: self.contents.public(), ..self.clone() };
+        jws::sign(&format!("{:#}\n", json!(cover)), &[key], Purpose::Manifest)
     }
 
     /// Fails unless it is this machine's, and signed by the key that it holds. Whose that key is, is for the caller.
@@ -134,6 +238,12 @@ impl Manifest {
         let Trailer::Present { payload, value } = trailer::find(bytes) else { return Err(fail!("it is not signed")) };
         let manifest: Self = serde_json::from_slice(payload)
             .map_err(|error| fail!("it cannot be read: {}", text::head(&error.to_string(), 200)))?;
+        if !(1..=VERSION).contains(&manifest.version) {
+            return Err(fail!("it is of version {}, so this machine needs a newer oacp", manifest.version));
+        }
+        if manifest.reader.as_ref().is_some_and(|reader| !reader.is_valid()) {
+            return Err(fail!("its key for encryption is invalid"));
+        }
         let signatures = jws::open(value, Purpose::Manifest).map_err(Error::new)?;
         match manifest.key.key().is_some_and(|key| signatures.iter().any(|signature| signature.is_good(payload, &key)))
         {

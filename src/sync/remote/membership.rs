@@ -8,7 +8,7 @@ use super::{
     cache::Cache,
     departures, roster,
     settings::{self, Remote, SyncState},
-    sync::Exchange,
+    sync::{Exchange, NOT_UPGRADED},
 };
 use crate::{
     base::{
@@ -51,6 +51,12 @@ pub struct Peer {
     pub last_contact_utc: Option<Time>,
     pub agents: BTreeSet<AgentName>,
     pub unsent: usize,
+    /// Why nothing is sent to it, where that is not for lack of trust.
+    pub waits: Option<String>,
+    /// Its people may answer this machine's pauses.
+    pub approves: bool,
+    /// This machine's people may answer its pauses, as it last said.
+    pub takes_answers: bool,
 }
 
 pub fn overview(home: &Home) -> Result<Overview> {
@@ -72,6 +78,9 @@ pub fn overview(home: &Home) -> Result<Overview> {
                 .map(|(agent, _)| agent.clone())
                 .collect(),
             unsent: unsent.get(name).copied().unwrap_or_default(),
+            waits: seen.is_some_and(|seen| seen.reader.is_none()).then(|| format!("it {NOT_UPGRADED}")),
+            approves: remote.approvers.contains(name),
+            takes_answers: places.iter().any(|place| place.answerable.contains(name)),
         }
     };
     let machines =
@@ -109,7 +118,13 @@ pub fn join(
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.machine != machine) {
         return Err(fail!("this home has joined as {}", earlier.machine).hint("use that name").refused());
     }
-    let (name, cache) = (settings::key_name(&machine)?, Cache::open(home, &url)?);
+    let name = settings::key_name(&machine)?;
+    let mut cache = Cache::open(home, &url, None)?;
+    if cache.is_of_other_format() {
+        drop(cache);
+        store::remove_folder_at_once(&home.remote_cache())?;
+        cache = Cache::open(home, &url, None)?;
+    }
     let mut tips =
         cache.fetch().map_err(|error| error.hint("nothing was joined; see that `git ls-remote` reaches it"))?;
     tips.retain(|other, _| *other == machine);
@@ -125,9 +140,10 @@ pub fn join(
     }
     let key = Stub::read(&keystore::list(home, Some(&name))?[0].stub_path())?.0.jwk;
     projects.iter().try_for_each(|project| roster::members(project, true, now).map(drop))?;
-    let (mut joined, trusted) = earlier.map(|earlier| (earlier.projects, earlier.trusted)).unwrap_or_default();
+    let (mut joined, trusted, approvers) =
+        earlier.map(|it| (it.projects, it.trusted, it.approvers)).unwrap_or_default();
     joined.extend(projects.iter().map(|project| project.name.clone()));
-    let remote = &Remote { version: Versioned, url, machine, key, projects: joined, trusted };
+    let remote = &Remote { version: Versioned, url, machine, key, projects: joined, trusted, approvers };
     remote.save(home)?;
     Exchange { home, remote, env, is_paced: false, replaces }.run(warnings).map(drop)
 }
@@ -159,6 +175,7 @@ pub fn trust(
     machine: MachineName,
     fingerprint: Option<&str>,
     takes: &[AgentName],
+    approves: bool,
     env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
@@ -167,7 +184,7 @@ pub fn trust(
     if machine == remote.machine && !takes.is_empty() {
         return bring_home(&remote.projects(home), takes);
     }
-    let cache = Cache::open(home, &remote.url)?;
+    let cache = Cache::open(home, &remote.url, None)?;
     let mut tips = cache.fetch()?;
     let known = text::did_you_mean(&machine, tips.keys().map(|name| &**name));
     tips.retain(|name, _| *name == machine && *name != remote.machine);
@@ -181,7 +198,7 @@ pub fn trust(
     }
     let projects = remote.projects(home);
     let has = |project: &Project, name| {
-        manifest.projects.get(&project.name).is_some_and(|members| members.contains_key(name))
+        manifest.contents.projects.get(&project.name).is_some_and(|members| members.contains_key(name))
     };
     if let Some(name) = takes.iter().find(|name| !projects.iter().any(|project| has(project, name))) {
         return Err(fail!("{machine} has no agent {name}").hint("add it there, and sync"));
@@ -191,11 +208,23 @@ pub fn trust(
             relocate(&project.agent(name.clone()), Some(&machine))?;
         }
     }
+    // Whoever trusts a machine anew says anew what it may do.
+    if approves {
+        remote.approvers.insert(machine.clone());
+    } else if takes.is_empty() || remote.trusted.get(&machine) != Some(&manifest.key.kid()) {
+        remote.approvers.remove(&machine);
+    }
     remote.trusted.insert(machine, manifest.key.kid());
     remote.save(home)?;
     for project in &projects {
         warnings.extend(roster::adopt(project, &manifest, Time::now())?);
     }
+    drop(cache);
+    // Only then does that machine learn which commits we have, and what it may do here.
+    let mut noted = Vec::new();
+    let synced = Exchange { home, remote: &remote, env, is_paced: false, replaces: false }.run(&mut noted);
+    noted.retain(|warning| !warnings.contains(warning));
+    warnings.extend(noted.into_iter().chain(synced.err().map(|error| error.message)));
     Ok(())
 }
 
@@ -206,5 +235,6 @@ pub fn distrust(home: &Home, machine: &MachineName) -> Result<()> {
         .trusted
         .remove(machine)
         .ok_or_else(|| fail!("{machine} is not trusted").hint("`oacp remote status` lists the machines").nothing())?;
+    remote.approvers.remove(machine);
     remote.save(home)
 }

@@ -5,12 +5,16 @@
 mod arrivals;
 mod background;
 mod cache;
+mod code;
 mod departures;
 pub mod manifest;
 pub mod membership;
 pub mod roster;
+mod round;
+mod sealing;
 mod settings;
 pub mod sync;
+mod tasks;
 mod unhandled;
 
 pub use background::BackgroundSync;

@@ -61,7 +61,7 @@ pub fn members(project: &Project, is_joining: bool, now: Time) -> Result<BTreeMa
 pub fn adopt(project: &Project, manifest: &Manifest, now: Time) -> Result<Vec<String>> {
     let (machine, mut warnings) = (&manifest.machine, Vec::new());
     let (mut elsewhere, existing) = (Elsewhere::read(project)?, project.agents()?);
-    for (name, member) in manifest.projects.get(&project.name).into_iter().flatten().take(MOST_AGENTS) {
+    for (name, member) in manifest.contents.projects.get(&project.name).into_iter().flatten().take(MOST_AGENTS) {
         let agent = project.agent(name.clone());
         let place = match elsewhere.agents.get(name) {
             Some(place) if place == machine => None,

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::Unhandled;
+use super::{
+    manifest::Unhandled,
+    sealing::{Keys, Reader},
+};
 use crate::{
     base::{
         error::{Result, fail},
@@ -30,6 +33,9 @@ pub struct Remote {
     pub projects: BTreeSet<ProjectName>,
     /// The fingerprint of each machine that is believed.
     pub trusted: BTreeMap<MachineName, Kid>,
+    /// Those of them whose people may answer this machine's pauses, and halt it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub approvers: BTreeSet<MachineName>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +55,21 @@ pub struct SyncState {
     /// The mail that a restored home could not get back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub losses: Vec<Loss>,
+    /// Since when no sync has failed.
+    #[serde(default)]
+    pub reachable_since_utc: Option<Time>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pulses: BTreeMap<MachineName, Pulse>,
+    /// For each project, some commits of its base branch. The first is its tip.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub landmarks: BTreeMap<ProjectName, Vec<CommitId>>,
+}
+
+/// A machine's last sign that a worker is alive there, and when we first saw it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    pub value: i64,
+    pub seen_at_utc: Time,
 }
 
 /// It is repeated for some days, since the sync that finds it may run where nobody looks.
@@ -64,6 +85,8 @@ pub struct LastSeen {
     pub commit: CommitId,
     pub fingerprint: Kid,
     pub written_at_utc: Time,
+    #[serde(default)]
+    pub reader: Option<Reader>,
 }
 
 /// The name under which the keystore holds a machine's key.
@@ -94,6 +117,15 @@ impl Remote {
         keystore::signing_keys(home, &key_name(&self.machine)?, Some(&self.key.kid()))
             .map_err(lost)
             .map(|mut keys| keys.remove(0))
+    }
+
+    pub fn keys(&self, home: &Home) -> Result<Keys> {
+        Keys::of(&self.private_key(home)?)
+    }
+
+    /// The key to which a machine's mail is encrypted, if it is the one that is trusted and can read that.
+    pub fn reader_of<'a>(&self, machine: &MachineName, state: &'a SyncState) -> Option<&'a Reader> {
+        state.seen.get(machine).filter(|seen| self.trusted.get(machine) == Some(&seen.fingerprint))?.reader.as_ref()
     }
 
     pub fn projects(&self, home: &Home) -> Vec<Project> {

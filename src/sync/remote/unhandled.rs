@@ -3,7 +3,7 @@
 //! The manifest has the latest. Older mail is listed in pages, which the manifest names by their digests and which lie
 //! beside it on the branch; so no other machine reads them, and an idle sync does not either.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -85,9 +85,9 @@ impl Unhandled {
     /// All that a manifest lists, whose branch is at this commit.
     pub fn all_on_branch(&self, cache: &Cache, commit: &CommitId) -> Result<Vec<Arrived>> {
         let mut all = self.mail.clone();
-        let blobs = cache.mail(commit)?;
+        let blobs = cache.files(commit)?;
         for digest in &self.pages {
-            let blob = blobs.get(digest).filter(|blob| blob.size <= store::MAX_FILE_BYTES);
+            let blob = blobs.get(Some(&cache.keys()?.own), digest, store::MAX_FILE_BYTES);
             let text = cache.read(blob.as_slice())?.pop().filter(|text| store::sha256(text) == *digest);
             let lacking = || fail!("this machine's branch lacks a list of its unhandled mail, or has another");
             all.extend(mail_in(&text.ok_or_else(lacking)?)?);
@@ -106,14 +106,12 @@ impl Unhandled {
         Ok(())
     }
 
-    /// The pages that are to lie on the branch, by their digests.
-    pub fn page_texts(&self, home: &Home) -> Result<BTreeMap<String, String>> {
-        let mut texts = BTreeMap::new();
-        for digest in &self.pages {
-            let lost = || fail!("{} is gone or damaged", page_path(home, digest).display());
-            texts.insert(digest.clone(), page_text(home, digest)?.ok_or_else(lost)?);
-        }
-        Ok(texts)
+    /// The pages that are to lie on the branch.
+    pub fn page_texts(&self, home: &Home) -> Result<Vec<String>> {
+        let text = |digest: &String| {
+            page_text(home, digest)?.ok_or_else(|| fail!("{} is gone or damaged", page_path(home, digest).display()))
+        };
+        self.pages.iter().map(text).collect()
     }
 }
 

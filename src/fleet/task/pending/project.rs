@@ -15,7 +15,7 @@ use crate::{
         word::Word,
     },
     fleet::{
-        lifecycle::{Obstacle, ObstacleKind, Status, WorkRecord},
+        lifecycle::{Obstacle, ObstacleKind, ParcelHold, Status, WorkRecord},
         plan::{
             board::Board,
             forge_notes::{ForgeNotes, Notice},
@@ -27,7 +27,11 @@ use crate::{
         sandbox::refusals,
         task::{delivery, limits, locate},
     },
-    protocol::{config::project::ProjectSettings, message, workspace::Project},
+    protocol::{
+        config::project::ProjectSettings,
+        message,
+        workspace::{Project, elsewhere::Elsewhere},
+    },
 };
 
 /// The prerequisites that will never be done, each with its state and the tasks that wait for it.
@@ -150,6 +154,7 @@ fn add_of_work(project: &Project, work: &WorkRecord, blocked: &mut Blocked, item
         items.push(of_obstacle(project, work, obstacle, blocked));
     }
     items.extend(waiting_elsewhere(project, work)?);
+    items.extend(work.parcel_hold.iter().map(|hold| of_parcel(project, work, hold)));
     let Some((mend, status)) = fruitless_fix(project, work)? else { return Ok(()) };
     let id = shell_word(&work.id);
     let reason = format!("it is not merged, and the task that was to make it merge is {status}");
@@ -176,6 +181,9 @@ fn of_obstacle(project: &Project, work: &WorkRecord, obstacle: &Obstacle, blocke
         }
         ObstacleKind::Conflict | ObstacleKind::Check => {
             (Kind::Merge, "task retry", "a retry sends it back to its author, and `oacp task cancel` gives it up")
+        }
+        ObstacleKind::Protected | ObstacleKind::Unreviewed => {
+            (Kind::Merge, "merge", "read it with `oacp task diff` first; `oacp task cancel` gives it up")
         }
         ObstacleKind::Checkout => (Kind::Merge, "merge", "commit or stash those changes first"),
         ObstacleKind::Partial => {
@@ -228,25 +236,42 @@ fn add_kept_files(project: &Project, items: &mut Vec<Item>) -> Result<()> {
 /// A task that was sent to another machine, where it waits on a person.
 fn waiting_elsewhere(project: &Project, work: &WorkRecord) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for (name, remote) in &work.remote {
-        let (agent, status) = (project.agent(name.clone()), remote.status());
-        if matches!(status, Status::Paused | Status::Stalled)
-            && let Some(machine) = agent.machine()?
-        {
-            let why = remote.progress.as_ref().and_then(|it| it.reason.as_ref());
-            let reason =
-                format!("it is {status} on {machine}{}", why.map(|why| format!(": {why}")).unwrap_or_default());
-            let next = format!("oacp task show {} {}", shell_word(&work.id), agent.flags());
-            items.push(Item {
-                id: Some(work.id.clone()),
-                agent: Some(agent.name),
-                subject: work.subject.clone(),
-                note: Some(format!("answer it on {machine}, where `oacp pending` has the command, or cancel it here")),
-                ..Item::new(Kind::Remote, project, vec![format!("{status}_elsewhere")], reason, next)
-            });
-        }
+    if work.remote.is_empty() {
+        return Ok(items);
+    }
+    let elsewhere = Elsewhere::read(project)?;
+    for (name, remote) in work.remote.iter().filter(|(_, remote)| remote.answer.is_none()) {
+        let status = remote.status();
+        let (Status::Paused | Status::Stalled, Some(machine), Some(progress)) =
+            (status, elsewhere.agents.get(name), &remote.progress)
+        else {
+            continue;
+        };
+        let mut reason = format!("it is {status} on {machine}");
+        reason.extend(progress.reason.iter().map(|why| format!(": {why}")));
+        reason.extend(progress.answered.values().flatten().map(|why| format!("; your answer was refused: {why}")));
+        let task = format!("{} {}", shell_word(&work.id), project.agent(name.clone()).flags());
+        let (next, note) = if progress.pause.is_some() && elsewhere.answerable.contains(machine) {
+            let settings =
+                progress.settings.as_ref().map(|it| format!(" --set {}", shell_word(it))).unwrap_or_default();
+            (format!("oacp approve {task}{settings}"), "your answer goes there with the next sync".into())
+        } else {
+            let note = format!("answer it on {machine}, where `oacp pending` has the command, or cancel it here");
+            (format!("oacp task show {task}"), note)
+        };
+        let item = Item::new(Kind::Remote, project, vec![format!("{status}_elsewhere")], reason, next);
+        items.push(Item { agent: Some(name.clone()), ..about(work, note, item) });
     }
     Ok(items)
+}
+
+fn of_parcel(project: &Project, work: &WorkRecord, hold: &ParcelHold) -> Item {
+    let (command, note) = match hold.allowance {
+        Some(_) => ("approve", "that sends those very commits; `oacp task cancel` gives the task up"),
+        None => ("task show", "bring those commits to that machine with git; it then goes on by itself"),
+    };
+    let command = format!("{command} {}", shell_word(&work.id));
+    about(work, note.into(), item(project, Kind::Remote, "commits_held", hold.reason.clone(), &command))
 }
 
 /// The task that was to make this work merge, if that has ended and nothing more will come of it.
