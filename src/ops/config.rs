@@ -9,21 +9,27 @@ use super::{
     Operation,
     flags::{InProject, Who, one_of},
     operation::Context,
-    setup::preset,
+    setup::{
+        preset,
+        suggestion::{self, Suggestion},
+    },
 };
 use crate::{
     base::{
         env::Env,
-        error::Result,
+        error::{Result, fail},
         name::{AgentName, ProjectName},
         word::{Word, words},
     },
     fleet::task::reassign,
     guard::access::Access,
     protocol::{
-        config::{self, project},
+        config::{
+            self,
+            project::{self, ProjectSettings},
+        },
         settings,
-        workspace::Project,
+        workspace::{Project, scaffold::Manifest},
     },
 };
 
@@ -177,5 +183,48 @@ impl Operation for Preset {
         match self.name {
             Name::Unattended => preset::unattended(&agents, cx.now),
         }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  oacp config suggest --apply")]
+pub struct Suggest {
+    /// Set those that the project has not set itself
+    #[arg(long)]
+    apply: bool,
+    #[command(flatten)]
+    project: InProject,
+}
+
+#[derive(Serialize)]
+pub struct Suggested {
+    pub suggestions: Vec<Suggestion>,
+    pub applied: bool,
+}
+
+impl Operation for Suggest {
+    const ACCESS: Access = Access::POLICY;
+    type Report = Suggested;
+
+    fn access(&self) -> Access {
+        Self::ACCESS.unless(!self.apply)
+    }
+
+    fn governed(&self, env: &Env) -> Result<Vec<Project>> {
+        Ok(vec![self.project.resolve(env)?])
+    }
+
+    fn run(self, cx: &mut Context) -> Result<Suggested> {
+        let project = self.project.resolve(cx.env)?;
+        let folder = Manifest::repo_of(&project)?.ok_or_else(|| {
+            fail!("the project {} has no repository", project.name).hint(Manifest::cure_for_no_repo(&project))
+        })?;
+        let suggestions = suggestion::for_folder(&folder, &ProjectSettings::of(&project)?)?;
+        if self.apply {
+            for unset in suggestions.iter().filter(|suggestion| suggestion.present.is_none()) {
+                project::set(&project, unset.key, &unset.value, cx.now)?;
+            }
+        }
+        Ok(Suggested { suggestions, applied: self.apply })
     }
 }

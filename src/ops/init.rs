@@ -8,17 +8,25 @@ use serde_json::Value;
 use super::{
     Operation, flags,
     operation::Context,
-    setup::{preset, repository::Setup},
+    setup::{
+        preset,
+        repository::Setup,
+        suggestion::{self, Suggestion},
+    },
 };
 use crate::{
     base::{
         error::{Result, fail},
+        git::Worktree,
         yaml,
     },
     guard::access::Access,
-    protocol::workspace::{
-        Agent, Project,
-        scaffold::{self, Link},
+    protocol::{
+        config::project::ProjectSettings,
+        workspace::{
+            Agent, Project,
+            scaffold::{self, Link},
+        },
     },
     runtime::Edits,
 };
@@ -74,6 +82,8 @@ pub enum Initialized {
         version: u32,
         #[serde(skip_serializing_if = "Option::is_none")]
         unattended: Option<preset::Applied>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        suggestions: Option<Vec<Suggestion>>,
     },
 }
 
@@ -128,7 +138,18 @@ impl Operation for Init {
             return Ok(preview(init));
         }
         init.apply()?;
+        let mut suggestions = None;
         if let Some(repo) = repo.as_ref().filter(|repo| self.unattended && repo.is_dir()) {
+            if Worktree::root_around(repo).is_none() {
+                init.warnings.push(format!(
+                    "{} is not in a git repository, which the worker needs; run `git init` there, and make a first commit",
+                    repo.display()
+                ));
+            }
+            match suggestion::for_folder(repo, &ProjectSettings::of(&init.project)?) {
+                Ok(found) => suggestions = Some(found),
+                Err(error) => init.warnings.push(format!("no check is suggested: {error}")),
+            }
             init.warnings.extend(mark(repo, &init.project, cx).unwrap_or_else(|error| vec![error.message]));
         }
         cx.warnings.clone_from(&init.warnings);
@@ -140,6 +161,7 @@ impl Operation for Init {
             created_links: yaml::value(&init.links),
             warnings: init.warnings,
             version: 1,
+            suggestions,
         })
     }
 }

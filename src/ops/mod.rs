@@ -18,6 +18,7 @@ pub mod flags;
 pub mod forge;
 pub mod init;
 pub mod key;
+pub mod lesson;
 pub mod mail;
 pub mod memory;
 mod operation;

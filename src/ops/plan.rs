@@ -269,7 +269,7 @@ impl Operation for Move {
         match board.get(&assigned.id).filter(|it| it.holder.as_ref().is_some_and(|holder| !it.agents.contains(holder)))
         {
             Some(_) => Err(fail!("{} was taken just now, and stays where it is", assigned.id)
-                .hint("cancel it, or wait")
+                .hint("wait for it, or end it with `oacp task cancel ID`")
                 .refused()),
             None => Ok(assigned),
         }

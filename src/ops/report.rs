@@ -5,7 +5,7 @@ use crate::{
     base::{error::Result, time::Time},
     fleet::{
         lifecycle::WorkRecord,
-        report::{self, Summary},
+        report::{self, Summary, advice},
         review::clean_up,
     },
     guard::access::Access,
@@ -14,8 +14,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  oacp report --since 3d --markdown")]
 pub struct Report {
-    /// How far back it goes: a span such as 2h, a date or a time
-    #[arg(long, value_name = "WHEN", default_value = "1d")]
+    /// How far back it goes: a span such as 2h, a date or a time; 30d for --advice
+    #[arg(long, value_name = "WHEN", default_value = "1d", default_value_if("advice", "true", "30d"))]
     pub since: String,
     /// Every project of the home
     #[arg(long, conflicts_with = "project")]
@@ -39,5 +39,19 @@ impl Operation for Report {
             }
         }
         report::gather(&project, viewer, since, cx.now, &mut cx.warnings)
+    }
+}
+
+/// `report --advice`.
+pub struct Advise(pub Report);
+
+impl Operation for Advise {
+    const ACCESS: Access = Access::Read;
+    type Report = advice::Review;
+
+    fn run(self, cx: &mut Context) -> Result<advice::Review> {
+        let since = Time::cutoff(&self.0.since, cx.now)?;
+        let (project, viewer) = self.0.project.viewer(cx.env)?;
+        advice::review(&project, viewer, since, cx.now, &mut cx.warnings)
     }
 }

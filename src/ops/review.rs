@@ -62,7 +62,7 @@ impl Operation for Check {
         let settings = ProjectSettings::of(&project)?;
         let command = settings.get(&CHECK).ok_or_else(|| {
             fail!("the project has no check")
-                .hint("a person can set one: oacp config set project.check 'make test'")
+                .hint("a person can run `oacp config suggest`, or `oacp config set project.check COMMAND`")
                 .nothing()
         })?;
         let (tree, echo) = (Worktree::root_around(&cx.env.cwd), self.echo.unwrap_or(|_| ()));

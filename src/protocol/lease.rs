@@ -155,6 +155,12 @@ pub enum Awaited {
         /// Stands for their very bytes. Approving allows it, as it does a call.
         digest: String,
     },
+    /// A person, since its agent's policy has changed, and would now pause it.
+    Policy {
+        question: String,
+        /// What approving allows.
+        allowance: String,
+    },
     /// A base branch that passes the check.
     GreenBase,
     /// The next pass over the forge, which pushes its work.
@@ -192,7 +198,7 @@ impl Awaited {
             Self::Answer { call, .. } => call,
             Self::Protected { digest, .. } => Some(digest),
             Self::GreenBase => Some(DESPITE_BASE.into()),
-            Self::Forge { allowance, .. } => Some(allowance),
+            Self::Forge { allowance, .. } | Self::Policy { allowance, .. } => Some(allowance),
             Self::Review | Self::Verdict | Self::Reviewer | Self::AnotherRound | Self::Proposal | Self::Merge => None,
         }
     }

@@ -126,7 +126,9 @@ fn obstacle(tree: &Path, main: &Path, handler: &Handler, env: &Env) -> Result<Op
         Some((path, false)) => {
             fail!("{} has hooks disabled", path.display()).hint("take `hooks = false` out of [features]")
         }
-        _ if !tree.join(".codex").is_dir() => fail!("{} has no .codex folder", tree.display()).hint("make that folder"),
+        _ if !tree.join(".codex").is_dir() => {
+            fail!("{} has no .codex folder", tree.display()).hint("run `mkdir .codex` there")
+        }
         _ if !is_trusted(main) && !is_trusted(tree) => {
             fail!("the folder is untrusted in Codex").hint("start `codex` there, and trust the folder")
         }
@@ -220,6 +222,10 @@ impl Adapter for Codex {
                 Ok(())
             };
             edits.edit(edits.repo.join(CONFIG), |old| toml::edit(old, raise));
+            edits.warnings.push(format!(
+                "{} would be longer than the {limit} bytes that Codex reads, so {DOC_LIMIT} is raised in {CONFIG}; Codex heeds that once you trust the folder",
+                file.display()
+            ));
         }
         edits.block(file, &format!("#{GUIDE}"));
         let (path, launcher) = (edits.main.join(HOOKS), edits.shareable_launcher());

@@ -150,28 +150,29 @@ def measure(name, goal, ours, theirs, prepare, within, runs):
     home = Home()
     prepare(home)
     os.sync()
-    our_times, their_times = [], []
+    our_times, their_times, after_theirs = [], [], []
     for _ in range(RATIO_ROUNDS if goal else ROUNDS):
         if goal:
             their_times += [home.run(theirs) for _ in range(runs if goal < 1 else 1)]
         our_times += [home.run(ours) for _ in range(runs)]
+        after_theirs.append(our_times[-runs])
     mine = statistics.median(our_times)
-    cells, met = ["", "", "", ""], True
+    cells, met = ["", "", "", "", ""], True
     if within:
         met = mine * 1000 <= within
-        cells[3] = f"{within} ms" + ("" if met else " MISSED")
+        cells[4] = f"{within} ms" + ("" if met else " MISSED")
     if goal:
         other = statistics.median(their_times)
         met = other / mine >= goal
-        cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
+        cells = [f"{other * 1000:.0f}", home.peak_mb(theirs), f"{other / statistics.median(after_theirs):.0f}×", f"{other / mine:.0f}×", f"{goal}×" + ("" if met else " MISSED")]
         if goal < 1:  # Against another command of ours.
-            cells = ["", "", f"{mine / other:.2f}× `{theirs[-1]}`", f"at most {1 / goal:.1f}×" + ("" if met else " MISSED")]
+            cells = ["", "", "", f"{mine / other:.2f}× `{theirs[-1]}`", f"at most {1 / goal:.1f}×" + ("" if met else " MISSED")]
     print("|", " | ".join([name, f"{mine * 1000:.1f}", home.peak_mb(ours), *cells]), "|", flush=True)
     return met
 
 
 if __name__ == "__main__":
-    print("| Command | oacp ms | oacp MB | oacp-cli ms | oacp-cli MB | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Command | oacp ms | oacp MB | oacp-cli ms | oacp-cli MB | Ratio, taking turns | Ratio, in a row | Goal, in a row |\n|---|--:|--:|--:|--:|--:|--:|--:|")
     results = [measure(*each) for each in SCENARIOS if "".join(sys.argv[1:2]) in each[0]]
     print("\n| Listing | Of | 1,000: ms | MB | 10,000: ms | MB | Goal |\n|---|---|--:|--:|--:|--:|--:|")
     results += [measure_listing(*each) for each in LISTINGS if "".join(sys.argv[1:2]) in each[0]]

@@ -2,9 +2,11 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests set up their own files and processes")]
 
+mod advice;
 mod announce;
 mod autonomy;
 mod backup;
+mod binding;
 mod by_hand;
 mod chief;
 mod claims;
@@ -28,8 +30,10 @@ mod manual;
 mod memory;
 mod messaging;
 mod models;
+mod newcomer;
 mod parallel;
 mod plans;
+mod prompts;
 mod remote;
 mod report;
 mod repository;

@@ -9,8 +9,8 @@ fn unpacked(archive: &str) -> World {
     let world = World::empty();
     world.ok(&format!(
         r#"cd $ROOT && tar --no-same-owner -xf '{}/tests/releases/{archive}' &&
-        grep -rlI /var/tmp/oacp-release home repo | xargs perl -pi -e "s|/var/tmp/oacp-release|$ROOT|g" &&
-        ln -sfn $OACP_HOME/projects/demo/workspace.json repo/.oacp"#,
+        grep -rlI /var/tmp/oacp-release . | xargs perl -pi -e "s|/var/tmp/oacp-release|$ROOT|g" &&
+        if test -d home; then ln -sfn $OACP_HOME/projects/demo/workspace.json repo/.oacp; fi"#,
         env!("CARGO_MANIFEST_DIR")
     ));
     world
@@ -154,4 +154,23 @@ fn a_plan_that_a_release_added_is_recognised_and_can_then_be_edited() {
     assert_eq!(changes(plan), [0, 0, 6]);
     assert_eq!(changes(&plan.replace("subject: waiting", "subject: mended")), [0, 1, 5]);
     assert_eq!(world.json("oacp task show waiting --json")["subject"], "mended");
+}
+
+#[test]
+fn plain_mail_of_a_release_arrives_once_and_none_is_sent_to_it_in_the_clear() {
+    let world = unpacked("4e8724f/remote.tar").with("OACP_PROJECT", "demo");
+    let on = |machine: &str, script: &str| world.run(&format!("export OACP_HOME=$ROOT/{machine}; {script}")).exits(0);
+    let subjects = |machine: &str, agent: &str| {
+        let inbox = format!("$OACP_HOME/projects/demo/agents/{agent}/inbox");
+        on(machine, &format!("cat {inbox}/*.yaml | sed -n 's/^subject: //p' | sort | xargs")).out
+    };
+    on("two", "oacp remote sync && oacp send --from bo --to al --type notification --subject Answer --body Private.");
+    on("two", "oacp remote sync && oacp remote status").says("upgrade");
+    assert_eq!(subjects("two", "bo"), "Early Late\n");
+
+    for machine in ["one", "two", "one", "two"] {
+        on(machine, "oacp remote sync");
+    }
+    assert_eq!([subjects("one", "al"), subjects("two", "bo")], ["Answer\n", "Early Late\n"]);
+    world.run("git -C ../mail.git cat-file --batch --batch-all-objects | grep -ac Private").exits(1);
 }

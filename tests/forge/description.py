@@ -47,14 +47,16 @@ class Description:
 
     def filled(self, schema, facts=...):
         schema = self.resolved(schema)
-        if facts is None or (facts is ... and schema.get("nullable")):
+        if facts is None or (facts is ... and schema.get("nullable") and "allOf" not in schema):
             return None
-        if choices := schema.get("anyOf") or schema.get("oneOf"):
+        if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
             return self.filled(self.choice(choices, facts), facts)
         if "properties" in schema:
             facts = {} if facts is ... else facts
             names = [*schema.get("required", []), *facts]
-            return {name: self.filled(schema["properties"][name], facts.get(name, ...)) for name in names}
+            # The description requires a few fields that it does not describe.
+            described = {name: {"nullable": True} for name in schema.get("required", [])} | schema["properties"]
+            return {name: self.filled(described[name], facts.get(name, ...)) for name in names}
         if schema.get("type") == "array":
             return [self.filled(schema["items"], each) for each in ([] if facts is ... else facts)]
         if facts is not ...:

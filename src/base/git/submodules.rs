@@ -61,7 +61,8 @@ impl Submodule {
             return Ok(());
         }
         let why = fetched.err().map(|error| format!(" ({error})")).unwrap_or_default();
-        Err(fail!("the submodule {} lacks its commit {commit}{why}", self.name).hint("fetch that in your checkout"))
+        Err(fail!("the submodule {} lacks its commit {commit}{why}", self.name)
+            .hint("run `git submodule update --init --recursive` in your checkout"))
     }
 
     /// Its tags and its remotes' branches. The commit that it is at counts as published too.

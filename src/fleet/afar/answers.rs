@@ -52,7 +52,9 @@ pub fn answer(
         .refused());
     };
     if digest.is_some_and(|seen| seen != pause) {
-        return Err(fail!("{} has changed since it was shown", task.id).hint("look at it again").refused());
+        return Err(fail!("{} has changed since it was shown", task.id)
+            .hint("look at it again with `oacp task show ID`")
+            .refused());
     }
     let answer = Answer { id: hex::encode(rand::random::<[u8; 16]>()), pause, by: by.into(), verdict };
     WorkRecord::apply(&agent.project, &task.id, WorkEvent::AnsweredAway { agent: agent.name.clone(), answer })?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
+    context::ContextReceipt,
     planned::Planned,
     proposal::{Link, ProposalEvent},
     remote::{Answer, Brief, ParcelHold, Progress, RemoteTask},
@@ -198,6 +199,11 @@ pub enum WorkEvent {
         to: CommitId,
     },
     Proposal(ProposalEvent),
+    /// `project.context` has run in its worktree.
+    ContextGiven {
+        receipt: ContextReceipt,
+        text: String,
+    },
     /// It is made of this issue.
     FromIssue(Link),
     /// It could not be merged.

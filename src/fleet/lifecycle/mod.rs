@@ -4,6 +4,7 @@
 //! ([`WorkRecord`]). Whatever changes any of them is a [`TaskEvent`], and [`decide`] alone says what that must write.
 
 mod board_rules;
+mod context;
 mod decide;
 mod event;
 mod inbox_rules;
@@ -22,6 +23,7 @@ mod work;
 mod work_rules;
 
 pub use self::{
+    context::ContextReceipt,
     decide::{BoardWrite, Standing, decide},
     event::{BoardEvent, HandedIn, InboxEvent, TaskEvent, Work, WorkEvent},
     inbox_rules::{UNDO, Write},

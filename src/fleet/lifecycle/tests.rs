@@ -428,7 +428,7 @@ fn an_event_is_refused_where_its_part_of_the_task_is_absent() {
 
 #[test]
 fn a_state_from_a_later_release_is_kept_and_counts_as_running() {
-    let told = json!({ "state": "proposed", "reason": null, "branch": null, "commit": null });
+    let told = json!({ "state": "hibernating", "reason": null, "branch": null, "commit": null });
     let progress: Progress = serde_json::from_value(told.clone()).unwrap();
     assert_eq!(progress.status(), Status::Running);
     assert_eq!(json!(progress), told);

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    context::ContextReceipt,
     planned::Job,
     proposal::{Feedback, Link, Proposal},
     remote::{Brief, Origin, ParcelHold, RemoteTask},
@@ -269,6 +270,11 @@ pub struct RunState {
     pub unready: Option<Unready>,
     /// The files in which the work that it starts from is in conflict.
     pub conflicts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextReceipt>,
+    /// What that receipt is for. It is kept only while the task has its worktree.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub context_text: String,
     /// The first process of a run that has not been seen to end.
     pub leader: Option<Process>,
     pub session: Option<AgentSession>,

@@ -77,6 +77,11 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
             run.guard = run.guard.filter(|earlier| *earlier == Guard::Nothing).or(guard).or(run.guard);
             run.subagents.allowed = 0;
         }
+        WorkEvent::ContextGiven { receipt, text } => {
+            let run = run_of(&mut work)?;
+            run.context = Some(receipt);
+            run.context_text = text;
+        }
         WorkEvent::Exited(status) => run_of(&mut work)?.exit_status = Some(status),
         WorkEvent::Told(words) => work.told.push(words),
         WorkEvent::Shown(count) => work.shown = work.shown.max(count),
@@ -167,6 +172,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         WorkEvent::TreeLeft => {
             let run = run_of(&mut work)?;
             run.has_only_branch = true;
+            run.context_text.clear();
             // A runtime keeps its sessions with the worktree.
             run.session = None;
             work.worktree = None;
@@ -174,6 +180,7 @@ pub(super) fn decide(mut work: WorkRecord, event: WorkEvent) -> Result<WorkRecor
         WorkEvent::TreeRemoved => {
             if let Some(run) = &mut work.run {
                 run.has_only_branch = false;
+                run.context_text.clear();
             }
             work.worktree = None;
         }

@@ -27,10 +27,8 @@ impl Base {
         }
         match repository.current_branch()? {
             Some(branch) => Ok(Self { branch, follows_checkout: true }),
-            None => {
-                Err(fail!("no branch is checked out in {}", repository.folder().display())
-                    .hint("set project.base_branch"))
-            }
+            None => Err(fail!("no branch is checked out in {}", repository.folder().display())
+                .hint("run `oacp config set project.base_branch BRANCH`")),
         }
     }
 }
@@ -49,7 +47,8 @@ pub struct BaseTips {
 impl BaseTips {
     pub fn of(branch: &Branch, repository: &Git, merging: Merging) -> Result<Self> {
         let (local, upstream) = repository.tip_and_upstream(branch)?.ok_or_else(|| {
-            fail!("the base branch {branch} has no commit").hint("make a first commit, or set project.base_branch")
+            fail!("the base branch {branch} has no commit")
+                .hint("make a first one with `git commit`, or run `oacp config set project.base_branch BRANCH`")
         })?;
         let mut tips = Self { newest: local.clone(), known: vec![local.clone()], local, upstream };
         // What only the owner's branch has would be pushed with the work.

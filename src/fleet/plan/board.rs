@@ -91,7 +91,8 @@ impl Board {
         let mut found = self.tasks().filter(|planned| is_short_for(typed, &planned.id));
         match (self.get(typed), found.next(), found.next()) {
             (None, Some(one), Some(other)) => {
-                Err(fail!("{typed:?} is in several ids, such as {}, {}", one.id, other.id).hint("give more of the id"))
+                Err(fail!("{typed:?} is in several ids, such as {}, {}", one.id, other.id)
+                    .hint("give more of the id, which `oacp task list` shows"))
             }
             (exact, only, _) => Ok(exact.or(only)),
         }

@@ -67,7 +67,7 @@ impl Planned {
         let name = self.batch.as_deref().unwrap_or_default();
         Batch::read(project, name)?.ok_or_else(|| {
             fail!("the text of {} is gone, with {}", self.id, super::batch::path(project, name).display())
-                .hint("cancel it, and add it again")
+                .hint("run `oacp task cancel ID`, and add it again")
         })
     }
 

@@ -68,7 +68,7 @@ pub struct Totals {
 }
 
 /// The agent's tasks that have ended since.
-fn ended(
+pub(super) fn ended(
     agent: &Agent,
     seen: &Mailboxes,
     board: &Board,

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     base::{
         env::Env,
-        error::Result,
+        error::{ErrorKind, Result},
         git::CommitId,
         store::{self, Guarded, Lock, Stamp},
         time::{Span, Time},
@@ -32,6 +32,13 @@ use crate::{
 
 /// For how many seconds a failure of the base branch is believed. Its cause may lie outside the repository.
 const BELIEVED_FOR: i64 = 600;
+
+pub enum BaseHealth {
+    Passes,
+    /// What failed, and then the end of its output.
+    Fails(String),
+    Unknown,
+}
 
 pub struct BaseCheck<'a> {
     pub project: &'a Project,
@@ -54,8 +61,8 @@ impl BaseCheck<'_> {
         Ok(CommandLine::parse(command).depends_on(&Manifest::subfolder_of(self.project)?, has_file))
     }
 
-    /// The caller has the lock. Where the commit is the branch's newest, the note follows the result.
-    fn check(&self, commit: &CommitId, command: &str) -> Result<Option<String>> {
+    /// The caller has the lock.
+    fn try_out(&self, commit: &CommitId, command: &str) -> Result<Option<String>> {
         let tree = store::resolve(&self.project.base_worktree());
         let runner = CheckRunner {
             task: self.task,
@@ -68,7 +75,12 @@ impl BaseCheck<'_> {
         };
         let name = format!("the base branch {}, at {commit:.12}", self.repository.base);
         let trial = Trial { repository: self.repository, runner, command, commit, name: &name };
-        let failure = trial.in_new_tree()?.map(|failure| failure.reason);
+        Ok(trial.in_new_tree()?.map(|failure| failure.reason))
+    }
+
+    /// The caller has the lock. Where the commit is the branch's newest, the note follows the result.
+    fn check(&self, commit: &CommitId, command: &str) -> Result<Option<String>> {
+        let failure = self.try_out(commit, command)?;
         if self.repository.tips()?.newest == *commit {
             match &failure {
                 Some(reason) => RedBase::note(self.project, commit, reason.clone())?,
@@ -80,6 +92,23 @@ impl BaseCheck<'_> {
 
     fn lock(&self) -> Result<Lock> {
         Lock::file(Guarded::BaseCheck, &self.project.base_check_lock())
+    }
+
+    pub fn on_record(&self, commit: &CommitId, command: &str) -> Result<BaseHealth> {
+        if let Some(note) = RedBase::of(self.project).filter(|note| note.commit == *commit && self.is_believed(note)) {
+            return Ok(BaseHealth::Fails(note.reason));
+        }
+        let pass = check::stored_pass(self.project, command, &self.repository.git.tree_of(commit)?);
+        Ok(if pass.is_some() { BaseHealth::Passes } else { BaseHealth::Unknown })
+    }
+
+    /// Runs the check for a person who asks. Its failure holds no task.
+    pub fn look_at(&self, commit: &CommitId, command: &str) -> Result<BaseHealth> {
+        let _lock = self.lock()?;
+        match self.try_out(commit, command) {
+            Err(error) if error.kind == ErrorKind::Stopped => Ok(BaseHealth::Unknown),
+            tried => Ok(tried?.map_or(BaseHealth::Passes, BaseHealth::Fails)),
+        }
     }
 
     /// Why a commit of the base branch fails the check by itself, if it does. A pass counts if it came while this waited.

@@ -231,17 +231,23 @@ impl<'a> CheckRunner<'a> {
         }
     }
 
-    /// Runs a task's own command. Returns its exit status as a shell would give it, and the end of what it printed.
-    pub fn run_exactly(&self, command: &str) -> Result<(i32, String)> {
+    /// Returns a command's exit status as a shell would give it, and the end of what it printed. `None` if it was ended at
+    /// its limit.
+    pub fn status_of(&self, command: &str) -> Result<Option<(i32, String)>> {
         match self.run_in_its_tree(command)? {
             (JobEnd::Exited(status), output) => {
-                Ok((status.code().unwrap_or(128 + status.signal().unwrap_or_default()), output))
+                Ok(Some((status.code().unwrap_or(128 + status.signal().unwrap_or_default()), output)))
             }
             (JobEnd::Stopped, _) => Err(fail!("its command was stopped").of_kind(ErrorKind::Stopped)),
-            (JobEnd::TimedOut | JobEnd::FellSilent, _) => {
-                Err(fail!("its command was ended after {} minutes, twice what it declared", self.limit.as_secs() / 60))
-            }
+            (JobEnd::TimedOut | JobEnd::FellSilent, _) => Ok(None),
         }
+    }
+
+    /// The same for a task's own command.
+    pub fn run_exactly(&self, command: &str) -> Result<(i32, String)> {
+        let minutes = self.limit.as_secs() / 60;
+        self.status_of(command)?
+            .ok_or_else(|| fail!("its command was ended after {minutes} minutes, twice what it declared"))
     }
 
     /// Runs the check on files that have this id, and stores the result.

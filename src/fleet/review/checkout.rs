@@ -47,7 +47,9 @@ impl Move {
                 self.failure = Some(failure.clone());
                 self.save(project)?;
             }
-            return Err(fail!("{failure}").hint("see to that, and merge again; commit nothing there until then"));
+            return Err(
+                fail!("{failure}").hint("see to that, and run `oacp merge` again; commit nothing there until then")
+            );
         }
         store::remove(&project.merging_file())?;
         Ok(())

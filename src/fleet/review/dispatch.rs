@@ -349,7 +349,7 @@ impl<'a> Dispatcher<'a> {
                 Err(error) => self.note_error(&first, error)?,
                 Ok(()) if tries >= TRIES => {
                     let error = fail!("{} kept moving during the merge", self.merger.repository.base);
-                    self.note_error(&first, error.hint("merge again"))?;
+                    self.note_error(&first, error.hint("run `oacp merge` again"))?;
                 }
                 Ok(()) => {}
             }

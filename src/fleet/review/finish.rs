@@ -24,7 +24,7 @@ use crate::{
         },
         plan::board::Board,
         task::{
-            Task, Tasks, briefing, cancel,
+            Task, Tasks, binding, briefing, cancel,
             changes::{self, Changes},
             done::{self, Finished, Proof, Report},
             release, tell,
@@ -33,6 +33,7 @@ use crate::{
     protocol::{
         config::project::ProjectSettings,
         lease::{Awaited, Baseline},
+        message::Kind,
         settings::{CHECK, MERGE, Merging, REVIEWER},
         workspace::{Agent, actor::TASK_VARIABLE, card, scaffold::Manifest},
     },
@@ -52,6 +53,31 @@ fn leave_reply(task: &Task, report: Report) -> Result<Finished> {
     let reply = RunReply { text: secrets::mask(&report.body.unwrap_or_default()).into(), failed: report.failed };
     WorkRecord::apply(&task.mail.owner.project, &task.id, WorkEvent::Replied(reply))?;
     Ok(Finished::still_running(task))
+}
+
+fn can_wait(task: &Task) -> bool {
+    matches!(task.state, State::Admitted | State::Running { .. } | State::Stalled | State::Finished)
+}
+
+/// Hands a task back to wait for a person, and keeps its reply for the next `done`.
+fn pause(task: &Task, question: Awaited, reason: Option<String>, report: &Report, env: &Env) -> Result<Finished> {
+    let agent = &task.mail.owner;
+    if report.body.is_some() && task.lease.as_ref().is_some_and(|lease| !lease.is_returned) {
+        release::amend_lease(agent, &task.path(), |lease| lease.report.clone_from(&report.body))?;
+    }
+    release::suspend(agent, &task.path(), Some(question), Time::now(), env)?;
+    Ok(Finished { state: done::TaskOutcome::Paused, reason, ..Finished::still_running(task) })
+}
+
+/// Pauses a task that its agent's policy has come to pause since it was judged. A verdict has been sent already.
+fn pause_if_policy_objects(tasks: &Tasks, task: &Task, report: &Report, env: &Env) -> Result<Option<Finished>> {
+    let is_review = task.mail.message.kind() == Some(Kind::ReviewRequest);
+    if !can_wait(task) || is_review || report.failed || report.is_answered {
+        return Ok(None);
+    }
+    let Some(awaited) = binding::question(tasks, task, env)? else { return Ok(None) };
+    let Awaited::Policy { question, .. } = awaited.clone() else { return Ok(None) };
+    pause(task, awaited, Some(question), report, env).map(Some)
 }
 
 /// One `done` of work that must be checked or reviewed first.
@@ -102,7 +128,7 @@ impl Verifying<'_> {
     }
 
     /// Pauses work that changes a protected file, unless a person has allowed those very changes.
-    fn pause_if_protected(&self, changes: &Changes) -> Result<Option<Finished>> {
+    fn pause_if_protected(&self, changes: &Changes, report: &Report) -> Result<Option<Finished>> {
         let Self { tasks, task, settings, reviewer, env } = *self;
         let project = &tasks.agent.project;
         let work = WorkRecord::read(project, &task.id)?;
@@ -110,18 +136,16 @@ impl Verifying<'_> {
             || reviewer.is_some()
             || settings.verifies_work()
             || settings.get(&MERGE) != Merging::Manual;
-        let can_wait = matches!(task.state, State::Admitted | State::Running { .. } | State::Stalled | State::Finished);
-        if !is_judged || !can_wait || card::is_person(&tasks.agent) {
+        if !is_judged || !can_wait(task) || card::is_person(&tasks.agent) {
             return Ok(None);
         }
-        let question = protected::question(project, settings, &work, changes)?;
-        let Some(Awaited::Protected { changes: words, digest }) = &question else { return Ok(None) };
+        let Some(question) = protected::question(project, settings, &work, changes)? else { return Ok(None) };
+        let Awaited::Protected { changes: words, digest } = &question else { return Ok(None) };
         if task.lease.as_ref().is_some_and(|lease| lease.allowed_calls.contains(digest)) {
             return Ok(None);
         }
         let reason = words.lines().next().map(|line| line.trim_end_matches(':').into());
-        release::suspend(&tasks.agent, &task.path(), question, Time::now(), env)?;
-        Ok(Some(Finished { state: done::TaskOutcome::Paused, reason, ..Finished::still_running(task) }))
+        pause(task, question, reason, report, env).map(Some)
     }
 
     /// If it pauses at its checkpoint, the next `done` may be run from anywhere.
@@ -172,7 +196,7 @@ impl Verifying<'_> {
                     ..Finished::still_running(task)
                 });
             }
-            if let Some(paused) = self.pause_if_protected(changes)? {
+            if let Some(paused) = self.pause_if_protected(changes, &report)? {
                 return Ok(paused);
             }
         }
@@ -227,6 +251,10 @@ pub fn finish(
             check_output: Some(words),
             ..Finished::still_running(&task)
         });
+    }
+
+    if let Some(paused) = pause_if_policy_objects(&tasks, &task, &report, env)? {
+        return Ok(paused);
     }
 
     let settings = ProjectSettings::of(project);

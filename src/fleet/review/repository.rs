@@ -64,11 +64,13 @@ impl Repository {
     }
 
     pub fn of(project: &Project, settings: &ProjectSettings) -> Result<Self> {
+        let no_repository = || fail!("the project {} has no git repository", project.name);
         let repo = Manifest::repo_of(project)?;
-        let Some(root) = repo.as_deref().and_then(Worktree::root_around) else {
-            return Err(fail!("the project {} has no git repository", project.name)
-                .hint("set repo_path in its workspace.json; `oacp init --repo` and `oacp setup` do that"));
-        };
+        let repo = repo.ok_or_else(|| no_repository().hint(Manifest::cure_for_no_repo(project)))?;
+        let root = Worktree::root_around(&repo).ok_or_else(|| match repo.is_dir() {
+            true => no_repository().hint(format!("run `git init` in {}, and make a first commit", repo.display())),
+            false => no_repository().hint(format!("correct repo_path in {}", project.manifest().display())),
+        })?;
         let git = Git::patient(root);
         Ok(Self {
             base: Base::of(settings, &git)?.branch,

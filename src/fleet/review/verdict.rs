@@ -256,9 +256,9 @@ pub fn give(
     let options =
         Options { idempotency_key: Some(format!("verdict {}", request.id)), knows_thread: true, ..Options::default() };
     let sent = send::send(project, draft, &options, Time::now()).map_err(|error| match error.kind {
-        ErrorKind::KeyReused => {
-            fail!("{} has had another verdict, which stands", request.id).hint("the author can ask again").refused()
-        }
+        ErrorKind::KeyReused => fail!("{} has had another verdict, which stands", request.id)
+            .hint("the author can ask again with `oacp review request ID`")
+            .refused(),
         _ => error,
     })?;
     done::done(

@@ -1,6 +1,7 @@
 //! One task's runs: its worktree, its prompt, the start of each run, and what a run leaves behind.
 
 pub mod attempt;
+mod context;
 pub mod job;
 pub mod leftovers;
 mod meter;

@@ -42,7 +42,8 @@ impl Runner {
                 .hint(format!("use `oacp config set work.command COMMAND {}`, or set work.acp", agent.flags())));
         };
         if env.which(runtime.as_str()).is_none() {
-            return Err(fail!("{runtime} is not on PATH").hint("install it"));
+            return Err(fail!("{runtime} is not on PATH")
+                .hint(format!("install it, or run `oacp config set work.command COMMAND {}`", agent.flags())));
         }
         Ok(Self::Runtime(runtime, driver))
     }

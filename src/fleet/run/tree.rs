@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    leftovers,
+    context, leftovers,
     slots::SlotSearch,
     starting_point::{Start, StartingPoint},
 };
@@ -30,7 +30,12 @@ use crate::{
             taken::Taken,
         },
     },
-    protocol::{config::project::ProjectSettings, lease::Baseline, settings::PREPARE, workspace::Project},
+    protocol::{
+        config::project::ProjectSettings,
+        lease::Baseline,
+        settings::{CONTEXT, PREPARE},
+        workspace::Project,
+    },
 };
 
 /// Where the work on a branch began, if there is such a branch.
@@ -262,7 +267,7 @@ impl<'a> TaskTree<'a> {
         self.prepare(command, true, runner)
     }
 
-    /// The tree as `project.prepare` has left it. What that has made or committed is no part of the task.
+    /// The tree as `project.prepare` and `project.context` have left it. What those have made or committed is no part of the task.
     fn prepared_baseline(&self, remains: &Remains, head: Option<CommitId>) -> Result<Baseline> {
         let mut baseline = changes::baseline(self.path.clone(), Time::EPOCH)?;
         baseline.uncommitted.retain(|name, _| !remains.by_hand.iter().flatten().any(|own| own == name));
@@ -304,22 +309,21 @@ pub fn open(
         (Some(tip), _) if must_move => tree.move_to_newest_base(&remains, tip, taken)?,
         _ => tree.check_out(&remains, taken)?,
     };
-    let mut prepared = Ok(());
-    let baseline = match settings.get(&PREPARE) {
-        Some(command) => {
-            prepared = match warmth {
-                Warmth::Warm => tree.prepare_warm(&command, &runner),
-                Warmth::Cold => tree.prepare(&command, remains.by_hand.is_none(), &runner),
-            };
-            tree.prepared_baseline(&remains, head)?
-        }
-        None => {
-            if warmth == Warmth::Warm {
-                // What earlier tasks have built is not this one's.
-                unsaved::noting_what_is_made(&tree.path, true, || ());
-            }
-            Baseline::at(tree.path.clone(), head)
-        }
+    let (prepare, context) = (settings.get(&PREPARE), settings.get(&CONTEXT));
+    let prepared = match (&prepare, warmth) {
+        (Some(command), Warmth::Warm) => tree.prepare_warm(command, &runner),
+        (Some(command), Warmth::Cold) => tree.prepare(command, remains.by_hand.is_none(), &runner),
+        // What earlier tasks have built is not this one's.
+        (None, Warmth::Warm) => unsaved::noting_what_is_made(&tree.path, true, || Ok(())),
+        (None, Warmth::Cold) => Ok(()),
+    };
+    let prepared = match &context {
+        Some(command) => prepared.and_then(|()| tree.apply(context::gather(command, &runner)?)),
+        None => prepared,
+    };
+    let baseline = match prepare.or(context) {
+        Some(_) => tree.prepared_baseline(&remains, head)?,
+        None => Baseline::at(tree.path.clone(), head),
     };
     // After a power cut, a file that had not reached the disk would be empty, and would pass for the run's change.
     git::sync_tree(&tree.path)?;

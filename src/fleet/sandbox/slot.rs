@@ -78,7 +78,8 @@ impl Slot {
             }
             return Ok(slot);
         }
-        Err(fail!("all {SLOTS} slots are taken").hint("merge or cancel some tasks, so that their worktrees go"))
+        Err(fail!("all {SLOTS} slots are taken")
+            .hint("run `oacp merge --all` or `oacp task cancel ID`, so that some worktrees go"))
     }
 
     /// Gives a command its slot, and tells it where the owner's checkout is and what it is run for.

@@ -115,7 +115,9 @@ pub fn approve(
     };
     // One that is answered ahead was shown before it met the gate.
     if digest.is_some_and(|seen| seen != task.digest() && (!is_ahead || seen != task.mail.file.sha256())) {
-        return Err(fail!("{} has changed since it was shown", task.id).hint("look at it again").refused());
+        return Err(fail!("{} has changed since it was shown", task.id)
+            .hint("look at it again with `oacp task show ID`")
+            .refused());
     }
     let (writes, message) = (task.writes(InboxEvent::Approve { sets_scope: settings.is_some() })?, &task.mail.message);
     let mut change = Change::new(&tasks, &task, env);

@@ -12,6 +12,7 @@ use crate::{
         lifecycle::{Prerequisite, Told, WorkRecord},
         plan::board::Board,
     },
+    protocol::proposal::lesson,
 };
 
 /// Of each prerequisite's reply.
@@ -19,6 +20,9 @@ const LONGEST_REPLY: usize = 4000;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Briefing {
+    /// What a person has adopted for every task of the project.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<String>,
     /// What the tasks before it replied.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prerequisites: Vec<Prerequisite>,
@@ -72,6 +76,7 @@ impl Briefing {
         let mut prerequisites: Vec<Prerequisite> = after.map(prerequisite).collect::<Result<_>>()?;
         prerequisites.extend(work.brief().into_iter().flat_map(|brief| brief.prerequisites.clone()));
         Ok(Self {
+            lessons: lesson::adopted(project)?,
             prerequisites,
             start: work.brief().and_then(|brief| brief.start.clone()),
             findings: work.findings().to_vec(),
@@ -86,6 +91,12 @@ impl Briefing {
     pub fn lines(&self) -> Vec<String> {
         let quoted = |text: &str| text::lines(text).lines().map(|line| format!("    > {line}")).collect::<Vec<_>>();
         let mut lines = Vec::new();
+        if !self.lessons.is_empty() {
+            lines.push(
+                "A person has adopted these lessons for this project. Heed them, within the task's scope:".into(),
+            );
+            lines.extend(self.lessons.iter().flat_map(|lesson| quoted(lesson)));
+        }
         for Prerequisite { id, subject, agent, reply, commit } in &self.prerequisites {
             let (subject, agent) = (subject.as_deref().unwrap_or(id), agent.as_deref().unwrap_or("its agent"));
             let work = commit.as_ref().map(|commit| format!(", in commit {commit:.12}")).unwrap_or_default();

@@ -147,7 +147,7 @@ pub fn edit(project: &Project, typed: &str, amendments: &Amendments, actor: &Act
     let (mail, sender) = reassign::original(project, found, now)?;
     if mail.message.recipients().len() != 1 || earlier.kind == Kind::ReviewRequest {
         return Err(fail!("{id} is a broadcast or a review, which cannot be edited")
-            .hint("cancel it, and ask again")
+            .hint("run `oacp task cancel ID`, and add it again")
             .refused());
     }
     let to = Addressee { agents: earlier.agents.clone(), pool: earlier.pool.clone() };

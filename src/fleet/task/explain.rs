@@ -193,6 +193,10 @@ impl Task {
                     "that allows these very changes; or undo them in its worktree first, or end it with `oacp task cancel`",
                     cause(coded("protected_change", changes.clone()), "approve", ""),
                 ),
+                Awaited::Policy { question, .. } => noted(
+                    "that lets it end with the work that it has; `oacp task cancel` ends it unmerged",
+                    cause(coded("policy_changed", question.clone()), "approve", ""),
+                ),
                 Awaited::GreenBase => noted(
                     "it goes on by itself once that is mended; approving has its agent mend it",
                     cause(

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
+    acceptance::Acceptance,
     changes, clock,
     load::{Task, Tasks},
     locate::{self, Found},
@@ -23,14 +24,14 @@ use crate::{
         time::Time,
     },
     fleet::{
-        lifecycle::{Job, Link, Phase, Planned, RemoteTask, State, Status, WorkRecord},
+        lifecycle::{ContextReceipt, Job, Link, Phase, Planned, RemoteTask, State, Status, WorkRecord},
         plan::{
             board::{self, Board},
             kept::Kept,
             keys,
         },
     },
-    guard::autonomy::audit::record::Record,
+    guard::autonomy::audit::record::{BeganUnder, Record},
     protocol::{
         mailbox::{Folder, Mailboxes, summary::Summary},
         profile::Profile,
@@ -59,6 +60,8 @@ pub struct Row {
     pub after: Vec<String>,
     pub waiting_for: Vec<String>,
     pub state: Status,
+    /// Null until it is admitted.
+    pub acceptance: Option<Acceptance>,
     pub created_at_utc: Time,
     pub estimated_minutes: Option<u64>,
     /// The minutes of work so far. Null if it has not started.
@@ -123,6 +126,10 @@ pub struct Details {
     #[serde(flatten)]
     pub row: Row,
     pub scope: Option<Scope>,
+    /// Null until its work has begun.
+    pub began_under: Option<BeganUnder>,
+    /// What `project.context` gave its runs.
+    pub context: Option<ContextReceipt>,
     pub taken_until_utc: Option<Time>,
     /// Null until it is delivered.
     pub path: Option<String>,
@@ -230,6 +237,7 @@ impl Row {
             sandbox_gaps: work.run.as_ref().and_then(|run| run.sandbox_gaps.clone()),
             kept: if work.run.is_some() { Kept::of(project, id).ok().flatten() } else { None },
             machine: None,
+            acceptance: None,
             estimated_minutes: None,
             minutes: None,
             files: None,
@@ -279,6 +287,7 @@ impl Row {
         Self {
             machine: tasks.machine.clone(),
             agent: Some(tasks.agent.name.clone()),
+            acceptance: task.record().and_then(|record| Acceptance::of(&tasks.agent.name, record)),
             estimated_minutes: task.record().and_then(|record| {
                 record
                     .scope_envelope
@@ -386,6 +395,8 @@ fn details_of(project: &Project, viewer: Option<AgentName>, typed: &str, now: Ti
             return Ok(Details {
                 row,
                 scope,
+                began_under: None,
+                context: None,
                 taken_until_utc: None,
                 path: None,
                 findings: Vec::new(),
@@ -412,6 +423,8 @@ fn details_of(project: &Project, viewer: Option<AgentName>, typed: &str, now: Ti
     Ok(Details {
         row: Row::of(&tasks, &task, &board),
         scope: task.record().and_then(|record| scope::of(&task.mail.message, record)),
+        began_under: task.record().and_then(|record| record.result.later.began_under.as_ref().cloned()),
+        context: work.run.as_ref().and_then(|run| run.context.clone()),
         taken_until_utc: task.lease.as_ref().filter(|_| task.holds_agent(now)).map(|lease| lease.expires_at_utc),
         path: Some(task.path()),
         findings: work.findings().to_vec(),

@@ -43,7 +43,8 @@ pub fn require_no_other(project: &Project, typed: &str, id: &str) -> Result<()> 
 }
 
 fn several(typed: &str, one: &str, other: &str) -> Error {
-    fail!("{typed:?} is in several ids, such as {one}, {other}").hint("give more of the id")
+    fail!("{typed:?} is in several ids, such as {one}, {other}")
+        .hint("give more of the id, which `oacp task list --all` shows")
 }
 
 /// Of `agents`, the one whose task `typed` names, and that task's file. One that waits for a person goes first.
@@ -72,7 +73,7 @@ pub fn replace_key(projects: &[Project], typed: &mut String) -> Result<()> {
         [(_, id, _)] => typed.clone_from(id),
         several => {
             return Err(fail!("{typed:?} is the key of several tasks: {}", text::list(several.iter().map(in_words)))
-                .hint("give the id"));
+                .hint("give the id, which `oacp task list --all` shows"));
         }
     }
     Ok(())

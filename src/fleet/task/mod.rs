@@ -4,7 +4,9 @@
 //! Every command goes one way: `load` reads a task's facts, `lifecycle` derives its state and decides what the event
 //! must write, and `write` writes it.
 
+pub mod acceptance;
 pub mod answer;
+pub mod binding;
 pub mod briefing;
 pub mod build_files;
 pub mod cancel;

@@ -76,7 +76,7 @@ pub fn move_to(project: &Project, typed: &str, name: &str, actor: &Actor, now: T
             if task.mail.message.recipients().len() > 1 || task.mail.message.kind() == Some(Kind::ReviewRequest) =>
         {
             return Err(fail!("{} is a broadcast or a review, which cannot be moved", task.id)
-                .hint("cancel it, and ask again")
+                .hint("run `oacp task cancel ID`, and add it again")
                 .refused());
         }
         Found::Received(task) => task.writes(InboxEvent::Recall).map(|_| Planned::of_mail(&task.mail))?,

@@ -1,6 +1,7 @@
 //! The start of the work on a message that may be taken.
 
 use super::{
+    binding,
     briefing::Briefing,
     changes, clock,
     load::{Task, Tasks},
@@ -81,6 +82,9 @@ pub(super) fn start(taker: &Taker, tasks: &Tasks, task: &Task, change: &mut Chan
     record.result.work_started_at_utc = started.unwrap_or(record.clock(now).whole_seconds()).into();
     record.scope_envelope = Field::maybe(scope.clone());
     let later = &mut record.result.later;
+    if started.is_none() {
+        later.began_under = binding::rules_now(tasks).into();
+    }
     if let Some(auth) = &task.mail.auth
         && later.message_auth.is_null()
     {

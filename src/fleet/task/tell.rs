@@ -28,12 +28,14 @@ pub fn take_unshown(project: &Project, id: &str) -> Result<Vec<Told>> {
 fn add(project: &Project, id: &str, told: Told) -> Result<()> {
     if let Some(Job::Run(_)) = Board::read(project)?.get(id).and_then(|planned| planned.job.as_ref()) {
         return Err(fail!("{id} is an exact command, so no agent would hear that")
-            .hint("change it in its plan")
+            .hint("change it in its plan, and run `oacp task plan FILE` again")
             .refused());
     }
     let earlier = WorkRecord::read(project, id)?.told;
     if earlier.iter().chain([&told]).map(|told| told.text.chars().count()).sum::<usize>() > MOST_WORDS {
-        return Err(fail!("a task is told at most {MOST_WORDS} characters in all").hint("add another task").refused());
+        return Err(fail!("a task is told at most {MOST_WORDS} characters in all")
+            .hint("add another with `oacp task add`")
+            .refused());
     }
     WorkRecord::apply(project, id, WorkEvent::Told(told))?;
     Ok(())

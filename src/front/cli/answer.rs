@@ -5,7 +5,10 @@ use super::{
 use crate::{
     fleet::task::pending::Item,
     guard::autonomy::explain::scope_in_words,
-    ops::answer::{Approve, Decline, Pending},
+    ops::{
+        answer::{Approve, Decline, Pending},
+        lesson,
+    },
 };
 
 pub fn lines(item: &Item) -> impl Iterator<Item = String> {
@@ -51,6 +54,9 @@ impl Present for Approve {
     type Flags = Json;
 
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        if let Some(adoption) = lesson::Decide::of(&self.question, None, &cx.env) {
+            return cx.show(adoption, flags, super::lesson::standing);
+        }
         cx.show(self, flags, |answered| {
             let bound = match &answered.scope {
                 _ if let Some(effect) = &answered.at_next_sync => format!("{effect} with the next sync"),
@@ -67,6 +73,9 @@ impl Present for Decline {
     type Flags = Json;
 
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        if let Some(refusal) = lesson::Decide::of(&self.question, Some(&self.reason), &cx.env) {
+            return cx.show(refusal, flags, super::lesson::standing);
+        }
         cx.show(self, flags, |answered| {
             let place = answered
                 .dead_letter_path

@@ -7,10 +7,10 @@ use super::{
 use crate::{
     base::{text, yaml},
     ops::{
-        config::{Changed, Get, List, Listing, Preset, Set},
-        setup::preset::Applied,
+        config::{Changed, Get, List, Listing, Preset, Set, Suggest},
+        setup::{preset::Applied, suggestion::Suggestion},
     },
-    protocol::config,
+    protocol::{config, settings::CHECK},
 };
 
 commands! {
@@ -21,6 +21,8 @@ commands! {
         List(Call<List>),
         /// Change a setting, keep the rest of the file, and sign it again if it was signed
         Set(Call<Set>),
+        /// Propose a check and a prepare command that fit the repository
+        Suggest(Call<Suggest>),
         /// Change several settings of every agent at once
         Preset(Call<Preset>),
     }
@@ -86,5 +88,30 @@ impl Present for Preset {
 
     fn present(self, flags: Json, cx: &mut Context) -> Outcome {
         cx.show(self, flags, applied)
+    }
+}
+
+pub fn suggested(suggestions: &[Suggestion], is_applied: bool) -> Vec<String> {
+    let line = |Suggestion { key, value, because_of, present }: &Suggestion| match present {
+        Some(present) if present == value => format!("OK: {key} is already `{value}`"),
+        Some(present) => format!("{key} stays `{present}`; the repository suggests `{value}`"),
+        None if is_applied => format!("OK: {key} is now `{value}`"),
+        None => format!("Suggested for {key}, from {}: {value}", text::list(because_of)),
+    };
+    let mut lines: Vec<String> = suggestions.iter().map(line).collect();
+    if !is_applied && suggestions.iter().any(|suggestion| suggestion.present.is_none()) {
+        lines.push("Nothing is set until you run `oacp config suggest --apply`.".into());
+    }
+    if !suggestions.iter().any(|suggestion| suggestion.key == CHECK.key) {
+        lines.push("No tests were found. Name your own check with `oacp config set project.check COMMAND`.".into());
+    }
+    lines
+}
+
+impl Present for Suggest {
+    type Flags = Json;
+
+    fn present(self, flags: Json, cx: &mut Context) -> Outcome {
+        cx.show(self, flags, |report| suggested(&report.suggestions, report.applied))
     }
 }

@@ -91,10 +91,13 @@ commands! {
         Task(task::Commands),
         /// List all that waits for a person
         Pending(Call<ops::answer::Pending>),
-        /// Admit a paused task
+        /// Admit a paused task, or adopt a lesson
         Approve(Call<ops::answer::Approve>),
         /// Refuse a paused task, and tell its sender
         Decline(Call<ops::answer::Decline>),
+        /// Propose, list and withdraw what every later task is told
+        #[command(subcommand, after_help = "Example:\n  oacp lesson add 'Dates are in UTC everywhere.'")]
+        Lesson(super::lesson::Commands),
         /// Show each agent's state and backlog, and the latest mail
         Status(Call<ops::task::Status>),
         /// Claim files, so that no two agents work on one

@@ -2,7 +2,7 @@
 
 const GROUPS: [(&str, &str); 9] = [
     ("Run a fleet", "init task work report ui merge forge halt"),
-    ("Decisions, for people", "pending approve decline status chief"),
+    ("Decisions, for people", "pending approve decline lesson status chief"),
     ("Tasks, for agents", "take done release check review claim guide"),
     ("Mail", "send inbox read reply archive thread search wait watch validate remote"),
     ("Set-up", "setup agent add-agent config doctor"),

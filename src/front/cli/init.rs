@@ -20,9 +20,12 @@ impl Present for Init {
             }
         })?;
         cx.ui.report(flags.json, &report, |report| match report {
-            Initialized::Created { project_root, unattended, .. } => {
+            Initialized::Created { project_root, unattended, suggestions, .. } => {
                 let created = format!("Initialized project workspace: {}", project_root.display());
-                [created].into_iter().chain(unattended.iter().flat_map(super::config::applied)).collect()
+                let mut lines = vec![created];
+                lines.extend(unattended.iter().flat_map(super::config::applied));
+                lines.extend(suggestions.iter().flat_map(|suggestions| super::config::suggested(suggestions, false)));
+                lines
             }
             Initialized::Planned { project_root, can_apply, actions, .. } => {
                 let taken = if *can_apply { "" } else { " already exists, so nothing would be done" };

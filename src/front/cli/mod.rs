@@ -19,6 +19,7 @@ mod help;
 mod init;
 mod inside;
 mod key;
+mod lesson;
 mod logger;
 mod mail;
 mod memory;

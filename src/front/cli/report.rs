@@ -6,10 +6,13 @@ use super::{
 };
 use crate::{
     base::error::fail,
-    fleet::report::{Summary, sections},
+    fleet::report::{Summary, advice::Review, sections},
     front::view,
     guard::access::Access,
-    ops::{flags::InProject, report::Report},
+    ops::{
+        flags::InProject,
+        report::{Advise, Report},
+    },
 };
 
 #[derive(clap::Args)]
@@ -17,6 +20,9 @@ pub struct Format {
     /// Print Markdown, for a pull request or a chat
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// Say only what the record speaks for changing, each with its command
+    #[arg(long, conflicts_with_all = ["markdown", "all"])]
+    advice: bool,
     #[command(flatten)]
     json: Json,
 }
@@ -26,10 +32,25 @@ struct Reports {
     projects: Vec<Summary>,
 }
 
+fn advice_in_lines(review: &Review) -> Vec<String> {
+    let mut lines = Vec::new();
+    for advice in &review.advice {
+        lines.push(format!("{}:", advice.finding));
+        lines.extend(advice.commands.iter().map(|command| format!("  {command}")));
+    }
+    if lines.is_empty() {
+        lines.push("The record is too short for advice, or speaks for no change.".into());
+    }
+    lines
+}
+
 impl Present for Report {
     type Flags = Format;
 
     fn present(self, flags: Format, cx: &mut Context) -> Outcome {
+        if flags.advice {
+            return cx.show(Advise(self), flags.json, advice_in_lines);
+        }
         let lines_of = if flags.markdown { sections::markdown } else { sections::text };
         if !self.all {
             return cx.show(self, flags.json, lines_of);

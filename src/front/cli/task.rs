@@ -194,7 +194,7 @@ impl Present for Show {
     }
 }
 
-fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, .. }: &Details) -> Vec<String> {
+fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, context, .. }: &Details) -> Vec<String> {
     let fields = [
         ("State", Some(row.state.to_string())),
         ("Key", row.key.clone()),
@@ -206,6 +206,7 @@ fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, .. }
         ("Machine", row.machine.as_ref().map(ToString::to_string)),
         ("Waits for", Some(text::list(&row.waiting_for)).filter(|ids| !ids.is_empty())),
         ("Why", row.reason.clone()),
+        ("Accepted by", row.acceptance.as_ref().map(|acceptance| acceptance.accepted_by.to_string())),
         ("Scope", scope.as_ref().map(scope_in_words)),
         ("Minutes", row.minutes.map(|minutes| minutes.to_string())),
         ("Files", row.files.as_ref().map(text::list)),
@@ -221,6 +222,7 @@ fn details(Details { row, scope, taken_until_utc, body, reviewer, findings, .. }
                 .map(|commit| format!("{commit}, {}merged", if row.merged == Some(true) { "" } else { "not " })),
         ),
         ("Worktree", row.worktree.as_ref().map(|tree| tree.display().to_string())),
+        ("Context", context.as_ref().map(|receipt| receipt.in_words())),
         ("Tier", Some(row.tier).filter(|tier| *tier != Tier::Standard).map(|tier| tier.to_string())),
         ("Model", row.model.clone()),
         ("Model asked for", row.model_asked.clone().filter(|_| row.model_asked != row.model)),

@@ -89,7 +89,9 @@ pub fn add_when_free(
                 store::remove(&path)?;
                 let names: Vec<_> = circle.iter().map(|note| &*note.agent).collect();
                 return Err(fail!("waiting would be a deadlock: {}; {}", names.join(" waits for "), conflicts[0])
-                    .hint("release a claim of yours, and then claim all that you need at once")
+                    .hint(
+                        "give up a claim of yours with `oacp claim release`, and then claim all that you need at once",
+                    )
                     .refused());
             }
             noted = in_the_way;

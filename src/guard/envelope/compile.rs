@@ -115,6 +115,11 @@ impl<'a> Task<'a> {
         let mut envelope = self.envelope()?;
         let mut record = audit.map(|path| self.open_record(path, warnings)).transpose()?.flatten();
         let _lock = state::lock(self.agent)?;
+        if let Some(began_under) = record.as_ref().and_then(|file| file.record.result.later.began_under.as_ref()) {
+            let constraints = &mut envelope.constraints;
+            constraints.local_work &= began_under.local_work;
+            constraints.private_repo_allowlist.retain(|name| began_under.private_repo_allowlist.contains(name));
+        }
         envelope.constraints.is_public_approved = self.scope.has(Flag::Public)
             && record.as_ref().is_some_and(|file| !file.record.was_auto_accepted() && file.record.is_admitted());
         let by_a_person = envelope.constraints.is_public_approved && self.may_meet_another_hook;
@@ -158,9 +163,10 @@ impl<'a> Task<'a> {
         let enforcement_reason = adapter.why_unenforced();
         if adapter.wants_set_up() && !env.is_worker {
             warnings.push(format!(
-                "nothing enforces this envelope ({}): {}; `oacp setup RUNTIME` mends that",
+                "nothing enforces this envelope ({}): {}; {}",
                 enforcement_reason.unwrap_or_default(),
-                adapter.detail
+                adapter.detail,
+                adapter.cure
             ));
         }
         envelope.enforcement = Some(enforcement(enforcement_reason).into());

@@ -18,6 +18,9 @@ pub struct Enforcer {
     pub state: EnforcerState,
     pub console: Option<&'static str>,
     pub detail: String,
+    /// What would have the envelope enforced, if it is not.
+    #[serde(skip)]
+    pub cure: String,
     /// Nothing shows that the agent needs no hook. One with no card may show that by its status file or its name.
     #[serde(skip)]
     pub is_expected: bool,

@@ -52,7 +52,7 @@ pub fn chain(checkup: &mut Checkup, agent: &Agent, env: &Env) -> Result<()> {
     }
     // Only Claude Code is expected to have a hook before it has been set up, unless it is the worker that runs it.
     let is_expected = |runtime: &Runtime| {
-        (*runtime == Runtime::DEFAULT && !agent.worker_lock().exists())
+        (*runtime == Runtime::DEFAULT && !agent.worker_lock().exists() && !super::fleet::is_workers(agent))
             || (trees::is_set_up(agent) && runtime.adapter().is_none_or(|adapter| adapter.registers_hook()))
     };
     if let Some(runtime) = Runtime::of_agent(agent).filter(is_expected) {

@@ -3,6 +3,7 @@
 
 mod checkup;
 mod enforcement;
+mod fleet;
 mod forge;
 mod home;
 mod mail;
@@ -31,6 +32,8 @@ pub struct Options<'a> {
     pub project: Option<Project>,
     pub fix: bool,
     pub memory: bool,
+    /// The check gets as long as it needs.
+    pub check: bool,
     pub audit_dir: Option<&'a Path>,
 }
 
@@ -62,16 +65,22 @@ pub fn examine(env: &Env, home: &Home, options: &Options, now: Time) -> Report {
         });
         checkup.category("Schemas", |checkup| project::schemas(checkup, project, &agents));
         checkup.category("Autonomy", |checkup| {
-            if let Err(error) = ProjectSettings::of(project) {
-                checkup.failed("settings.yaml", error, "mend that file");
-            }
+            policy::settings(checkup, project, &agents);
             checkup.each(&local, policy::receiver)
         });
         checkup.category("Enforcement", |checkup| {
             enforcement::shell(checkup, project, &local, env);
             checkup.each(&local, |checkup, agent| enforcement::chain(checkup, agent, env))
         });
-        checkup.category("Sandbox", |checkup| sandbox::mechanism(checkup, project));
+        let of_worker: Vec<_> = local.iter().filter(|agent| fleet::is_workers(agent)).cloned().collect();
+        let has_fleet = options.check || !of_worker.is_empty();
+        checkup.category("Sandbox", |checkup| sandbox::mechanism(checkup, project, has_fleet));
+        if has_fleet && let Ok(settings) = ProjectSettings::of(project) {
+            checkup.category("Fleet", |checkup| {
+                checkup.each(&of_worker, |checkup, agent| fleet::runtime(checkup, agent, &settings, env))?;
+                fleet::base(checkup, project, &settings, options.check, env)
+            });
+        }
         if let Some(settings) = ProjectSettings::of(project).ok().filter(ProjectSettings::uses_forge) {
             checkup.category("Forge", |checkup| forge::access(checkup, project, &settings, env));
         }

@@ -6,18 +6,18 @@ use super::checkup::{Checkup, Severity};
 use crate::{
     base::{
         error::Result,
-        text::{count, shell_word},
+        text::{count, did_you_mean, shell_word},
     },
     guard::autonomy::audit::{
         sweep::Sweep,
         validate::{COMMON_ADVISORY, Finding},
     },
     protocol::{
-        config,
+        config::{self, project::ProjectSettings},
         settings::Config,
         signing::jws::PolicyKind,
         trust::policy::{Loaded, PolicyFile},
-        workspace::Agent,
+        workspace::{Agent, Project},
     },
 };
 
@@ -34,6 +34,22 @@ pub fn audit_dir_name(checkup: &mut Checkup, folder: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+pub fn settings(checkup: &mut Checkup, project: &Project, agents: &[Agent]) {
+    let checked =
+        ProjectSettings::of(project).and_then(|settings| Ok((settings, config::project::unknown_names(project)?)));
+    let (settings, unknown) = match checked {
+        Ok(checked) => checked,
+        Err(error) => return checkup.failed("settings.yaml", error, "mend that file"),
+    };
+    let pools = settings.pool_names();
+    for (key, name) in unknown {
+        let known = agents.iter().map(|agent| &*agent.name).chain(pools.iter().map(String::as_str));
+        let message = format!("{key} names {name}, which the project does not have{}", did_you_mean(&name, known));
+        let hint = format!("run `oacp config set {key} NAME --project {}`", shell_word(&project.name));
+        checkup.flag(Severity::Error, "settings.yaml", message, hint);
+    }
 }
 
 pub fn receiver(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
@@ -112,7 +128,12 @@ fn contents(checkup: &mut Checkup, agent: &Agent, config: &Loaded) {
     }
     let problems = Config::parse(config.unchecked())
         .map_or_else(|problem| vec![problem], |config| config::agent::problems(&config));
-    if problems.is_empty() {
+    let misspelt = Config::parse(config.unchecked()).map(|config| config::agent::misspelt(&config)).unwrap_or_default();
+    for (typed, meant) in &misspelt {
+        let message = format!("{name}: {typed} is not a setting, and has no effect; did you mean '{meant}'?");
+        checkup.flag(Severity::Warn, &name, message, format!("correct it in {}", config.file.path.display()));
+    }
+    if problems.is_empty() && misspelt.is_empty() {
         checkup.ok(&name, format!("{name} is valid"));
     }
     for problem in problems {

@@ -14,7 +14,7 @@ use crate::{
     guard::claim::{chief, claims},
     protocol::workspace::{
         Agent, MEMORY_FILES, Project,
-        card::Identity,
+        card::{self, Identity},
         scaffold::{self, Manifest},
         status::{self, Status},
     },
@@ -130,12 +130,15 @@ fn last_update(agent: &Agent) -> Result<Option<Time>> {
 
 pub fn status(checkup: &mut Checkup, agent: &Agent) -> Result<()> {
     let (name, now) = (format!("{}/status.yaml", agent.name), checkup.now);
+    // Only an agent's own session writes that file.
+    let reports_status = !card::is_person(agent) && !super::fleet::is_workers(agent);
     match last_update(agent) {
         Err(error) => checkup.failed(
             &name,
             error.in_file(&agent.status_file()),
             format!("mend that file, or remove it and {}", checkup.fix_command),
         ),
+        Ok(_) if !reports_status => {}
         Ok(None) => checkup.repairable(Severity::Warn, &name, format!("{name} is missing"), || {
             let status = Status::new(&Runtime::of_agent(agent).unwrap_or(Runtime::UNKNOWN).facts(), now);
             store::create(&agent.status_file(), yaml::to_string(&status).as_bytes(), Access::Shared)

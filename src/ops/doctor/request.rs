@@ -21,6 +21,9 @@ pub struct Doctor {
     /// Also check memory sync, which contacts its remote
     #[arg(long)]
     pub memory: bool,
+    /// Run the project's check on the base branch, however long that takes
+    #[arg(long)]
+    pub check: bool,
     /// Check that this custom audit folder has the usual name
     #[arg(long, value_name = "DIR")]
     pub audit_dir: Option<PathBuf>,
@@ -34,12 +37,20 @@ impl Operation for Doctor {
     type Report = Report;
 
     fn access(&self) -> Access {
-        self.output.clone().map_or(Access::ROUTINE.unless(!self.fix), |file| Access::Act(Act::Save(file)))
+        self.output
+            .clone()
+            .map_or(Access::ROUTINE.unless(!self.fix && !self.check), |file| Access::Act(Act::Save(file)))
     }
 
     fn run(self, cx: &mut Context) -> Result<Report> {
         let (home, project) = (cx.env.home()?, cx.env.find_project(self.project.as_deref())?);
-        let options = Options { project, fix: self.fix, memory: self.memory, audit_dir: self.audit_dir.as_deref() };
+        let options = Options {
+            project,
+            fix: self.fix,
+            memory: self.memory,
+            check: self.check,
+            audit_dir: self.audit_dir.as_deref(),
+        };
         Ok(doctor::examine(cx.env, &home, &options, cx.now))
     }
 }

@@ -8,10 +8,10 @@ use crate::{
 };
 
 /// A project that has had no worker, and has no settings, confines nothing.
-pub fn mechanism(checkup: &mut Checkup, project: &Project) -> Result<()> {
+pub fn mechanism(checkup: &mut Checkup, project: &Project, has_fleet: bool) -> Result<()> {
     // Another check names settings that cannot be read.
     let Ok(settings) = ProjectSettings::of(project) else { return Ok(()) };
-    if !project.worktrees_dir().exists() && !project.settings_file().exists() {
+    if !has_fleet && !project.worktrees_dir().exists() && !project.settings_file().exists() {
         return Ok(());
     }
     match choice::caution(&settings) {

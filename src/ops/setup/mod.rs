@@ -4,3 +4,4 @@ pub mod preset;
 pub mod repository;
 pub mod request;
 pub mod session;
+pub mod suggestion;

@@ -65,14 +65,16 @@ pub fn unattended(agents: &[Agent], now: Time) -> Result<Applied> {
     Ok(Applied { changed, still_waits })
 }
 
+/// Whether the agent is fit to work alone.
+pub fn is_fit(agent: &Agent) -> bool {
+    let Ok(config) = policy::config_of(agent) else { return false };
+    UNATTENDED.iter().all(|(setting, typed)| {
+        config.get(setting.key).is_some_and(|value| value.to_string().trim_matches('"') == *typed)
+    })
+}
+
 /// Whether the project has agents on this machine, and each of them is fit to work alone.
 pub fn is_unattended(project: &Project) -> bool {
-    let is_fit = |agent: &Agent| {
-        let Ok(config) = policy::config_of(agent) else { return false };
-        UNATTENDED.iter().all(|(setting, typed)| {
-            config.get(setting.key).is_some_and(|value| value.to_string().trim_matches('"') == *typed)
-        })
-    };
     let mut agents = project.local_agents().unwrap_or_default();
     agents.retain(|agent| !card::is_person(agent));
     !agents.is_empty() && agents.iter().all(is_fit)

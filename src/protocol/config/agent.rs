@@ -57,6 +57,23 @@ pub fn problems(config: &Config) -> Vec<Problem> {
     problems
 }
 
+/// A config may hold keys of the user's own. These are the keys that are nearly one of ours, each with that one.
+pub fn misspelt(config: &Config) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    add_misspelt(&config.values, "", &mut found);
+    found
+}
+
+fn add_misspelt(block: &Value, prefix: &str, found: &mut Vec<(String, String)>) {
+    let known = all().filter_map(|setting| setting.key.strip_prefix(prefix)?.split('.').next());
+    for (name, value) in block.as_object().into_iter().flatten() {
+        match text::near_miss(name, known.clone()) {
+            Some(meant) => found.push((format!("{prefix}{name}"), format!("{prefix}{meant}"))),
+            None => add_misspelt(value, &format!("{prefix}{name}."), found),
+        }
+    }
+}
+
 pub fn get(agent: &Agent, key: &str) -> Result<Value> {
     let config = config_of(agent)?;
     if let Some(setting) = with_key(key) {

@@ -132,6 +132,30 @@ pub fn pool_named_by(key: &str) -> Option<&str> {
     key.strip_prefix(settings::POOLS.family()?)
 }
 
+/// `None` for a project that has no settings, or whose file cannot be read.
+pub fn digest(project: &Project) -> Option<String> {
+    let config = read(project).ok()?;
+    config.get("version")?;
+    Some(super::policy::digest(&config))
+}
+
+/// Each key that names an agent or a pool which the project does not have, with that name.
+pub fn unknown_names(project: &Project) -> Result<Vec<(String, String)>> {
+    let config = read(project)?;
+    let mut unknown = Vec::new();
+    for setting in all() {
+        for key in setting.keys_in(&config.values) {
+            let value = listing::value_in(&config, setting, &key);
+            for name in agents_named(&config, setting.form, &value) {
+                if !name.parse().is_ok_and(|name| project.agent(name).root.is_dir()) {
+                    unknown.push((key.clone(), name.into()));
+                }
+            }
+        }
+    }
+    Ok(unknown)
+}
+
 pub fn get(project: &Project, key: &str) -> Result<Value> {
     Ok(listing::value_in(&read(project)?, with_key(key)?, key))
 }
@@ -140,15 +164,18 @@ pub fn list(project: &Project) -> Result<Vec<Listed>> {
     Ok(listing::list(&read(project)?, all()))
 }
 
-/// An agent may be removed later, so this is asked only when a setting is changed.
-fn require_agents(project: &Project, config: &Config, form: Form, value: &Value) -> Result<()> {
+fn agents_named<'a>(config: &Config, form: Form, value: &'a Value) -> Vec<&'a str> {
     let is_pool = |name: &str| ProjectSettings(config.values.clone()).pool(name).is_some();
-    let names = match (form, value) {
+    match (form, value) {
         (Form::AgentOrPool, Value::String(name)) if !is_pool(name) => vec![name.as_str()],
         (Form::Agents, Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
         _ => Vec::new(),
-    };
-    for name in names {
+    }
+}
+
+/// An agent may be removed later, so this is asked only when a setting is changed.
+fn require_agents(project: &Project, config: &Config, form: Form, value: &Value) -> Result<()> {
+    for name in agents_named(config, form, value) {
         project.agent(name.parse()?).existing()?;
     }
     Ok(())

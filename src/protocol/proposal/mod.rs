@@ -1,6 +1,8 @@
 //! A proposal is an event that an agent wants kept. Only a person's approval puts it into memory.
 
+mod decide;
 pub mod event;
+pub mod lesson;
 mod publish;
 pub mod queue;
 pub mod route;

@@ -68,7 +68,7 @@ pub fn prepare(home: &Home, proposal: &Proposal, event: &Event, decision: &Decis
         let is_written = current == Some(store::sha256(write.content.as_bytes())) && proposal.decision.is_some();
         if current != proposal.target_sha256 && !is_written {
             return Err(fail!("{} has changed since this write was proposed", write.path)
-                .hint("deny this proposal, and have it made again from the new text")
+                .hint("run `oacp event deny ID --reason TEXT`, and have it made again from the new text")
                 .refused());
         }
         return Ok(Some(Publication {

@@ -22,6 +22,9 @@ pub struct Proposal {
     /// The digest of a wiki write's target when it was proposed. Null if there was no such file.
     pub target_sha256: Option<String>,
     pub decision: Option<Decision>,
+    /// Who took back a lesson that had been adopted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn_by: Option<String>,
     /// Where approval put it. Null for an event that stays local.
     pub published: Option<PathBuf>,
     /// As it was proposed, unknown fields included.

@@ -203,6 +203,11 @@ settings! {
         unset: Unset::Nothing("Nothing"),
         help: "What [stops what `prepare` started](repository.md#side-by-side), before a worktree is removed or used again.",
     }
+    CONTEXT: Option<String> = "project.context" {
+        form: Form::Command,
+        unset: Unset::Nothing("Nothing"),
+        help: "What prints [more for each prompt](prompts.md#context), such as a map of the repository.",
+    }
     PROTECT: Vec<String> = "project.protect" {
         form: Form::Globs,
         unset: Unset::EmptyList,

@@ -212,7 +212,7 @@ pub fn signing_keys(home: &Home, agent: &AgentName, kid: Option<&Kid>) -> Result
             .hint(format!("make one with `oacp key gen --agent {agent}`"))),
         (count, _) if count > MAX_SIGNATURES => {
             Err(fail!("'{agent}' has {count} keys, and a file takes at most {MAX_SIGNATURES} signatures")
-                .hint("remove the retired key files, or choose one key with signing.kid"))
+                .hint("remove the retired key files, or choose one key with `oacp config set signing.kid KID`"))
         }
         _ => keys.iter().map(|key| load(&key.key_path, agent)).collect(),
     }

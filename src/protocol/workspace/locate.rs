@@ -105,12 +105,23 @@ impl Env {
         name.map(|name| Ok(self.home()?.project(name))).transpose()
     }
 
+    /// For a hint: the project whose repository holds the working folder.
+    fn likely_project(&self) -> Option<Project> {
+        let here = store::resolve(&self.cwd);
+        let holds_it = |project: &Project| {
+            Manifest::repo_of(project).ok().flatten().is_some_and(|repo| here.starts_with(store::resolve(&repo)))
+        };
+        self.home().ok()?.projects().ok()?.into_iter().find(holds_it)
+    }
+
     /// Like [`Env::find_project`], for a command that needs a project's name.
     pub fn named_project(&self, named: Option<&str>) -> Result<Project> {
         let none = || {
-            fail!("no project was named")
-                .hint("name one, set OACP_PROJECT, or run in a repository that has a .oacp marker")
-                .usage()
+            let name = self.likely_project().map_or("NAME".into(), |project| project.name.to_string());
+            let hint = format!(
+                "pass `--project {name}`, run `export OACP_PROJECT={name}`, or have a repository find it with `oacp setup RUNTIME --project {name}`"
+            );
+            fail!("no project was named").hint(hint).usage()
         };
         self.find_project(named)?.ok_or_else(none)
     }

@@ -39,6 +39,13 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub fn cure_for_no_repo(project: &Project) -> String {
+        format!(
+            "in its repository, run `oacp setup RUNTIME --project {}`",
+            crate::base::text::shell_word(&project.name)
+        )
+    }
+
     /// The repository that the project works in, if it names one.
     pub fn repo_of(project: &Project) -> Result<Option<PathBuf>> {
         Ok(store::read_json::<Self>(&project.manifest())?

@@ -63,9 +63,11 @@ fn key_from(helper: &str) -> Result<String> {
 }
 
 /// It holds the history of every project, and so can be large.
-fn read_state(path: &Path) -> Result<Value> {
-    let Some(file) = store::read_up_to(path, 256 << 20)? else { return Ok(Value::Null) };
-    serde_json::from_slice(&file.bytes).map_err(|error| fail!("{error}").in_file(path))
+fn state(env: &Env) -> Result<Value> {
+    let path = env.path(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~")).join(".claude.json");
+    let Some(file) = store::read_up_to(&path, 256 << 20)? else { return Ok(json!({})) };
+    let state: Value = serde_json::from_slice(&file.bytes).map_err(|error| fail!("{error}").in_file(&path))?;
+    Ok(only(&state, STATE))
 }
 
 impl Client for ClaudeClient {
@@ -79,8 +81,7 @@ impl Client for ClaudeClient {
         }
         provisions.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         provisions.add_file(".claude/settings.json", only(&settings, SETTINGS));
-        let state_folder = env.path(env.var("CLAUDE_CONFIG_DIR").unwrap_or("~"));
-        let state = only(&read_state(&state_folder.join(".claude.json"))?, STATE);
+        let state = state(env)?;
         secrets::add(state["primaryApiKey"].as_str().unwrap_or_default());
         provisions.add_file(".claude.json", state);
         for name in INSTRUCTIONS {
@@ -109,6 +110,14 @@ impl Client for ClaudeClient {
             access_token: token.into(),
             ends_at: login["expiresAt"].as_i64().and_then(|millis| Time::of_unix_seconds(millis / 1000)),
         }))
+    }
+
+    fn missing_login(&self, env: &Env) -> Result<Option<&'static str>> {
+        let provisions = self.provisions(env)?;
+        let is_of_a_cloud = |name: &str| name.starts_with("CLAUDE_CODE_USE_");
+        let has_key = provisions.variables.iter().any(|(name, _)| KEYS.contains(&&**name) || is_of_a_cloud(name));
+        let is_logged_in = has_key || state(env)?["primaryApiKey"].is_string() || self.login(env)?.is_some();
+        Ok((!is_logged_in).then_some("run `claude auth login`, or give the worker ANTHROPIC_API_KEY"))
     }
 
     fn renewals(&self) -> Vec<String> {

@@ -17,6 +17,11 @@ pub trait Client: Sync {
         Ok(None)
     }
 
+    /// What the owner must do to log in, if the client has neither a login nor a key that a confined run could be given.
+    fn missing_login(&self, _env: &Env) -> Result<Option<&'static str>> {
+        Ok(None)
+    }
+
     /// Shell commands with which the client itself renews the owner's login. They are tried until one has done so.
     fn renewals(&self) -> Vec<String> {
         Vec::new()

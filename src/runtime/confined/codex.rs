@@ -69,6 +69,11 @@ fn provide_for(provider: &Item, env: &Env, provisions: &mut Provisions) {
     }
 }
 
+fn needs_no_login(env: &Env) -> Result<bool> {
+    let has_own_key = |provider: &Item| provider.get("requires_openai_auth").and_then(Item::as_bool) != Some(true);
+    Ok(env.var("CODEX_API_KEY").is_some() || provider(&config(env)?).is_some_and(has_own_key))
+}
+
 /// The token is a JWT.
 fn end_of(token: &str) -> Option<Time> {
     let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
@@ -107,9 +112,7 @@ impl Client for CodexClient {
     }
 
     fn login(&self, env: &Env) -> Result<Option<Login>> {
-        let config = config(env)?;
-        let needs_none = |provider: &Item| provider.get("requires_openai_auth").and_then(Item::as_bool) != Some(true);
-        if env.var("CODEX_API_KEY").is_some() || provider(&config).is_some_and(needs_none) {
+        if needs_no_login(env)? {
             return Ok(None);
         }
         let stored = jsonc::read(&folder(env).join("auth.json"))?;
@@ -126,6 +129,12 @@ impl Client for CodexClient {
             access_token: token.into(),
             ends_at: end_of(token),
         }))
+    }
+
+    fn missing_login(&self, env: &Env) -> Result<Option<&'static str>> {
+        let has_stored_key = jsonc::read(&folder(env).join("auth.json"))?["OPENAI_API_KEY"].is_string();
+        let is_logged_in = has_stored_key || needs_no_login(env)? || self.login(env)?.is_some();
+        Ok((!is_logged_in).then_some("run `codex login`, or give the worker CODEX_API_KEY"))
     }
 
     /// It renews a token that is ending or refused without being told to, and would do so twice if it were told.

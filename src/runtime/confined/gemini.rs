@@ -91,6 +91,13 @@ impl Client for GeminiClient {
         }))
     }
 
+    fn missing_login(&self, env: &Env) -> Result<Option<&'static str>> {
+        let variables = variables(env)?;
+        let keys = ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"];
+        let is_logged_in = keys.iter().any(|name| variables.variable(name).is_some()) || self.login(env)?.is_some();
+        Ok((!is_logged_in).then_some("run `gemini` and sign in, or give the worker GEMINI_API_KEY"))
+    }
+
     fn renewals(&self) -> Vec<String> {
         vec![SMALL_CALL.into()]
     }

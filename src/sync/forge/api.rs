@@ -62,7 +62,7 @@ fn kind_of(site: &Site) -> Result<ForgeKind> {
         (403, 404) => Ok(ForgeKind::Gitea),
         (500.., _) => version.parse::<Value>().map(|_| ForgeKind::Gitea),
         _ => Err(fail!("{} does not say which kind of forge it is", site.url)
-            .hint("set project.forge.kind to github or gitea")),
+            .hint("run `oacp config set project.forge.kind KIND`, with github or gitea")),
     }
 }
 

@@ -77,7 +77,7 @@ impl Answer {
         }
         serde_json::from_str(&self.body).map_err(|error| {
             fail!("the forge's answer to {} cannot be read: {error}", self.request)
-                .hint("check project.forge.url and project.forge.kind")
+                .hint("check project.forge.url and project.forge.kind with `oacp config list`")
         })
     }
 }

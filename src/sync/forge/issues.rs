@@ -191,8 +191,10 @@ impl Session<'_> {
 
     fn add_task(&self, issue: &Issue, sighting: &Sighting) -> Result<String> {
         let to = self.settings.get(&FORGE_TO);
-        let to =
-            to.ok_or_else(|| fail!("nobody is named to get it").hint("set project.forge.to to an agent or a pool"))?;
+        let to = to.ok_or_else(|| {
+            fail!("nobody is named to get it")
+                .hint("run `oacp config set project.forge.to NAME`, with an agent or a pool")
+        })?;
         let sender = Sender::of(sender_of_issues(self.project)?)?;
         let now = Time::now();
         let mut composer = Composer::new(&sender, now)?;

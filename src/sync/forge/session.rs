@@ -173,8 +173,10 @@ impl<'a> Session<'a> {
 
     pub fn base_tip(&self) -> Result<CommitId> {
         let base = &self.repository.base;
-        self.tip_of(base)?
-            .ok_or_else(|| fail!("the forge has no branch {base}").hint("push it, or set project.base_branch"))
+        self.tip_of(base)?.ok_or_else(|| {
+            fail!("the forge has no branch {base}")
+                .hint("run `git push origin BRANCH`, or `oacp config set project.base_branch BRANCH`")
+        })
     }
 
     pub fn branch_of<'b>(&'b self, target: &'b Target) -> &'b Branch {

@@ -73,7 +73,8 @@ impl Site {
                 .hint("a pull request's branch lies in the repository itself; see `git remote -v`"));
         }
         let url = settings.get(&FORGE_URL).or(suggested).ok_or_else(|| {
-            fail!("the address of `origin` names no site").hint("set project.forge.url and project.forge.kind")
+            fail!("the address of `origin` names no site")
+                .hint("run `oacp config set project.forge.url URL`, and `oacp config set project.forge.kind KIND`")
         })?;
         Ok(Self { url: url.trim_end_matches('/').replace("://api.github.com", "://github.com"), repository })
     }

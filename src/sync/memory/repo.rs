@@ -56,7 +56,7 @@ impl Repo {
     pub fn require_idle(&self) -> Result<()> {
         match self.tree.operation_under_way() {
             Some(operation) => Err(fail!("a {operation} is under way in {}", self.home.root.display())
-                .hint("finish it with git, or abort it")
+                .hint("`git status` in the home says how to finish it or abort it")
                 .refused()),
             None => Ok(()),
         }

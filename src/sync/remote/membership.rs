@@ -201,7 +201,8 @@ pub fn trust(
         manifest.contents.projects.get(&project.name).is_some_and(|members| members.contains_key(name))
     };
     if let Some(name) = takes.iter().find(|name| !projects.iter().any(|project| has(project, name))) {
-        return Err(fail!("{machine} has no agent {name}").hint("add it there, and sync"));
+        return Err(fail!("{machine} has no agent {name}")
+            .hint("run `oacp agent add PROJECT NAME` there, and then `oacp remote sync`"));
     }
     for project in &projects {
         for name in takes.iter().filter(|name| has(project, name)) {

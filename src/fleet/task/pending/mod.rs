@@ -12,7 +12,7 @@ use self::{agent::of_agent, project::of_project};
 use crate::{
     base::{error::Result, time::Time},
     protocol::{
-        proposal::{Status, queue},
+        proposal::{Status, lesson, queue},
         workspace::Project,
     },
 };
@@ -28,8 +28,12 @@ pub fn list(projects: &[Project], warnings: &mut Vec<String>, now: Time) -> Resu
         }
         of_project(project, &mut items, now);
         for row in queue::list(std::slice::from_ref(project), Some(Status::Pending), warnings)? {
-            let (codes, reason) = (vec!["proposal_pending".into()], "an agent proposes this for shared memory".into());
-            let item = Item::new(Kind::Proposal, project, codes, reason, format!("oacp event show {}", row.id));
+            let (code, reason, next) = match lesson::is_id(&row.id) {
+                true => ("lesson_proposed", "it is proposed as a lesson for every later task", "oacp approve"),
+                false => ("proposal_pending", "an agent proposes this for shared memory", "oacp event show"),
+            };
+            let item =
+                Item::new(Kind::Proposal, project, vec![code.into()], reason.into(), format!("{next} {}", row.id));
             items.push(Item { id: Some(row.id), subject: Some(row.title), ..item });
         }
     }

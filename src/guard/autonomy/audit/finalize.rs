@@ -52,9 +52,8 @@ impl Update<'_> {
         let run = &self.record.result;
         let pin = run.threshold_checkpoint.completed_at_utc.get().filter(|_| run.threshold_checkpoint.terminal_time);
         if run.is_closed() || (pin.is_some() && !run.awaits_answer()) {
-            return Err(
-                fail!("the task's work is over, so it takes no checkpoint").hint("further work needs a new message")
-            );
+            return Err(fail!("the task's work is over, so it takes no checkpoint")
+                .hint("further work needs a new message, from `oacp send`"));
         }
         let end = self.end_of_work()?;
         self.run_clock(end)?;

@@ -17,7 +17,7 @@ use crate::{
         reason::Reason,
         reauthorization::{Channel, Ruling},
     },
-    protocol::scope::Scope,
+    protocol::{scope::Scope, settings::Mode},
 };
 
 words! {
@@ -41,7 +41,11 @@ words! {
 pub struct Record {
     pub schema_version: Option<u64>,
     pub decision: Field<Verdict>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub mode: Field<Mode>,
     pub reason_codes: Vec<String>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub co_occurring_reason_codes: Field<Vec<String>>,
     pub detail: Field<String>,
     pub matched_patterns: Field<Vec<Matched>>,
     pub scope_envelope: Field<Scope>,
@@ -135,6 +139,8 @@ pub struct Later {
     /// It was cancelled before it was admitted, for which the protocol has no state.
     #[serde(skip_serializing_if = "Field::is_null")]
     pub withdrawn: Field<Withdrawal>,
+    #[serde(skip_serializing_if = "Field::is_null")]
+    pub began_under: Field<BeganUnder>,
     /// The files that the work is known to have changed.
     #[serde(skip_serializing_if = "Field::is_null")]
     pub files: Field<Vec<String>>,
@@ -169,6 +175,16 @@ pub struct GrantOutcome {
     pub request_error: Option<String>,
     pub requested_scope: Value,
     pub granted_scope: Value,
+}
+
+/// The rules as they were when the work began. A digest is null if there was no such file.
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct BeganUnder {
+    pub policy_sha256: Option<String>,
+    pub settings_sha256: Option<String>,
+    /// No later envelope of the task allows more of these two.
+    pub local_work: bool,
+    pub private_repo_allowlist: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -77,7 +77,7 @@ pub fn by_evaluation(record: &mut Record, successor: &str, others: &[Stored], re
     let others: Vec<_> = others.iter().map(|stored| Link::of(&stored.record)).collect();
     if !is_succeeded_by(&Link::of(record), successor, others.iter()) {
         return Err(fail!("{successor} is not the one evaluation in this folder that says it supersedes this one")
-            .hint("run the gate on the message again, which links the two"));
+            .hint("run `oacp autonomy gate` on the message again, which links the two"));
     }
     close(record, Some(successor), now);
     Ok(())
