@@ -30,16 +30,16 @@ fn the_readme_s_plan_is_done_on_a_stand_in() {
         .next()
         .unwrap(),
     );
-    let script = commands(page).replace("work --all", "work --all --until-idle --exec 'date > $OACP_TASK'");
+    let script = commands(page).replace("--until-idle", "--until-idle --exec 'date > $OACP_TASK'");
     world
         .run(&format!(
             "set -e
 {script}"
         ))
         .exits(0)
-        .says("oacp merge");
+        .says("make test");
     let tasks = world.json("oacp task list --all --json");
-    assert_eq!(tasks["tasks"].as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(), ["done"; 3]);
+    assert_eq!(tasks["tasks"].as_array().unwrap().iter().map(|task| &task["merged"]).collect::<Vec<_>>(), [true; 3]);
 }
 
 #[test]
