@@ -86,6 +86,7 @@ fn hints_name_the_command_that_cures() {
     world.ok("git init -q && oacp init billing --repo .");
     world.run("oacp config set project.check true").exits(2).says("--project billing");
     world.run("oacp config set project.chek true --project billing").exits(1).says("did you mean 'project.check'");
+    world.run("oacp plan feature.yaml").exits(2).says("'task plan'");
     world.run("oacp lesson ad").exits(2).says("'add'");
 
     world.run("seq 9000 > AGENTS.md && oacp setup codex --project billing").exits(0).says("project_doc_max_bytes");

@@ -108,3 +108,15 @@ fn the_commit_that_joins_prerequisites_names_no_task() {
     f.ok("oacp merge --all");
     assert_eq!(f.ok("git log --merges --format=%B | grep ^Task: | sort | uniq -d"), "");
 }
+
+#[test]
+fn a_long_queue_lands_though_every_long_train_is_killed() {
+    let fleet = Fleet::unconfined(&[]);
+    fleet.plan(&(0..20).map(|at| format!("{{to: both, subject: Step {at}}}")).collect::<Vec<_>>());
+    fleet.work("touch $OACP_TASK.new");
+    let new_files = "$(git diff --name-only $(git -C $OACP_REPO rev-parse main) | wc -l)";
+    fleet.write(fleet.repo("../check.sh"), format!("test {new_files} -le 5 || kill -9 $(cat $ROOT/pid)"));
+    fleet.ok("oacp config set project.check '. $ROOT/check.sh'");
+    fleet.ok("for _ in 1 2 3; do sh -c 'echo $$ > ../pid; exec oacp merge --all'; done; true");
+    assert_eq!(fleet.ok("ls *.new | wc -l").trim(), "5");
+}

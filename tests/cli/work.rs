@@ -231,3 +231,15 @@ fn a_halt_ends_a_run_whose_worker_has_died_and_whose_record_is_damaged() {
         ! gone $(cat ../pid) && oacp halt && gone $(cat ../pid)"#
     ));
 }
+
+#[test]
+fn new_files_that_each_check_writes_are_no_part_of_the_work() {
+    for formatter in ["true", "echo tidy > work.txt"] {
+        let check = format!("mkdir -p coverage && mktemp coverage/XXXXXX && {formatter}");
+        let fleet = Fleet::with(&[("check", &check), ("merge", "auto")]);
+        let id = fleet.add("One --to al");
+        fleet.work("echo ran >> $ROOT/runs; echo rough > work.txt");
+        assert_eq!(fleet.show(&id)["merged"], true);
+        assert_eq!(fleet.ok("git ls-files | xargs; cat ../runs"), "base.txt work.txt\nran");
+    }
+}

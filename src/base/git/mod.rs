@@ -46,7 +46,7 @@ pub use self::{
     objects::{Blob, Content, FileSet},
     references::MoveError,
     run_tree::RunTree,
-    sole_use::in_sole_use,
+    sole_use::{forget_status, in_sole_use},
     upstream::{Relation, Upstream},
     worktree::{Worktree, sync_tree},
 };

@@ -34,7 +34,7 @@ fn note(change: impl FnOnce(&mut Seen)) {
 }
 
 /// Something may have changed the files of a tree.
-pub(super) fn forget_status() {
+pub fn forget_status() {
     note(|seen| seen.status = None);
 }
 

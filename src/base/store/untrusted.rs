@@ -31,12 +31,26 @@ fn parts_of(name: &Path) -> io::Result<(Vec<&OsStr>, &OsStr)> {
 }
 
 impl Untrusted<'_> {
+    fn folder_at(self, parts: &[&OsStr]) -> io::Result<OwnedFd> {
+        let mut folder = openat(CWD, self.0, A_FOLDER, Mode::empty())?;
+        for part in parts {
+            folder = openat(&folder, *part, A_FOLDER, Mode::empty())?;
+        }
+        Ok(folder)
+    }
+
+    /// Removes a file or a link.
+    pub fn remove(self, name: &Path) -> Result<()> {
+        let unlink = || -> io::Result<()> {
+            let (folders, last) = parts_of(name)?;
+            Ok(unlinkat(self.folder_at(&folders)?, last, AtFlags::empty())?)
+        };
+        unlink().cannot("remove", &self.0.join(name))
+    }
+
     fn try_open(self, name: &Path) -> io::Result<File> {
         let (folders, last) = parts_of(name)?;
-        let mut folder = openat(CWD, self.0, A_FOLDER, Mode::empty())?;
-        for part in folders {
-            folder = openat(&folder, part, A_FOLDER, Mode::empty())?;
-        }
+        let folder = self.folder_at(&folders)?;
         // A pipe would otherwise wait for its writer.
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Ok(openat(&folder, last, flags, Mode::empty())?.into())

@@ -56,6 +56,8 @@ pub struct Advice {
 pub struct Review {
     pub project: ProjectName,
     pub since_utc: Time,
+    /// How many the gate has judged since then.
+    pub tasks: usize,
     pub advice: Vec<Advice>,
 }
 
@@ -307,5 +309,6 @@ pub fn review(
     for measure in Measure::BOTH {
         advice.extend(overruns(project, &histories, measure)?);
     }
-    Ok(Review { project: project.name.clone(), since_utc: since, advice })
+    let tasks = histories.iter().map(|history| history.records.len()).sum();
+    Ok(Review { project: project.name.clone(), since_utc: since, tasks, advice })
 }

@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::{
         error::{ErrorKind, Result, fail},
-        git::{self, Git, RunTree, TreeId},
+        git::{self, ChangeKind, Git, RunTree, TreeId},
         process::{Confinement, Job, JobEnd, JobEvent, ProcessSpec},
         secrets,
-        store::{self, Versioned},
+        store::{self, Untrusted, Versioned},
         text,
         time::Time,
     },
@@ -295,6 +295,36 @@ impl<'a> CheckRunner<'a> {
         Ok((evidence, Some(after)))
     }
 
+    /// Removes the files that checks have added to a run's tree since it was `before`. Returns the id of what is left.
+    fn sweep(&self, before: &TreeId, after: &TreeId) -> Result<TreeId> {
+        let changes = Git::at(self.folder).changes_between(before, after)?;
+        for added in changes.iter().filter(|change| change.kind == ChangeKind::Added && !change.is_repository) {
+            Untrusted(self.folder).remove(&git::path_of(&added.name))?;
+        }
+        git::forget_status();
+        tree_id(self.folder, &Uncommitted::of(self.folder)?)
+    }
+
+    /// For a check that writes new files each time, such as a report of coverage. Those are no part of the work, so in a
+    /// run's tree they are removed. `None` if the check also keeps changing other files.
+    fn prove_without_litter(&self, command: &str, first: Evidence, littered: &TreeId) -> Result<Option<Evidence>> {
+        let (Some(before), Some(_)) = (first.tree.clone(), RunTree::at(self.folder)?) else { return Ok(None) };
+        self.announce("check: git does not ignore the new files that it writes, so they are removed");
+        let swept = self.sweep(&before, littered)?;
+        let evidence = if swept == before {
+            first
+        } else {
+            let (evidence, changed) = self.check_and_compare(command, &swept)?;
+            if changed.map(|changed| self.sweep(&swept, &changed)).transpose()?.is_some_and(|left| left != swept) {
+                return Ok(None);
+            }
+            evidence
+        };
+        let stored = Stored { version: Versioned, evidence };
+        store::save(&path_of(self.project, command, &swept), &stored)?;
+        Ok(Some(stored.evidence))
+    }
+
     /// Evidence for the tree as it is now. A check that changes the tree, as a formatter does, is run on its own result.
     pub fn prove(&self, command: &str, tree: &TreeId, earlier: EarlierPass) -> Result<Evidence> {
         if earlier == EarlierPass::Counts
@@ -302,17 +332,21 @@ impl<'a> CheckRunner<'a> {
         {
             return Ok(pass);
         }
-        let (evidence, changed) = self.check_and_compare(command, tree)?;
-        let Some(changed) = changed else { return Ok(evidence) };
+        let (first, changed) = self.check_and_compare(command, tree)?;
+        let Some(changed) = changed else { return Ok(first) };
         if let Some(pass) = stored_pass(self.project, command, &changed) {
             return Ok(pass);
         }
         let (evidence, changed_again) = self.check_and_compare(command, &changed)?;
         let Some(changed_again) = changed_again else { return Ok(evidence) };
+        if let Some(evidence) = self.prove_without_litter(command, first, &changed_again)? {
+            return Ok(evidence);
+        }
         let files = Git::at(self.folder).names_changed(&changed, &changed_again)?.join("\n");
         let files = text::tail(&files, 1000);
-        let output =
-            format!("It passed, but these changed while it ran:\n{files}\nHave git ignore what the check writes.\n");
+        let output = format!(
+            "It passed, but that does not count, since these changed while it ran:\n{files}\nHave git ignore what the check writes, in a .gitignore that you commit.\n"
+        );
         Ok(Evidence { passed: false, output, ..evidence })
     }
 }

@@ -11,6 +11,7 @@ use super::{
     clean_up::{self, CleanedUp},
     merge::{Merger, Moved},
     train::{Car, Train},
+    train_length::{TrainLength, USUAL_CARS},
     trial::TrialFailure,
 };
 use crate::{
@@ -32,8 +33,6 @@ use crate::{
 const TRIES: usize = 5;
 /// After this many tasks in a row have failed, the next is checked alone, since halving would then cost more.
 const FAILURES_BEFORE_CAUTION: usize = 2;
-/// A train takes at least this many tasks, if they are ready.
-const SHORTEST_FULL_TRAIN: usize = 64;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Merged {
@@ -86,6 +85,7 @@ pub(super) struct Dispatcher<'a> {
     waiting: HashSet<String>,
     outcomes: Vec<Merged>,
     failures_in_a_row: usize,
+    length: TrainLength,
     /// A checkout was in the way of a train, so each task is held against the checkouts by itself.
     minds_checkouts: bool,
 }
@@ -105,7 +105,7 @@ pub(super) fn unmerged_before(project: &Project, work: &WorkRecord) -> Result<Ve
 /// Making up a train takes time too, and a kill loses all of that. So a long one leaves once that has cost more than a check.
 fn is_long_enough(train: &Train, began: Instant) -> bool {
     let check_seconds = train.cars.first().and_then(|car| car.work.evidence.as_ref()).map_or(0, |it| it.seconds);
-    train.cars.len() >= SHORTEST_FULL_TRAIN && began.elapsed().as_secs() >= check_seconds
+    train.cars.len() >= USUAL_CARS && began.elapsed().as_secs() >= check_seconds
 }
 
 fn refused(id: &str, state: Option<State>, refusal: Refusal) -> Error {
@@ -137,6 +137,7 @@ impl<'a> Dispatcher<'a> {
             waiting,
             outcomes: Vec::new(),
             failures_in_a_row: 0,
+            length: TrainLength::default(),
             minds_checkouts: false,
         }
     }
@@ -231,7 +232,8 @@ impl<'a> Dispatcher<'a> {
                 continue;
             }
             let is_cautious = self.failures_in_a_row >= FAILURES_BEFORE_CAUTION && !train.cars.is_empty();
-            if is_cautious || is_long_enough(&train, began) {
+            let is_full = self.length.most_cars.is_some_and(|most| train.cars.len() >= most);
+            if is_cautious || is_full || is_long_enough(&train, began) {
                 break;
             }
             match (self.look_up)(id) {
@@ -341,9 +343,14 @@ impl<'a> Dispatcher<'a> {
         while !self.waiting.is_empty() {
             let count = self.waiting.len();
             (self.listener)(MergeNews::Backlog(count));
+            self.length.begin(self.merger.project, count)?;
             let train = self.make_up_train(queue)?;
-            let Some(first) = train.cars.first().map(|car| car.work.id.clone()) else { continue };
+            let first = train.cars.first().map(|car| car.work.id.clone());
             let outcome = self.run_train(train);
+            if outcome.is_ok() {
+                self.length.end(self.merger.project)?;
+            }
+            let Some(first) = first else { continue };
             tries = if self.waiting.len() < count { 0 } else { tries + 1 };
             match outcome {
                 Err(error) => self.note_error(&first, error)?,

@@ -24,6 +24,7 @@ pub mod rescue;
 pub mod revert;
 pub mod teardown;
 mod train;
+mod train_length;
 mod trial;
 pub mod unsaved;
 pub mod verdict;

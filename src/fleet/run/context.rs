@@ -49,6 +49,9 @@ pub fn gather(command: &str, runner: &CheckRunner) -> Result<WorkEvent> {
         Err(error) if error.kind == ErrorKind::Stopped => return Err(error),
         Err(error) => Some(format!("project.context could not be run: {error}")),
     };
+    if let Some(why) = &failure {
+        log::warn!("a prompt gets no context, since {why}");
+    }
     let text = if failure.is_some() { String::new() } else { printed.take() };
     let receipt = ContextReceipt {
         command: command.into(),

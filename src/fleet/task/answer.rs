@@ -54,6 +54,9 @@ pub struct Answered {
     pub scope: Option<Scope>,
     /// The answer was to work that outgrew that scope.
     pub at_checkpoint: bool,
+    /// The worker runs the task.
+    #[serde(skip)]
+    pub is_workers: bool,
     pub reply_message_id: Option<String>,
     pub audit_path: Option<PathBuf>,
     /// Where a declined message went, if that is not the archive.
@@ -74,6 +77,7 @@ impl Answered {
             decision,
             scope,
             at_checkpoint: false,
+            is_workers: false,
             reply_message_id,
             audit_path,
             dead_letter_path,
@@ -162,6 +166,7 @@ pub fn approve(
     }
     let answered = Answered {
         scope: scope::of(message, record),
+        is_workers: task.lease.as_ref().is_some_and(|lease| lease.is_workers),
         at_checkpoint: record.result.threshold_checkpoint.terminal_time,
         ..Answered::new(agent, task.id.clone(), decision, task.stored().map(|stored| stored.path.clone()))
     };

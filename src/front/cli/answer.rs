@@ -60,6 +60,7 @@ impl Present for Approve {
         cx.show(self, flags, |answered| {
             let bound = match &answered.scope {
                 _ if let Some(effect) = &answered.at_next_sync => format!("{effect} with the next sync"),
+                _ if answered.at_checkpoint && answered.is_workers => "`oacp work` will close it".into(),
                 _ if answered.at_checkpoint => "`oacp done` can now close it".into(),
                 Some(scope) => format!("its scope is {}", scope_in_words(scope)),
                 None => "it has no profile, so no envelope will bound it".into(),

@@ -1,5 +1,7 @@
 //! The top-level help, which lists the commands by job. It is built only when it is asked for.
 
+use clap::error::{ContextKind, ContextValue};
+
 const GROUPS: [(&str, &str); 9] = [
     ("Run a fleet", "init task work report ui merge forge halt"),
     ("Decisions, for people", "pending approve decline lesson status chief"),
@@ -29,6 +31,21 @@ pub fn grouped(command: clap::Command) -> clap::Command {
     command.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     ))
+}
+
+/// For a command that was typed without its group, such as `plan` for `task plan`.
+pub fn suggest_nested(error: &mut clap::Error, mut whole: clap::Command) {
+    let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) else { return };
+    if std::env::args_os().nth(1).is_none_or(|first| first != typed.as_str()) {
+        return;
+    }
+    whole.build();
+    let groups = whole.get_subcommands().filter(|group| group.get_name() != "help");
+    let groups = groups.filter(|group| group.find_subcommand(typed).is_some());
+    let lines: Vec<String> = groups.map(|group| format!("{} {typed}", group.get_name())).collect();
+    if !lines.is_empty() {
+        error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(lines));
+    }
 }
 
 #[cfg(test)]

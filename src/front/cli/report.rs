@@ -5,7 +5,7 @@ use super::{
     ui::Outcome,
 };
 use crate::{
-    base::error::fail,
+    base::{error::fail, text::count},
     fleet::report::{Summary, advice::Review, sections},
     front::view,
     guard::access::Access,
@@ -39,7 +39,10 @@ fn advice_in_lines(review: &Review) -> Vec<String> {
         lines.extend(advice.commands.iter().map(|command| format!("  {command}")));
     }
     if lines.is_empty() {
-        lines.push("The record is too short for advice, or speaks for no change.".into());
+        lines.push(format!(
+            "There is no advice from {}. A line needs five that are alike.",
+            count(review.tasks, "task")
+        ));
     }
     lines
 }

@@ -80,7 +80,7 @@ impl Present for Merge {
         };
         cx.ui.report(flags.json, &report, |report| {
             if report.merges.is_empty() {
-                vec!["Nothing waits to be merged.".into()]
+                vec!["Nothing waits to be merged. `oacp report` tells where each task stands.".into()]
             } else {
                 report.merges.iter().map(line).collect()
             }

@@ -84,7 +84,8 @@ fn refuse(error: clap::Error, ui: &mut Ui) -> ! {
     if error.kind() == ErrorKind::DisplayVersion {
         error.exit()
     }
-    let error = help::grouped(<Cli>::command()).try_get_matches().err().unwrap_or(error);
+    let mut error = help::grouped(<Cli>::command()).try_get_matches().err().unwrap_or(error);
+    help::suggest_nested(&mut error, <Cli>::command());
     if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
         let text = error.to_string();
         let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");

@@ -3,9 +3,9 @@ use super::{
     ui::Outcome,
 };
 use crate::{
-    base::store::FolderWatcher,
+    base::{store::FolderWatcher, text::count},
     fleet::{lifecycle::Status, plan::run_log::RunLog},
-    front::work::{self, Options},
+    front::work::{self, EventKind, Options},
     guard::access::Access,
     ops::work::{Halt, Log, Logged},
 };
@@ -29,7 +29,10 @@ impl Command for Work {
     }
 
     fn run(self, cx: &mut Context) -> Outcome {
+        let is_until_idle = self.options.until_idle;
+        let mut failures = 0;
         work::work(self.options, &cx.env, cx.grammar, |event| {
+            failures += usize::from(event.event == EventKind::Failed);
             if self.json {
                 cx.ui.json_line(&event);
             } else {
@@ -44,6 +47,9 @@ impl Command for Work {
             // The fleet works on though nobody reads this.
             let _ = cx.ui.flush();
         })?;
+        if is_until_idle && failures > 0 {
+            cx.ui.warn(format!("{} failed; `oacp pending` says what to do", count(failures, "task")));
+        }
         Ok(0)
     }
 }

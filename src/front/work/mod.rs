@@ -16,4 +16,7 @@ mod turn;
 mod upstream;
 mod worker;
 
-pub use self::{schedule::work, worker::Options};
+pub use self::{
+    schedule::work,
+    worker::{EventKind, Options},
+};

@@ -58,7 +58,7 @@ pub struct Options {
     all: bool,
     /// Stop once nothing more can be started
     #[arg(long)]
-    pub(super) until_idle: bool,
+    pub until_idle: bool,
     /// How many tasks may run at once [default: as many as each agent's work.parallel allows]
     #[arg(long, value_name = "N")]
     pub(super) jobs: Option<std::num::NonZeroUsize>,

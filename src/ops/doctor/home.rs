@@ -45,7 +45,9 @@ pub fn environment(checkup: &mut Checkup, env: &Env, home: &Home, whole_home: bo
     if let Some(conflict) = env.other_home() {
         checkup.flag(Severity::Warn, "marker", conflict, "unset OACP_HOME, or run `oacp setup RUNTIME` again");
     }
-    checkup.ok("OACP_HOME", format!("the home is {root}, with {}", count(home.projects()?.len(), "project")));
+    let projects = home.projects()?.len();
+    let unchecked = if whole_home && projects > 0 { "; to check one, pass --project NAME" } else { "" };
+    checkup.ok("OACP_HOME", format!("the home is {root}, with {}{unchecked}", count(projects, "project")));
     let folders = if whole_home {
         vec![home.root.clone()]
     } else {

@@ -159,6 +159,8 @@ impl Project {
         base_check_lock: "tasks/base.lock",
         /// How far the base branch has been searched for work that was merged by hand.
         base_seen_file: "tasks/base_seen.json",
+        /// How long the train is that is under way.
+        train_file: "tasks/train.json",
         forge_lock: "tasks/forge.lock",
         /// What the last pass over the forge has left to say.
         forge_notes_file: "tasks/forge.json",

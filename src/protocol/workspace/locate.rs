@@ -119,7 +119,7 @@ impl Env {
         let none = || {
             let name = self.likely_project().map_or("NAME".into(), |project| project.name.to_string());
             let hint = format!(
-                "pass `--project {name}`, run `export OACP_PROJECT={name}`, or have a repository find it with `oacp setup RUNTIME --project {name}`"
+                "pass `--project {name}`, set OACP_PROJECT, or run this in a repository that has the project's .oacp marker, which `oacp setup RUNTIME --project {name}` makes"
             );
             fail!("no project was named").hint(hint).usage()
         };

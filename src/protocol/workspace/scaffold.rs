@@ -193,7 +193,7 @@ impl Init {
         if self.is_taken() {
             return Err(fail!("the project {} already exists", self.project.root.display())
                 .hint(format!(
-                    "add to it with `oacp agent add`, or complete it with `oacp doctor --project {} --fix`",
+                    "choose another name, add to it with `oacp agent add`, or complete it with `oacp doctor --project {} --fix`",
                     text::shell_word(&self.project.name)
                 ))
                 .of_kind(ErrorKind::Exists));

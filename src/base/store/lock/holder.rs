@@ -32,6 +32,10 @@ fn process_holding(path: &Path) -> Option<u32> {
     on_inode.max_by_key(|lock| lock.device == device).map(|lock| lock.process)
 }
 
+pub fn is_this_process(path: &Path) -> bool {
+    process_holding(path) == Some(std::process::id())
+}
+
 /// The holder in words, such as "process 4711 (oacp work --all)".
 pub fn describe(path: &Path) -> String {
     let Some(process) = process_holding(path) else {

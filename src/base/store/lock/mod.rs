@@ -112,7 +112,9 @@ fn wait(file: File, path: &Path, patience: Option<Duration>) -> Result<LockedFil
     let patience = patience.unwrap_or(Duration::MAX);
     let mut outcome = receiver.recv_timeout(SILENT_WAIT.min(patience));
     if matches!(outcome, Err(RecvTimeoutError::Timeout)) && patience > SILENT_WAIT {
-        log::warn!("waiting for {}, which is locked by {}", path.display(), holder::describe(path));
+        // The worker's threads take turns at long jobs, such as a check.
+        let level = if holder::is_this_process(path) { log::Level::Info } else { log::Level::Warn };
+        log::log!(level, "waiting for {}, which is locked by {}", path.display(), holder::describe(path));
         outcome = receiver.recv_timeout(patience - SILENT_WAIT);
     }
     match outcome {

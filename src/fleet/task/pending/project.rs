@@ -169,7 +169,7 @@ fn add_of_work(project: &Project, work: &WorkRecord, blocked: &mut Blocked, item
 fn of_obstacle(project: &Project, work: &WorkRecord, obstacle: &Obstacle, blocked: &mut Blocked) -> Item {
     let (kind, command, note) = match obstacle.kind {
         ObstacleKind::Failed => {
-            (Kind::Failed, "task retry", "`oacp task log` shows its run, and `oacp task cancel` gives it up")
+            (Kind::Failed, "task retry", "`oacp task log ID` shows its run, and `oacp task cancel ID` gives it up")
         }
         ObstacleKind::Conflict | ObstacleKind::Check if locate::is_from_elsewhere(project, &work.id) => (
             Kind::Merge,
