@@ -21,6 +21,8 @@ CALLS = "openat,write,pwrite64,writev,fsync,fdatasync,ftruncate,fchmod,fchmodat,
         "rename,renameat,renameat2,link,linkat,symlink,symlinkat,unlink,unlinkat"
 # What nothing reads after a command has ended: logs, caches, a sandbox's start, and folders that are being removed.
 DISPOSABLE = re.compile(r"/tasks/logs|/\.caches|/\.runs/[^/]+/start|/\.oacp-scratch-")
+# For an agent's session, the doctor does not run the project's check, which would leave its result.
+WITHOUT_CHECK = ("env", "OACP_RUNTIME=claude", OURS)
 FAULTS = {"kill": "signal=KILL", "ENOSPC": "error=ENOSPC"}
 
 
@@ -66,7 +68,8 @@ def nothing_is_torn_or_lost(home, acknowledged):
             expect(isinstance(yaml.load(text, Loader), dict), path, "is torn")
     expect(acknowledged <= {path.read_bytes() for path in home.agents.glob("*/inbox/**/*.yaml")}, "mail was lost")
     home.run("validate", *{path.parent for path in home.agents.glob("*/*box/**/*.yaml")})
-    expect("[error]" not in home.run("doctor", status=None).stdout, home.run("doctor", status=None).stdout)
+    said = home.run("doctor", tool=WITHOUT_CHECK, status=None).stdout
+    expect("[error]" not in said, said)
 
 
 def doctor_clears_leftovers(home):
@@ -79,7 +82,7 @@ def doctor_clears_leftovers(home):
             time.sleep(0.002)
         [live] = leftovers(home) - dead
         try:
-            home.run("doctor", "--fix")
+            home.run("doctor", "--fix", tool=WITHOUT_CHECK)
             expect(leftovers(home) == {live}, leftovers(home))
         finally:
             os.kill(int(live.name.split("-")[2]), signal.SIGCONT)
@@ -111,6 +114,7 @@ def run(name):
                 expect(any(hit[:2] == (call, nth) and hit[2].endswith(("(INJECTED)", "= ?")) for hit in calls(home)), "the fault missed")
                 is_overcome = call == "pwrite64" and first.returncode == 0  # The counter has a second way to be written.
                 is_overcome |= call == "unlink" and "ENOENT" in line and first.returncode == 0  # There was nothing to remove.
+                is_overcome |= "/.idle" in line and first.returncode == 0  # The next worktree is merely cold.
                 is_told = first.returncode in (0, 1, 2, 3) and "No space left" in first.stderr
                 expect(fault == "kill" or is_overcome or is_told, "exit", first.returncode, first.stderr)
                 expect(fault == "kill" or not leftovers(home), "a failure left a temporary file")
