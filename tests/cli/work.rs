@@ -243,3 +243,12 @@ fn new_files_that_each_check_writes_are_no_part_of_the_work() {
         assert_eq!(fleet.ok("git ls-files | xargs; cat ../runs"), "base.txt work.txt\nran");
     }
 }
+
+#[test]
+fn a_run_that_fails_because_its_worker_is_stopping_has_not_failed() {
+    let fleet = Fleet::unconfined(&[]);
+    let id = fleet.add("One --to al");
+    fleet.write(fleet.repo("../run.sh"), "trap '' TERM; kill -INT $(cat $ROOT/pid); sleep 0.02; exit 1");
+    fleet.ok("sh -c 'echo $$ > ../pid; exec oacp work --agent al --until-idle --exec \". $ROOT/run.sh\"'; true");
+    assert_eq!(fleet.state(&id), "queued");
+}

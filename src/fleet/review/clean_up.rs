@@ -1,6 +1,11 @@
 //! Notes what is merged, by us or by a person, and removes the worker's trees that hold nothing else.
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 use super::{
     landing::by_hand::{self, Landed, News},
@@ -21,6 +26,20 @@ use crate::{
     },
     protocol::{config::project::ProjectSettings, settings::TEARDOWN, workspace::Project},
 };
+
+/// A look at a worktree costs a sandbox, and one of a task that was cancelled may hold its work for weeks. So a process that has
+/// found work in one does not look there again for this long.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
+static HELD_WORK_AT: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new());
+
+/// Whose worktrees a clean-up looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trees {
+    None,
+    /// Those of work that is merged, so that no train waits for the others.
+    OfMerged,
+    All,
+}
 
 #[derive(Default)]
 pub struct CleanedUp {
@@ -149,7 +168,16 @@ pub fn vacate(project: &Project, repository: &Repository, work: &WorkRecord) -> 
         WorkRecord::apply(project, &work.id, WorkEvent::TreeLeft)?;
         return Ok(None);
     }
-    git::in_sole_use(|| vacate_tree(project, repository, work, tree))
+    let looks = || HELD_WORK_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    looks().retain(|_, at| at.elapsed() < BETWEEN_LOOKS);
+    if looks().contains_key(&work.id) {
+        return Ok(None);
+    }
+    let kept = git::in_sole_use(|| vacate_tree(project, repository, work, tree))?;
+    if work.commit.is_none() && WorkRecord::read(project, &work.id)?.worktree.is_some() {
+        looks().insert(work.id.clone(), Instant::now());
+    }
+    Ok(kept)
 }
 
 /// Removes the task's worktree and branch if all in them is merged, or was there from the start.
@@ -195,12 +223,12 @@ pub fn remove_reading_tree(project: &Project, id: &str) -> Result<Option<Kept>> 
     Ok(kept)
 }
 
-pub fn clean_up_merged(project: &Project) -> Result<CleanedUp> {
+pub fn clean_up_merged(project: &Project, trees: Trees) -> Result<CleanedUp> {
     if store::list(&project.open_work_dir())?.is_empty() {
         return Ok(CleanedUp::default());
     }
     let _lock = Lock::file(Guarded::CleanUp, &project.clean_up_lock())?;
-    clean_up(project, &ProjectSettings::of(project)?, true)
+    clean_up(project, &ProjectSettings::of(project)?, trees)
 }
 
 /// For a command that only shows things, and so waits for nobody. Whoever has the lock is doing the same.
@@ -212,7 +240,8 @@ pub fn clean_up_unless_busy(project: &Project) -> Result<CleanedUp> {
         Some(_lock) => {
             let settings = ProjectSettings::of(project)?;
             // `project.teardown` may take minutes.
-            clean_up(project, &settings, settings.get(&TEARDOWN).is_none())
+            let trees = if settings.get(&TEARDOWN).is_none() { Trees::All } else { Trees::None };
+            clean_up(project, &settings, trees)
         }
         None => Ok(CleanedUp::default()),
     }
@@ -247,14 +276,15 @@ fn notice_merged(
     Ok(open)
 }
 
-fn clean_up(project: &Project, settings: &ProjectSettings, removes_trees: bool) -> Result<CleanedUp> {
+fn clean_up(project: &Project, settings: &ProjectSettings, trees: Trees) -> Result<CleanedUp> {
     let open = WorkRecord::open(project)?;
     let repository = Repository::of(project, settings)?;
     let tips = repository.tips()?;
     let mut cleaned_up = CleanedUp::default();
     let mut with_a_fix = Vec::new();
     for work in notice_merged(project, &repository, &tips, open)? {
-        match removes_trees.then(|| remove_if_spent(project, &repository, &tips, &work)).transpose() {
+        let is_looked_at = trees == Trees::All || (trees == Trees::OfMerged && work.is_merged);
+        match is_looked_at.then(|| remove_if_spent(project, &repository, &tips, &work)).transpose() {
             Ok(kept) => cleaned_up.kept.extend(kept.flatten()),
             Err(error) => cleaned_up.warnings.push(format!("the worktree of {} stays: {error}", work.id)),
         }

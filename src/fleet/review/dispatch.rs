@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     check::EarlierPass,
-    clean_up::{self, CleanedUp},
+    clean_up::{self, CleanedUp, Trees},
     merge::{Merger, Moved},
     train::{Car, Train},
     train_length::{TrainLength, USUAL_CARS},
@@ -142,8 +142,8 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    pub fn clean_up(&mut self) -> Result<()> {
-        MergeNews::of(clean_up::clean_up_merged(self.merger.project)?).for_each(&mut self.listener);
+    pub fn clean_up(&mut self, trees: Trees) -> Result<()> {
+        MergeNews::of(clean_up::clean_up_merged(self.merger.project, trees)?).for_each(&mut self.listener);
         Ok(())
     }
 
@@ -272,7 +272,7 @@ impl<'a> Dispatcher<'a> {
             Moved::Raced => return Ok(false),
             Moved::Blocked(obstacle) => return self.meet_checkout(cars, obstacle).map(|()| false),
         }
-        self.clean_up()?;
+        self.clean_up(Trees::OfMerged)?;
         for car in cars {
             // Work that another task has made mergeable is in no queue, so nothing else tells of it.
             let fixed = car.work.fixes_merge_of.as_ref().map(|fixed| &fixed.id);

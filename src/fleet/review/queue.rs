@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
+    clean_up::Trees,
     dispatch::{Asked, Dispatcher, MergeNews, Merged, unmerged_before},
     idle_trees,
     merge::Merger,
@@ -66,13 +67,14 @@ pub fn ready(project: &Project) -> Result<impl Iterator<Item = WorkRecord>> {
 
 fn merge_each(
     merger: &Merger,
+    trees: Trees,
     is_wanted: impl Fn(&WorkRecord) -> bool,
     tell: &mut dyn FnMut(MergeNews),
 ) -> Result<Vec<Merged>> {
     let project = merger.project;
     let look_up = |id: &str| Ok(if_ready(project, id)?.filter(&is_wanted));
     let mut dispatcher = Dispatcher::new(merger, Asked::InQueue, &look_up, tell);
-    dispatcher.clean_up()?;
+    dispatcher.clean_up(trees)?;
     let work_records = OpenWork::read(project)?;
     let queue = handed_in(project, work_records.readable).into_iter().filter(&is_wanted);
     let mut merges = dispatcher.merge(&queue.map(|work| work.id).collect::<Vec<_>>())?;
@@ -95,12 +97,12 @@ pub fn merge_one(project: &Project, id: &str, tell: &mut dyn FnMut(MergeNews)) -
         work => Ok(Some(work)),
     };
     let mut dispatcher = Dispatcher::new(&merger, Asked::ByName, &look_up, tell);
-    dispatcher.clean_up()?;
+    dispatcher.clean_up(Trees::All)?;
     dispatcher.merge(&[id.into()])?.pop().ok_or_else(|| fail!("{id} was not merged"))
 }
 
 pub fn merge_all(project: &Project, tell: &mut dyn FnMut(MergeNews)) -> Result<Vec<Merged>> {
-    merge_each(&Merger::new(project, wait_for_turn(project)?)?, |_| true, tell)
+    merge_each(&Merger::new(project, wait_for_turn(project)?)?, Trees::All, |_| true, tell)
 }
 
 /// Checks a commit for a pull request in the worktree of the merges. Returns why it fails.
@@ -132,7 +134,7 @@ pub fn has_automatic_work(project: &Project) -> Result<bool> {
 pub fn merge_automatically(project: &Project, turn: Lock, tell: &mut dyn FnMut(MergeNews)) -> Result<Vec<Merged>> {
     let merger = Merger::new(project, turn)?;
     let is_allowed = ProjectSettings::of(project)?.get(&MERGE) == Merging::Auto;
-    merge_each(&merger, |work| is_allowed && may_continue(project) && is_automatic(work), tell)
+    merge_each(&merger, Trees::OfMerged, |work| is_allowed && may_continue(project) && is_automatic(work), tell)
 }
 
 /// Whether the next automatic merge would have to build all that its check needs.

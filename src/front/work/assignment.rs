@@ -56,6 +56,7 @@ use crate::{
         settings::{ATTEMPTS, CHECK, MAX_DEPTH, Tier},
         workspace::Agent,
     },
+    runtime::driver::RunOutcome,
 };
 
 /// How long a run may go on after it has ended its own task, as a reviewer's verdict does.
@@ -367,7 +368,12 @@ impl<'a> Assignment<'a> {
             env: &self.worker.env,
             may_continue: &|| self.may_continue(),
         };
-        let next = AfterRun::of(run.run(bench.runner, prompt)?, mishaps, bench.minutes);
+        let outcome = match run.run(bench.runner, prompt)? {
+            // A stop may reach one of its commands before it reaches the run itself.
+            RunOutcome::Failed(_) if !self.worker.may_continue() => RunOutcome::Stopped,
+            outcome => outcome,
+        };
+        let next = AfterRun::of(outcome, mishaps, bench.minutes);
         if self.task.is_work() {
             // Its reply is about to be recorded, and must not outlast the files that it speaks of.
             git::sync_tree(&bench.baseline.tree)?;

@@ -22,7 +22,7 @@ use crate::{
         review::{
             self,
             blame::{self, BaseCheck},
-            clean_up,
+            clean_up::{self, Trees},
             dispatch::MergeNews,
             idle_trees, queue,
             repository::Repository,
@@ -153,7 +153,7 @@ pub fn merge(worker: &Worker) -> Result<PollResult> {
         send_back(worker, work)?;
         look = PollResult::Worked;
     }
-    for news in MergeNews::of(clean_up::clean_up_merged(project)?) {
+    for news in MergeNews::of(clean_up::clean_up_merged(project, Trees::All)?) {
         pass_on(worker, news);
     }
     expire_kept_files(worker, &settings)?;
