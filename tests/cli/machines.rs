@@ -77,7 +77,11 @@ fn work_goes_there_and_back_and_the_host_reads_none_of_it() {
     );
     m.run("on two pending").says("Nothing waits");
     let objects = m.run("git -C ../mail.git cat-file --batch-all-objects --batch | tr -cd '[:print:]\n'").exits(0);
-    objects.omits("Write").omits("Unpushed").omits("PACK").omits("done").omits(&second);
+    // Encrypted bytes hold any short word by chance.
+    objects.omits("Write second").omits("Unpushed").omits("git bundle").omits("task_request").omits(&second);
+    m.run("git -C ../mail.git cat-file --batch-all-objects --batch | od -An -v -tx1 | tr -d ' \n'")
+        .omits(&hex::encode(b"PACK\0\0\0\x02"))
+        .omits(&hex::encode(br#":"done""#));
 }
 
 #[test]
