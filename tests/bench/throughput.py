@@ -76,8 +76,13 @@ class Project:
 
 def overhead(_) -> Iterator[Row]:
     """One agent's tasks, each of which only adds a file."""
-    for name, binary, most in (("", OURS, 150), (", at 4e8724f, which confines nothing", PREVIOUS, None)):
-        seconds = Project(binary).seconds_for(40, "touch $OACP_TASK", to="al")
+    for name, project, sandbox, most in (
+        ("", Project(OURS), {}, 150),
+        (", with the sandbox off", Project(OURS), {"sandbox": "off"}, None),
+        (", at 4e8724f, which confines nothing", Project(PREVIOUS), {}, None),
+    ):
+        project.set(sandbox)
+        seconds = project.seconds_for(40, "touch $OACP_TASK", to="al")
         yield f"a task that does nothing, merge included{name}", seconds / 40 * 1000, "ms", most
 
 

@@ -93,23 +93,24 @@ impl RunTree {
     /// The base branch moves meanwhile. Builds ask for tags, to work out a version.
     fn export_references(&self, with_tags: bool) -> Result<()> {
         let base = &self.record.base;
-        let mut wanted = vec![base.reference().to_string(), base.on_origin().to_string()];
-        if with_tags {
-            wanted.push("refs/tags".into());
+        let outside = self.outside();
+        let mut branches = Vec::new();
+        for name in [base.reference(), base.on_origin()] {
+            branches.extend(outside.commit_at(&name)?.map(|id| (id, name)));
         }
-        let list = ["for-each-ref", "--format=%(objectname) %(refname)"].into_iter();
-        let wanted: Vec<&str> = wanted.iter().map(String::as_str).collect();
-        // A tag that is only a moment old is missed, as one that comes a moment later would be.
-        let listed = self.outside().on_references(&wanted).run(list.chain(wanted.iter().copied()))?;
         let git_dir = self.own_git_dir();
         if with_tags {
-            return Untrusted(&git_dir)
-                .write("packed-refs", listed.lines().map(|it| format!("{it}\n")).collect::<String>());
+            // A tag that is only a moment old is missed, as one that comes a moment later would be.
+            let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
+            let tags = outside.on_references(&[]).run(list)?;
+            let branches = branches.iter().map(|(id, name)| format!("{id} {name}"));
+            let lines = branches.chain(tags.lines().map(String::from));
+            return Untrusted(&git_dir).write("packed-refs", lines.map(|line| line + "\n").collect::<String>());
         }
-        for (id, name) in listed.lines().filter_map(|line| line.split_once(' ')) {
+        for (id, name) in branches {
             // A run may be working on its own copy of the base branch.
             if self.runs_reference("HEAD")? != Some(format!("ref: {name}")) {
-                Untrusted(&git_dir).write(name, format!("{id}\n"))?;
+                Untrusted(&git_dir).write(&*name, format!("{id}\n"))?;
             }
         }
         Ok(())

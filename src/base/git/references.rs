@@ -21,6 +21,9 @@ impl Git {
         if let Some(commit) = self.commit_in_file(&word) {
             return Ok(Some(commit));
         }
+        if self.surely_lacks(&word) {
+            return Ok(None);
+        }
         let git = if word.starts_with("refs/heads/") { self.on_references(&[&word]) } else { self.clone() };
         Ok(git.find(["rev-parse", "--quiet", "--verify", &format!("{word}^{{commit}}")])?.map(CommitId))
     }
@@ -43,7 +46,7 @@ impl Git {
     pub fn default_branch(&self) -> Result<Option<Branch>> {
         let usual = ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/heads/trunk"];
         let list = ["for-each-ref", "--format=%(refname) %(symref:lstrip=3)"];
-        let listed = self.on_references(&usual).run(list.iter().chain(&usual))?;
+        let listed = self.on_presence_of(&usual).run(list.iter().chain(&usual))?;
         let of_origin = listed.lines().find_map(|line| line.strip_prefix("refs/remotes/origin/HEAD ")).map(Branch::new);
         if let Some(branch) = of_origin
             && self.commit_at(&branch)?.is_some()

@@ -1,6 +1,6 @@
 //! Sparing a start of git: a reference that is a plain file is read as one, and a question says what its answer depends on.
 
-use std::path::PathBuf;
+use std::{io::ErrorKind::NotFound, path::PathBuf};
 
 use super::{
     command::Git,
@@ -13,6 +13,11 @@ use crate::base::store::{self, Stamp};
 fn first_line(path: PathBuf) -> Option<String> {
     let bytes = store::read(&path).ok()??.bytes;
     Some(String::from_utf8(bytes).ok()?.trim_end().into())
+}
+
+/// Whether it is the whole name of a branch, here or as a remote was last seen to have it.
+fn is_branch(word: &str) -> bool {
+    (word.starts_with("refs/heads/") || word.starts_with("refs/remotes/")) && !word.contains("..")
 }
 
 impl Git {
@@ -36,10 +41,22 @@ impl Git {
                 .strip_prefix("ref: refs/")
                 .map_or(CommitId::parse(&head), |name| self.commit_in_file(&format!("refs/{name}")));
         }
-        if !word.starts_with("refs/heads/") || word.contains("..") {
+        if !is_branch(word) {
             return None;
         }
         CommitId::parse(&first_line(self.own_worktree()?.common_dir.join(word))?)
+    }
+
+    /// True only where it is sure that there is no such branch.
+    pub(super) fn surely_lacks(&self, word: &str) -> bool {
+        let Some(tree) = self.own_worktree().filter(Worktree::has_references_in_files) else { return false };
+        // Git packs a reference before it removes its file, so they are looked at in the other order.
+        let has_no_file = tree.common_dir.join(word).symlink_metadata().is_err_and(|it| it.kind() == NotFound);
+        if !is_branch(word) || !has_no_file {
+            return false;
+        }
+        let Ok(packed) = store::read(&tree.common_dir.join("packed-refs")) else { return false };
+        packed.is_none_or(|packed| !packed.bytes.split(|byte| *byte == b'\n').any(|it| it.ends_with(word.as_bytes())))
     }
 
     /// The id of its commit where that is quickly had, or else its own word.
@@ -61,9 +78,18 @@ impl Git {
 
     /// For a question whose answer these references can change too.
     pub(super) fn on_references(&self, names: &[&str]) -> Self {
+        self.on_files(names, |line| line)
+    }
+
+    /// For a question about which of these references there are, and not about their commits.
+    pub(super) fn on_presence_of(&self, names: &[&str]) -> Self {
+        self.on_files(names, |line| if CommitId::parse(&line).is_some() { String::new() } else { line })
+    }
+
+    fn on_files(&self, names: &[&str], what_counts: fn(String) -> String) -> Self {
         let Some(tree) = self.own_worktree().filter(Worktree::has_references_in_files) else { return self.clone() };
         let stamps = ["config", "packed-refs"].map(|name| Stamp::of(&tree.common_dir.join(name)));
-        let files: Vec<_> = names.iter().map(|name| first_line(tree.common_dir.join(name))).collect();
+        let files: Vec<_> = names.iter().map(|name| first_line(tree.common_dir.join(name)).map(what_counts)).collect();
         self.remembering(format!("{stamps:?} {files:?}"))
     }
 }
@@ -90,6 +116,19 @@ mod tests {
             assert_eq!(git.commit_at(&main).unwrap(), tip);
             assert_eq!(git.tip_and_upstream(&main).unwrap().map(|(commit, _)| commit), tip);
         }
+        let other = Branch::new("master");
+        for is_packed in [false, true] {
+            git.act(["branch", "master"]).unwrap();
+            if is_packed {
+                git.act(["pack-refs", "--all"]).unwrap();
+            }
+            assert_eq!(git.commit_at(&other).unwrap(), git.head().unwrap());
+            git.act(["branch", "--delete", "master"]).unwrap();
+            assert_eq!(git.commit_at(&other).unwrap(), None);
+        }
+        assert_eq!(git.default_branch().unwrap(), Some(main));
+        git.rename_current_branch(&other).unwrap();
+        assert_eq!(git.default_branch().unwrap(), Some(other));
         for is_signed in [true, false] {
             git.act(["config", "commit.gpgsign", &is_signed.to_string()]).unwrap();
             assert_eq!(git.signs_commits().unwrap(), is_signed);

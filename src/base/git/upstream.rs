@@ -43,11 +43,11 @@ impl Git {
     /// `None` if there is no such branch. A branch that follows another of this repository has no upstream.
     pub fn tip_and_upstream(&self, branch: &Branch) -> Result<Option<(CommitId, Option<Upstream>)>> {
         let reference = branch.reference();
-        match self.on_references(&[&reference]).list_branch(branch)? {
-            // How it stands to its upstream depends on that too.
-            Some((_, Some(upstream))) => self.on_references(&[&reference, &upstream.tracking]).list_branch(branch),
-            alone => Ok(alone),
+        let followed = self.on_presence_of(&[&reference]).run(["for-each-ref", "--format=%(upstream)", &reference])?;
+        if !followed.starts_with("refs/remotes/") {
+            return Ok(self.commit_at(branch)?.map(|tip| (tip, None)));
         }
+        self.on_references(&[&reference, &followed]).list_branch(branch)
     }
 
     fn list_branch(&self, branch: &Branch) -> Result<Option<(CommitId, Option<Upstream>)>> {

@@ -40,6 +40,8 @@ const TICK: Duration = Duration::from_millis(250);
 /// that lacks all of those.
 const MOST_AWAITING_MERGE: usize = 64;
 const LONGEST_REST: Duration = Duration::from_secs(10);
+/// A task that is in hand changes files at each of its steps, and few of those give another role anything to do.
+const SHORTEST_REST_BESIDE_WORK: Duration = Duration::from_millis(100);
 
 /// What the loop knows of one role's thread.
 #[derive(Default)]
@@ -209,10 +211,11 @@ impl<'a> Scheduler<'a> {
     fn note_look(&mut self, role: Role, look: PollResult) {
         let now = Instant::now();
         let factor = rest_factor(&role);
+        let shortest = if self.running.is_empty() { Duration::ZERO } else { SHORTEST_REST_BESIDE_WORK };
         let state = self.threads.entry(role).or_default();
         let took = state.busy_since.take().map_or(Duration::ZERO, |since| now - since);
         state.last = Some(look);
-        state.rests_until = Some(now + LONGEST_REST.min(took * factor));
+        state.rests_until = Some(now + (took * factor).clamp(shortest, LONGEST_REST));
         match look {
             PollResult::Worked => {
                 self.changes += 1;
@@ -231,6 +234,11 @@ impl<'a> Scheduler<'a> {
         self.changes += 1;
         forge::note_work(self.worker);
         self.syncing.inspect(|syncing| syncing.hurry());
+        // Its review, its merge or its pull request may be due now.
+        let now = Instant::now();
+        for (_, state) in self.threads.iter_mut().filter(|(role, _)| **role != Role::Notices) {
+            state.rests_until.take_if(|until| *until <= now + SHORTEST_REST_BESIDE_WORK);
+        }
         let state = self.threads.entry(Role::Agent(name)).or_default();
         state.rests_until = None;
         // The same would be met again at once, so the agent looks only after the next change.
