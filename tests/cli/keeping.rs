@@ -35,6 +35,23 @@ fn a_worktree_that_git_fails_to_forget_is_removed_later() {
 }
 
 #[test]
+fn a_branch_that_git_fails_to_move_to_the_reviewed_commit_is_moved_later() {
+    for name in ["refs/heads", "refs/oacp"] {
+        let f = Fleet::with(&[("reviewer", "bo")]);
+        let id = f.add("Fix --to al");
+        wrap_git(&f, &format!(r#"case "$*" in *"name the reviewer {name}"*) exit 128; esac"#));
+        let run = format!("if test $OACP_TASK = {id}; then touch fixed; else oacp review approve $OACP_TASK; fi");
+        f.run(&format!("PATH=$ROOT/bin:$PATH oacp work --agent al,bo --until-idle --exec '{run}'"))
+            .says("is not concluded");
+        f.work(&run);
+        let named = "git for-each-ref --format='%(trailers:key=Reviewed-by)' refs/heads/oacp refs/oacp | grep -c bo";
+        assert_eq!(f.ok(named), "2");
+        f.ok("oacp merge --all");
+        assert_eq!(f.ok("ls fixed; git worktree list | grep -c .; git for-each-ref | grep -c ."), "fixed\n1\n1");
+    }
+}
+
+#[test]
 fn tidying_keeps_a_cancelled_tasks_work_whenever_that_is_committed_and_whichever_git_call_fails() {
     let f = Fleet::with(&[]);
     let id = f.add("Fix --to al");

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -19,8 +21,7 @@ def expect(truth, *evidence):
 
 class Home:
     def __init__(self, agents):
-        self.keep = tempfile.TemporaryDirectory(dir="/var/tmp")
-        self.folder = Path(self.keep.name).resolve()
+        self.folder = Path(tempfile.mkdtemp(dir="/var/tmp")).resolve()
         self.root, self.repo = self.folder / "home", self.folder / "repo"
         self.agents = self.root / "projects/demo/agents"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "OACP_HOME": str(self.root), "OACP_PROJECT": "demo", "LANG": "C.UTF-8"}
@@ -29,8 +30,11 @@ class Home:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
-        self.keep.cleanup()
+    def __exit__(self, failure, *_):
+        if failure:
+            print(f"The home is kept in {self.folder}", file=sys.stderr)
+        else:
+            shutil.rmtree(self.folder)
 
     def run(self, *args, tool=(OURS,), status=0):
         done = subprocess.run([*tool, *args], env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)

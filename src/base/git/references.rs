@@ -108,13 +108,18 @@ impl Git {
         self.act(["update-ref", "-d", reference, at])
     }
 
-    /// Moves a branch and no checkout. `reason` goes into git's log of the branch.
-    pub fn move_branch(&self, branch: &Branch, from: &CommitId, to: &CommitId, reason: &str) -> Result<(), MoveError> {
-        let Err(error) = self.act(["update-ref", "--create-reflog", "-m", reason, &branch.reference(), to, from])
-        else {
+    /// Moves it, and no checkout. `reason` goes into git's log of it.
+    pub fn move_reference(
+        &self,
+        name: &Reference,
+        from: &CommitId,
+        to: &CommitId,
+        reason: &str,
+    ) -> Result<(), MoveError> {
+        let Err(error) = self.act(["update-ref", "--create-reflog", "-m", reason, name, to, from]) else {
             return Ok(());
         };
-        let tip = self.commit_at(branch).map_err(MoveError::Failed)?;
+        let tip = self.commit_at(name).map_err(MoveError::Failed)?;
         Err(if tip.as_ref() == Some(from) { MoveError::Failed(error) } else { MoveError::Raced })
     }
 

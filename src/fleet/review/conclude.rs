@@ -1,6 +1,10 @@
 //! Acts on the verdicts that have come, whichever tool wrote them, and delivers what is due.
 
-use super::{landing::seal::OwnCommits, repository::Repository, verdict};
+use super::{
+    landing::seal::{self, OwnCommits},
+    repository::Repository,
+    verdict,
+};
 use crate::{
     base::{
         env::Env,
@@ -62,7 +66,13 @@ fn name_reviewer(project: &Project, work: &WorkRecord) -> Result<()> {
         return Ok(());
     };
     let repository = Repository::of(project, &ProjectSettings::of(project)?)?;
-    OwnCommits::of(project, &repository, &work.id, commit.clone())?.name_reviewer()
+    // If that fails, the merge names the reviewer.
+    if let Err(error) =
+        OwnCommits::of(project, &repository, &work.id, commit.clone()).and_then(OwnCommits::name_reviewer)
+    {
+        log::info!("the commits of {} do not name their reviewer yet: {error}", work.id);
+    }
+    seal::follow_record(&repository.git, &WorkRecord::read(project, &work.id)?)
 }
 
 /// Moves a task on whose review has ended. Returns whether it did.
@@ -82,10 +92,7 @@ fn conclude(
     let Some(latest) = work.rounds.last().filter(|latest| latest.request == round.request) else { return Ok(false) };
     let path = author.inbox().join(&lease.file).to_string_lossy().into_owned();
     if latest.is_approved() && work.unshown().is_empty() {
-        // If that fails, the merge names the reviewer.
-        if let Err(error) = name_reviewer(project, &work) {
-            log::info!("the commits of {id} do not name their reviewer yet: {error}");
-        }
+        name_reviewer(project, &work)?;
         let proof = Proof { is_accepted: true, ..Proof::default() };
         done::done(author, &path, Report::default(), proof, env, warnings)?;
         return Ok(true);

@@ -200,7 +200,7 @@ impl<'a> Merger<'a> {
         step.save(self.project)?;
         let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
         let reason = format!("oacp merge {}{others}", last.work.id);
-        let moved = repository.git.move_branch(&repository.base, &step.from, &step.to, &reason);
+        let moved = repository.git.move_reference(&repository.base.reference(), &step.from, &step.to, &reason);
         step.follow(self.project, repository, false)?;
         match moved {
             Ok(()) => Ok(Moved::Done),

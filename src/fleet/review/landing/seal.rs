@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::{
         error::Result,
-        git::{self, Commit, CommitId, Entry, FileChange, Git, RunTree},
+        git::{self, Branch, Commit, CommitId, Entry, FileChange, Git, MoveError, RunTree},
         text,
         time::Time,
     },
@@ -180,23 +180,32 @@ impl<'a> OwnCommits<'a> {
         if head == self.head { Ok(self) } else { Self::of(self.project, self.repository, &self.work.id, head) }
     }
 
-    /// Has each commit of work that was approved name its reviewer.
+    /// Has each commit of work that was approved name its reviewer. [`follow_record`] comes next.
     pub fn name_reviewer(self) -> Result<()> {
         let (head, is_signed) = self.rewritten(BTreeMap::new(), HashMap::new())?;
         if head == self.head {
             return Ok(());
         }
-        let id = &self.work.id;
-        WorkRecord::apply(self.project, id, WorkEvent::Sealed { from: self.head.clone(), to: head.clone() })?;
-        if is_signed {
-            self.note_signed(&head)?;
-        }
-        let git = &self.repository.git;
-        git.set_reference(&repository::reference_of(id), &head)?;
-        if let Some(branch) = &self.work.branch {
-            // A person may have committed on it since, and then it stays theirs.
-            let _ = git.move_branch(branch, &self.head, &head, "oacp: name the reviewer");
-        }
-        Ok(())
+        let sealed = WorkEvent::Sealed { from: self.head.clone(), to: head.clone() };
+        WorkRecord::apply(self.project, &self.work.id, sealed)?;
+        if is_signed { self.note_signed(&head) } else { Ok(()) }
     }
+}
+
+/// Brings a task's branch and reference to the commit that names its reviewer. The reference moves last, so after an
+/// interruption it still tells where the branch was.
+pub fn follow_record(git: &Git, work: &WorkRecord) -> Result<()> {
+    let Some(commit) = work.approved_commit().filter(|_| work.is_unmerged()) else { return Ok(()) };
+    let reference = repository::reference_of(&work.id);
+    let Some(before) = git.commit_at(&reference)?.filter(|before| before != commit) else { return Ok(()) };
+    if git.tree_of(&before)? != git.tree_of(commit)? {
+        return Ok(());
+    }
+    // A person may have committed on the branch since, and then it stays theirs.
+    for name in work.branch.iter().map(Branch::reference).chain([reference]) {
+        if let Err(MoveError::Failed(error)) = git.move_reference(&name, &before, commit, "oacp: name the reviewer") {
+            return Err(error);
+        }
+    }
+    Ok(())
 }
