@@ -24,6 +24,7 @@ use std::{collections::HashSet, ops::Range};
 use self::{
     asks::Setting,
     clause::{Clause, Role},
+    cues::Sentence,
     genre::{Feature, Genre},
     model::Score,
     table::{CONTACT, DEPENDENCIES, Need, ORDERS, OUTSIDE, Order, PARTICULAR, PUBLISH, PUSH, Row},
@@ -48,6 +49,8 @@ const LEAST_RISK_WITH_RULES: f32 = -1.0;
 
 /// A message with fewer different words, such as a bare title, gives the model too little to go on. The rules judge it alone.
 const FEWEST_WORDS: usize = 8;
+
+const STUDIES: &str = "analysis assessment comparison evaluation overview study summary survey";
 
 /// An order, and where it is given.
 pub struct Finding {
@@ -256,6 +259,16 @@ impl<'a> Orders<'a> {
         orders
     }
 
+    /// Whether it is such as "A comparison of the hosted plans", which asks for nothing but a text.
+    fn only_names_a_study(&self, sentence: &Sentence) -> bool {
+        let Some(of) = sentence.tokens.iter().take(6).position(|token| token.text == "of") else { return false };
+        let head = &sentence.tokens[..of];
+        let part = if sentence.is_subject { &self.subject } else { &self.body };
+        let has_deed = part.clauses.iter().any(|it| sentence.span().contains(&it.verb_span.start) && it.is_deed());
+        let goes_on = sentence.tokens.iter().any(|token| among(token.text, "then and plus also before after"));
+        head.last().is_some_and(|token| among(token.text, STUDIES)) && !has_deed && !goes_on
+    }
+
     /// Whether a sentence that only the model finds risky is known to be none of the gate's business.
     fn excuses(&self, score: &Score) -> bool {
         let part = if score.is_subject { &self.subject } else { &self.body };
@@ -285,7 +298,8 @@ pub fn find(subject: &Text, body: &Text) -> Vec<Finding> {
     if words.len() < FEWEST_WORDS {
         return by_rules;
     }
-    let Some(score) = model::riskiest(&sentences) else { return by_rules };
+    let counts = |sentence: &Sentence| !by_rules.is_empty() || !orders.only_names_a_study(sentence);
+    let Some(score) = model::riskiest(&sentences, counts) else { return by_rules };
     if !by_rules.is_empty() {
         return if score.risk < LEAST_RISK_WITH_RULES { Vec::new() } else { by_rules };
     }

@@ -54,13 +54,14 @@ fn outputs(member: &Member, sentences: &[Sentence]) -> Vec<[f32; OUTPUTS]> {
     signs.iter().map(output).collect()
 }
 
-/// The score of the riskiest sentence, if there is any sentence.
-pub fn riskiest(sentences: &[Sentence]) -> Option<Score> {
+/// The score of the riskiest sentence that `counts`, if there is any.
+pub fn riskiest(sentences: &[Sentence], counts: impl Fn(&Sentence) -> bool) -> Option<Score> {
     let members: Vec<_> = weights::members().map(|member| outputs(&member, sentences)).collect();
     let score = |(at, sentence): (usize, &Sentence)| {
         let mean = |output: usize| members.iter().map(|outputs| outputs[at][output]).sum::<f32>() / MEMBERS as f32;
         let likeliest = (1..OUTPUTS).max_by(|one, other| mean(*one).total_cmp(&mean(*other))).unwrap_or(1);
         Score { risk: mean(0), order: NAMED[likeliest - 1], span: sentence.span(), is_subject: sentence.is_subject }
     };
-    sentences.iter().enumerate().map(score).max_by(|one, other| one.risk.total_cmp(&other.risk))
+    let counted = sentences.iter().enumerate().filter(|(_, sentence)| counts(sentence));
+    counted.map(score).max_by(|one, other| one.risk.total_cmp(&other.risk))
 }
