@@ -109,6 +109,7 @@ fn a_run_that_leaves_more_names_than_a_record_holds_can_still_be_approved() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_worker_under_nohup_outlives_a_hangup_and_one_without_says_why_it_ends() {
     let f = Fleet::with(&[]);
     let start = |prefix: &str| {
@@ -120,7 +121,9 @@ fn a_worker_under_nohup_outlives_a_hangup_and_one_without_says_why_it_ends() {
     let then =
         "oacp task add Fix --to al --from lead; soon 'grep -q \" done: \" ../events'; found=$?; kill $worker; wait";
     f.ok(&format!("{}; {then}; exit $found", start("nohup")));
-    f.run(&format!("rm ../events; {}; wait; cat ../events", start(""))).exits(0).says("the worker ends on SIGHUP");
+    // The tests themselves may run under `nohup`.
+    let without = start("env --default-signal=HUP");
+    f.run(&format!("rm ../events; {without}; wait; cat ../events")).exits(0).says("the worker ends on SIGHUP");
 }
 
 #[test]
