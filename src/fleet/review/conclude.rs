@@ -62,9 +62,10 @@ fn take_in_verdicts(author: &Agent, id: &str, round: &Round) -> Result<WorkRecor
 
 /// An agent that works by hand has its commits in a branch of its own, so those stay as they are.
 fn name_reviewer(project: &Project, work: &WorkRecord) -> Result<()> {
-    let Some(commit) = work.approved_commit().filter(|_| work.run.is_some() && work.is_unmerged()) else {
+    if work.run.is_none() || !work.is_unmerged() {
         return Ok(());
-    };
+    }
+    let Some(commit) = work.approved_commit() else { return Ok(()) };
     let repository = Repository::of(project, &ProjectSettings::of(project)?)?;
     // If that fails, the merge names the reviewer.
     if let Err(error) =

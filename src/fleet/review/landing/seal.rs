@@ -195,7 +195,10 @@ impl<'a> OwnCommits<'a> {
 /// Brings a task's branch and reference to the commit that names its reviewer. The reference moves last, so after an
 /// interruption it still tells where the branch was.
 pub fn follow_record(git: &Git, work: &WorkRecord) -> Result<()> {
-    let Some(commit) = work.approved_commit().filter(|_| work.is_unmerged()) else { return Ok(()) };
+    if !work.is_unmerged() {
+        return Ok(());
+    }
+    let Some(commit) = work.approved_commit() else { return Ok(()) };
     let reference = repository::reference_of(&work.id);
     let Some(before) = git.commit_at(&reference)?.filter(|before| before != commit) else { return Ok(()) };
     if git.tree_of(&before)? != git.tree_of(commit)? {
