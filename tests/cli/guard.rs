@@ -169,6 +169,8 @@ fn a_push_is_judged_by_where_git_would_send_it() {
         ("push.default matching", "git push"),
         ("remote.origin.push refs/heads/topic:refs/heads/main", "git push"),
         ("remote.origin.pushurl git@github.com:other/api.git", "git push origin topic"),
+        ("url.git@github.com:other/.insteadOf git@github.com:acme/", "git push origin topic"),
+        ("url.git@github.com:other/.pushInsteadOf git@github.com:acme/", "git push origin topic"),
         ("remote.upstream.url git@github.com:other/api.git", "gh pr comment 1 -b Done"),
     ] {
         assert_eq!(hook(&world, "Bash", call), "", "{call}");
@@ -176,6 +178,17 @@ fn a_push_is_judged_by_where_git_would_send_it() {
         assert!(hook(&world, "Bash", call).contains("deny"), "{setting}");
         world.ok(&format!("git config --unset {}", setting.split(' ').next().unwrap()));
     }
+}
+
+#[test]
+fn every_address_of_a_remote_counts_for_a_push() {
+    let world = unattended();
+    world.ok("git remote add origin git@github.com:acme/api.git && oacp config set autonomy.private_repo_allowlist '[acme/api]'");
+    start(&world, "minutes=9,files=2,repo=acme/api,creates_or_updates_pr,commits_changes");
+    world.ok("git config --add remote.origin.url git@github.com:other/api.git");
+    assert!(hook(&world, "Bash", "git push origin topic").contains("aimed at other/api"));
+    world.ok("git config remote.origin.pushurl git@github.com:acme/api.git");
+    assert_eq!(hook(&world, "Bash", "git push origin topic"), "");
 }
 
 #[test]

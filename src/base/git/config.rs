@@ -50,9 +50,10 @@ impl Git {
         self.act(["config", "--file", "config", "--unset-all", "include.path", file])
     }
 
-    /// The settings about remotes, branches and pushing, in git's order.
+    /// The settings about remotes, their addresses, branches and pushing, in git's order.
     pub fn push_settings(&self) -> Result<Vec<(String, String)>> {
-        Ok(pairs_in(&self.find(["config", "-z", "--get-regexp", r"^(remote|branch|push)\."])?.unwrap_or_default()))
+        let listed = self.find(["config", "-z", "--get-regexp", r"^(remote|url|branch|push)\."])?;
+        Ok(pairs_in(&listed.unwrap_or_default()))
     }
 
     /// The folders that `.gitmodules` names.

@@ -3,7 +3,7 @@
 use super::effects::Push;
 use crate::{base::git::Git, guard::shell::git::repo_in_url};
 
-/// The settings about remotes, branches and pushing, in git's order.
+/// The settings about remotes, their addresses, branches and pushing, in git's order.
 struct Settings(Vec<(String, String)>);
 
 impl Settings {
@@ -18,6 +18,20 @@ impl Settings {
     fn last(&self, key: &str) -> Option<&str> {
         self.all(key).pop()
     }
+
+    /// The addresses that get a push to this remote, where they stand in the settings just as git would use them. Only git
+    /// can tell the others: a `url` section rewrites addresses, and an empty one clears those before it.
+    fn plain_push_urls(&self, remote: &str) -> Option<Vec<String>> {
+        let mut urls = self.all(&format!("remote.{remote}.pushurl"));
+        if urls.is_empty() {
+            urls = self.all(&format!("remote.{remote}.url"));
+        }
+        let may_be_rewritten = self.0.iter().any(|(key, _)| key.starts_with("url."));
+        if may_be_rewritten || urls.is_empty() || urls.contains(&"") {
+            return None;
+        }
+        Some(urls.into_iter().map(String::from).collect())
+    }
 }
 
 pub struct Plan {
@@ -31,13 +45,22 @@ fn short(reference: &str) -> &str {
     reference.trim_start_matches('+').trim_start_matches("refs/heads/")
 }
 
+/// Empty for a push that does not depend on it. `None` if the push does, and it cannot be told.
+fn current_branch_for(git: &Git, push: &Push) -> Option<String> {
+    if !push.branches.iter().any(|branch| branch == "HEAD") {
+        return Some(String::new());
+    }
+    if push.head_moved {
+        return None;
+    }
+    git.current_branch().ok()?.map(String::from)
+}
+
 impl Plan {
     /// `None` if it pushes the current branch, and that cannot be told.
     pub fn of(git: &Git, push: &Push) -> Option<Self> {
         let settings = Settings::of(git)?;
-        let uses_head = push.branches.iter().any(|branch| branch == "HEAD");
-        let head = if push.head_moved { None } else { git.current_branch().ok().flatten().map(String::from) };
-        let head = if uses_head { head? } else { head.unwrap_or_default() };
+        let head = current_branch_for(git, push)?;
         let usual = [format!("branch.{head}.pushremote"), "remote.pushdefault".into(), format!("branch.{head}.remote")];
         let remote =
             push.remote.as_deref().or_else(|| usual.iter().find_map(|key| settings.last(key))).unwrap_or("origin");
@@ -59,7 +82,8 @@ impl Plan {
         let is_wide = |refspec: &&str| refspec.contains('*') || short(refspec) == ":";
         let is_bulk = settings.last(&format!("remote.{remote}.mirror")) == Some("true")
             || (names_nothing && if mapped.is_empty() { mode == Some("matching") } else { mapped.iter().any(is_wide) });
-        let urls = git.push_urls_of(remote).unwrap_or(vec![remote.into()]);
+        let urls = settings.plain_push_urls(remote).or_else(|| git.push_urls_of(remote).ok());
+        let urls = urls.unwrap_or(vec![remote.into()]);
         Some(Self { branches, is_bulk, repos: urls.iter().map(|url| repo_in_url(url)).collect() })
     }
 }
