@@ -14,8 +14,7 @@ use crate::{
     base::{
         env::Env,
         error::{Result, fail},
-        git::{self, Git},
-        secrets, store, text,
+        git, secrets, store, text,
         time::Time,
     },
     fleet::{
@@ -109,9 +108,8 @@ impl Verifying<'_> {
     /// Has the hooks judge the commit that a review needs of what an agent has left uncommitted in its own tree.
     fn refusal_of_hooks(&self, changes: &Changes, reply: Option<&str>) -> Result<Option<HookRefusal>> {
         let project = &self.tasks.agent.project;
-        let names = changes.own_uncommitted();
         let tree = &changes.baseline.tree;
-        if self.reviewer.is_none() || names.is_empty() || git::RunTree::at(tree)?.is_some() {
+        if self.reviewer.is_none() || changes.own_uncommitted().is_empty() || git::RunTree::at(tree)?.is_some() {
             return Ok(None);
         }
         let hooks = Hooks::of(&Repository::of(project, self.settings)?)?;
@@ -120,7 +118,7 @@ impl Verifying<'_> {
         }
         let scratch = store::scratch_folder()?;
         let runner = CheckRunner::new(project, tree, self.settings);
-        let run = HookRun::by_hand(&hooks, &runner, &Git::patient(tree).tree_with(&names)?, scratch.path())?;
+        let run = HookRun::by_hand(&hooks, &runner, &changes.own_tree()?, scratch.path())?;
         match run.refusal_of_files()? {
             Some(refusal) => Ok(Some(refusal)),
             None => Ok(run.message(&hand_in::message_by_hand(self.task, changes, reply))?.err()),

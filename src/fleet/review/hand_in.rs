@@ -33,11 +33,10 @@ fn commit_of(task: &Task, changes: &Changes, work: &WorkRecord, reply: Option<&s
     let git = Git::patient(&changes.baseline.tree);
     let head =
         git.head()?.ok_or_else(|| fail!("a review needs a commit to start from, and the repository has none"))?;
-    let files = changes.own_uncommitted();
-    if files.is_empty() {
+    if changes.own_uncommitted().is_empty() {
         return Ok(head);
     }
-    let tree = git.tree_with(&files)?;
+    let tree = changes.own_tree()?;
     if let Some(earlier) = &work.commit
         && git.is_commit_of(earlier, &tree, &head).unwrap_or(false)
     {

@@ -237,7 +237,7 @@ pub fn question(
     let Some(head) = in_tree.head()? else { return Ok(None) };
     let repository = Repository::of(project, settings)?;
     let start = start_of(project, &repository, work, changes, head)?;
-    let files = in_tree.tree_with(&changes.own_uncommitted())?;
+    let files = changes.own_tree()?;
     let inspection = Inspection::of(project, settings, &repository, start, files)?;
     Inspection { baseline: Some(&changes.baseline), is_workers: work.run.is_some(), ..inspection }.question()
 }

@@ -13,7 +13,7 @@ use crate::{
     base::{
         env::Env,
         error::Result,
-        git::{self, FileState, Git, Head, IgnoredFiles, Worktree},
+        git::{self, FileState, Git, Head, IgnoredFiles, RunTree, TreeId, Worktree},
         store::{self, Stamp},
         time::Time,
     },
@@ -116,6 +116,15 @@ impl Changes {
 
     pub fn own_uncommitted(&self) -> Vec<String> {
         self.uncommitted.files.iter().filter(|name| self.files.binary_search(name).is_ok()).cloned().collect()
+    }
+
+    /// The tree of `HEAD` with those files as they are now.
+    pub fn own_tree(&self) -> Result<TreeId> {
+        let git = Git::patient(&self.baseline.tree);
+        let names = self.own_uncommitted();
+        // A run may have put anything in its index.
+        let is_index_usable = names == self.uncommitted.files && RunTree::at(&self.baseline.tree)?.is_none();
+        if is_index_usable { git.tree_with_all(&names) } else { git.tree_with(&names) }
     }
 }
 
