@@ -56,3 +56,16 @@ fn a_replay_is_caught_with_or_without_the_index() {
         world.run(&format!("{CODEX} take --json")).exits(3).says("message_replayed");
     }
 }
+
+#[test]
+fn a_large_folder_is_listed_once_after_another_program_has_written_in_it() {
+    let (world, first) = aged();
+    let file = world.ok("ls $A/codex/inbox/archive/*000000000133.yaml");
+    world.ok(&format!(
+        "for n in $(seq 1000 1500); do sed s/000000000133/00000000$n/g {file} > $A/codex/inbox/archive/$n.yaml; done"
+    ));
+    world.ok(&format!("{CODEX} read {first}"));
+    let lookup = format!("OACP_LOG=debug {CODEX} read {first} 2>&1");
+    let log = world.ok(&format!("touch $A/codex/inbox/archive/notes.txt && {lookup} && {lookup} && {lookup}"));
+    assert_eq!(log.matches("found by a listing").count(), 1, "{log}");
+}

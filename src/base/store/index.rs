@@ -40,6 +40,9 @@ const STORE_NAME: &str = ".oacp-index";
 const VERSION: u32 = 2;
 /// Reading this many files costs about as much as opening the store.
 const INDEX_FROM: usize = 48;
+/// A listing counts for later lookups only if the folder's stamp had settled before it. In a busy folder that may never
+/// be so by chance, and from this many files on it is cheaper to wait once than to list again and again.
+const SETTLE_FROM: u64 = 500;
 /// The store is brought up to date once the log has this many lines.
 const LONGEST_LOG: usize = 96;
 const CACHE_BYTES: usize = 4 << 20;
@@ -317,6 +320,9 @@ fn update(folder: &Path, describe: Describe, changes: Believe) -> Fallible<()> {
     let store = Store::open(folder, &log);
     let is_new = store.is_none();
     let count = store.as_ref().map_or(Ok(0), |store| store.files.len())?;
+    if count >= SETTLE_FROM && changes(&log).is_none() {
+        log.folder_stamp.let_settle();
+    }
     let is_settled = !is_new && log.folder_stamp.is_settled();
     let (names, credit) = match (store, changes(&log).zip(log.header.as_ref())) {
         (Some(_), Some((changes, header))) => (yaml_names(changes.clone()), Some(header.credit - changes.len())),

@@ -7,6 +7,7 @@ use std::{
     io::{self, BufRead, BufReader, Read},
     os::{fd::BorrowedFd, unix::fs::MetadataExt},
     path::{Component, Path, PathBuf},
+    time::Duration,
 };
 
 use rustix::fs::{CWD, Mode, OFlags, openat};
@@ -22,6 +23,10 @@ use crate::base::{
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 /// An audit record grows after it is made, so more of one is read than of any other YAML file.
 pub const MAX_RECORD_BYTES: u64 = 8 << 20;
+/// File times move in steps of at most this.
+const TICK: Duration = Duration::from_millis(20);
+/// The same, on a file system that keeps only whole seconds.
+const COARSE_TICK: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Snapshot {
@@ -59,15 +64,27 @@ impl Stamp {
         numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
     }
 
-    /// Whether the next change is sure to give another stamp. File times move in ticks, or in whole seconds.
+    /// Whether the next change is sure to give another stamp.
     pub fn is_settled(self) -> bool {
-        let tick = chrono::TimeDelta::milliseconds(if self.modified.1 == 0 { 2000 } else { 20 });
-        (Time::from(std::time::SystemTime::now()).utc() - self.modified().utc()).abs() > tick
+        let tick = if self.has_whole_seconds() { COARSE_TICK } else { TICK };
+        let age = Time::from(std::time::SystemTime::now()).utc() - self.modified().utc();
+        age.abs().to_std().is_ok_and(|age| age > tick)
+    }
+
+    /// Waits until it has settled, unless that would take seconds.
+    pub(super) fn let_settle(self) {
+        if !self.has_whole_seconds() && !self.is_settled() {
+            std::thread::sleep(TICK);
+        }
+    }
+
+    fn has_whole_seconds(self) -> bool {
+        self.modified.1 == 0
     }
 
     pub fn modified(self) -> Time {
         let (seconds, nanos) = self.modified;
-        (std::time::UNIX_EPOCH + std::time::Duration::new(seconds.max(0) as u64, nanos as u32)).into()
+        (std::time::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32)).into()
     }
 }
 
