@@ -3,6 +3,8 @@ PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PEER)/bin/python
 
 FORGE := target/forge
 
+HCOM := target/hcom
+
 PREVIOUS := target/previous/target/release/oacp
 
 # Outside the checkout, since Claude Code is run as `nobody`.
@@ -74,9 +76,10 @@ $(PREVIOUS):
 	git archive 4e8724f | tar -x -C target/previous
 	cd target/previous && CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 cargo build --locked --release --target-dir target
 
-bench: $(PEER)/installed $(PREVIOUS) ## Time whole commands beside oacp-cli, and plans beside the last release; ONLY=word picks some
+bench: $(PEER)/installed $(HCOM)/installed $(PREVIOUS) ## Time whole commands beside oacp-cli and hcom, and plans beside the last release; ONLY=word picks some
 	cargo build --locked --release
-	OACP_BIN=target/release/oacp OACP_PREVIOUS=$(CURDIR)/$(PREVIOUS) $(PYTHON) tests/bench/bench.py $(ONLY)
+	OACP_BIN=target/release/oacp OACP_PREVIOUS=$(CURDIR)/$(PREVIOUS) HCOM_BIN=$(CURDIR)/$(HCOM)/bin/hcom \
+		$(PYTHON) tests/bench/bench.py $(ONLY)
 
 docs: ## Write docs/commands.md, the tables of docs/configuration.md and the life-cycle's tables.txt again
 	SNAPSHOTS=overwrite cargo test --locked --lib -- the_command_reference the_manual_lists as_the_tables_say
@@ -102,6 +105,11 @@ $(FORGE)/installed: tests/forge/requirements.txt tests/forge/packages.txt
 	$(FORGE)/python/bin/pip install --quiet --disable-pip-version-check --requirement tests/forge/requirements.txt
 	npm install --silent --ignore-scripts --prefix $(FORGE) $$(cat tests/forge/packages.txt)
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(FORGE)/gitea --override-channels --channel conda-forge gitea=1.25
+	touch $@
+
+$(HCOM)/installed:
+	python3 -m venv $(HCOM)
+	$(HCOM)/bin/pip install --quiet --disable-pip-version-check hcom==0.7.31
 	touch $@
 
 $(CLIENTS)/installed: tests/runtimes/clients.txt

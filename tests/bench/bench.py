@@ -12,6 +12,7 @@ from pathlib import Path
 
 import oacp
 import fleet
+import rival
 import throughput
 from home import CODEX, GATE, OURS, SEND, TASK, Home
 
@@ -96,7 +97,8 @@ for size, goal in [(100, 120), (10_000, None)]:
     scenario(f"gate, {size:,} past records", goal, ["autonomy", "gate", *GATE], lambda home, size=size: home.records(size), THEIR_GATE + GATE, within=None if goal else 1000)
 scenario("hook, under an envelope", 60, ["envelope", "hook"], Home.envelope, [THEIRS + "-envelope-hook"])
 scenario("hook, on a write, with 200 claims of another agent", 60, ["envelope", "hook"], lambda home: (home.envelope("git diff --stat > notes.txt"), home.claims(200)), [THEIRS + "-envelope-hook"])
-scenario("hook, on a call that is denied", 60, ["envelope", "hook"], Home.denials, [THEIRS + "-envelope-hook"])
+scenario("hook, on an install that is denied", 60, ["envelope", "hook"], lambda home: home.denials("npm install package"), [THEIRS + "-envelope-hook"])
+scenario("hook, on a push that is denied", 60, ["envelope", "hook"], lambda home: home.denials("git push origin topic"), [THEIRS + "-envelope-hook"])
 scenario("announce, 20 messages and none new", 1 / 1.5, ["announce", *CODEX], Home.announced, [OURS, "--version"])
 scenario("take and done", 30, our_loop, Home.task, their_loop)
 scenario("take and done, 10,000 ended tasks", None, lambda home: our_loop(home, is_aged=True), lambda home: home.ended(10_000), within=50)
@@ -177,7 +179,7 @@ if __name__ == "__main__":
     print("\n| Listing | Of | 1,000: ms | MB | 10,000: ms | MB | Goal |\n|---|---|--:|--:|--:|--:|--:|")
     results += [measure_listing(*each) for each in LISTINGS if "".join(sys.argv[1:2]) in each[0]]
     print("\n| The fleet | Measured | Goal |\n|---|--:|--:|")
-    for each in [each for each in fleet.SCENARIOS + throughput.SCENARIOS if "".join(sys.argv[1:2]) in each.__name__]:
+    for each in [each for each in rival.SCENARIOS + fleet.SCENARIOS + throughput.SCENARIOS if "".join(sys.argv[1:2]) in each.__name__]:
         for name, figure, unit, most in each(Home()):
             results.append(most is None or figure <= most)
             goal = "" if most is None else f"at most {most:.1f}" + ("" if results[-1] else " MISSED")

@@ -100,11 +100,12 @@ class Home:
         self.stdin = "payload.json"
         Path(self.stdin).write_text(json.dumps(call))
 
-    def denials(self):
-        """Each call is denied, and differs from the last."""
+    def denials(self, command):
+        """Each call is denied, and differs from the last by a number at its end."""
+        subprocess.run("git init -q && git remote add origin git@github.com:acme/api.git", shell=True, env=self.env, check=True)
         self.envelope()
         call, numbers = json.loads(Path(self.stdin).read_text()), iter(range(10**9))
-        self.before_each = lambda: Path(self.stdin).write_text(json.dumps(call | {"tool_input": {"command": f"git push origin topic{next(numbers)}"}}))
+        self.before_each = lambda: Path(self.stdin).write_text(json.dumps(call | {"tool_input": {"command": f"{command}{next(numbers)}"}}))
 
     def announced(self):
         self.fill(20)
