@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 pub const POLL: Duration = Duration::from_secs(2);
 
@@ -23,12 +23,12 @@ impl FolderWatcher {
     pub fn on(folders: impl IntoIterator<Item = PathBuf>) -> Self {
         let (_sender, changes) = mpsc::sync_channel(1);
         let sender = _sender.clone();
-        let mut _watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                let _ = sender.try_send(());
-            }
-        })
-        .ok();
+        let tell = move |_: notify::Result<notify::Event>| {
+            let _ = sender.try_send(());
+        };
+        // By default it would also hear of each file that is only read.
+        let only_changes = Config::default().with_event_kinds(EventKindMask::CORE);
+        let mut _watcher = RecommendedWatcher::new(tell, only_changes).ok();
         if let Some(watcher) = &mut _watcher {
             folders.into_iter().for_each(|folder| drop(watcher.watch(&folder, RecursiveMode::NonRecursive)));
         }
@@ -43,5 +43,23 @@ impl FolderWatcher {
     /// Returns whether something changed.
     pub fn wait_at_most(&self, time: Duration) -> bool {
         self.changes.recv_timeout(time.min(POLL)).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_write_is_a_change_and_a_read_is_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a");
+        std::fs::write(&path, "old").unwrap();
+        let watcher = FolderWatcher::on([folder.path().to_owned()]);
+        std::fs::read(&path).unwrap();
+        assert!(!watcher.wait_at_most(Duration::from_millis(50)));
+        std::fs::write(&path, "new").unwrap();
+        assert!((0..100).any(|_| watcher.wait_at_most(POLL)));
     }
 }
