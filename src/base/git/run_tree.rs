@@ -84,21 +84,30 @@ impl RunTree {
 
     /// `None` for any other folder.
     pub fn at(root: &Path) -> Result<Option<Self>> {
-        let Some(folder) = Self::folder_of(root) else { return Ok(None) };
-        if *IS_INSIDE || Self::record_file(&folder).symlink_metadata().is_err() {
+        if Self::folder_with_record(root).is_none() {
             return Ok(None);
         }
-        // A run could write a record for a folder of its own tree. The outermost one is ours.
-        if root.parent().map(Self::around).transpose()?.flatten().is_some() {
-            return Ok(None);
-        }
-        let record = store::load(&Self::record_file(&folder))?;
-        Ok(record.map(|record| Self { root: root.into(), folder, record }))
+        Ok(Self::around(root)?.filter(|tree| tree.root == root))
     }
 
+    /// A run could write a record for a folder of its own tree. The outermost one is ours.
     pub fn around(path: &Path) -> Result<Option<Self>> {
         let outermost_first = path.ancestors().collect::<Vec<_>>().into_iter().rev();
-        outermost_first.map(Self::at).find_map(Result::transpose).transpose()
+        for root in outermost_first {
+            if let Some(folder) = Self::folder_with_record(root)
+                && let Some(record) = store::load(&Self::record_file(&folder))?
+            {
+                return Ok(Some(Self { root: root.into(), folder, record }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn folder_with_record(root: &Path) -> Option<PathBuf> {
+        if *IS_INSIDE {
+            return None;
+        }
+        Self::folder_of(root).filter(|folder| Self::record_file(folder).symlink_metadata().is_ok())
     }
 
     pub fn require(root: &Path) -> Result<Self> {

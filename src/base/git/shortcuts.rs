@@ -20,31 +20,46 @@ fn is_branch(word: &str) -> bool {
     (word.starts_with("refs/heads/") || word.starts_with("refs/remotes/")) && !word.contains("..")
 }
 
+fn head_as_file(tree: &Worktree) -> Option<String> {
+    if tree.has_references_in_files() { first_line(tree.git_dir.join("HEAD")) } else { None }
+}
+
+fn branch_in_file(tree: &Worktree, name: &str) -> Option<CommitId> {
+    CommitId::parse(&first_line(tree.common_dir.join(name))?)
+}
+
 impl Git {
     /// `None` unless this folder is the root of a working tree whose git folder no run can write.
     fn own_worktree(&self) -> Option<Worktree> {
-        let is_nested = RunTree::around(self.folder()).ok()?.is_some_and(|tree| tree.root != self.folder());
-        if self.is_redirected() || is_nested { None } else { Worktree::at(self.folder()) }
+        if self.is_redirected() {
+            return None;
+        }
+        match RunTree::around(self.folder()).ok()? {
+            None => Worktree::by_entry_in(self.folder()),
+            Some(tree) if tree.root == self.folder() => Worktree::of_runs(tree),
+            Some(_) => None,
+        }
     }
 
     /// What `HEAD` holds, unless the repository keeps its references in a table.
     pub(super) fn head_as_file(&self) -> Option<String> {
-        let tree = self.own_worktree().filter(Worktree::has_references_in_files)?;
-        first_line(tree.git_dir.join("HEAD"))
+        head_as_file(&self.own_worktree()?)
     }
 
     /// The commit of `HEAD` or of a branch, where a file of its own names it. `None` says nothing.
     pub(super) fn commit_in_file(&self, word: &str) -> Option<CommitId> {
-        if word == "HEAD" {
-            let head = self.head_as_file()?;
-            return head
-                .strip_prefix("ref: refs/")
-                .map_or(CommitId::parse(&head), |name| self.commit_in_file(&format!("refs/{name}")));
+        if is_branch(word) {
+            return branch_in_file(&self.own_worktree()?, word);
         }
-        if !is_branch(word) {
+        if word != "HEAD" {
             return None;
         }
-        CommitId::parse(&first_line(self.own_worktree()?.common_dir.join(word))?)
+        let tree = self.own_worktree()?;
+        let head = head_as_file(&tree)?;
+        match head.strip_prefix("ref: ") {
+            Some(name) if is_branch(name) => branch_in_file(&tree, name),
+            _ => CommitId::parse(&head),
+        }
     }
 
     /// True only where it is sure that there is no such branch.

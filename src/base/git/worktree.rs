@@ -23,11 +23,19 @@ impl Worktree {
     }
 
     pub fn at(root: &Path) -> Option<Self> {
-        // A run can rewrite or remove the `.git` of its tree.
-        if let Ok(Some(RunTree { record, .. })) = RunTree::at(root) {
-            let is_there = root.is_dir() && record.git_dir.is_dir();
-            return is_there.then_some(Self { git_dir: record.git_dir, common_dir: record.common_dir });
+        match RunTree::at(root) {
+            Ok(Some(tree)) => Self::of_runs(tree),
+            _ => Self::by_entry_in(root),
         }
+    }
+
+    /// From its record, since a run can rewrite or remove the `.git` of its tree.
+    pub(super) fn of_runs(RunTree { root, record, .. }: RunTree) -> Option<Self> {
+        let is_there = root.is_dir() && record.git_dir.is_dir();
+        is_there.then_some(Self { git_dir: record.git_dir, common_dir: record.common_dir })
+    }
+
+    pub(super) fn by_entry_in(root: &Path) -> Option<Self> {
         let pointer = |file: &Path, prefix: &str| {
             let bytes = store::read(file).ok()??.bytes;
             file.parent()?.join(text::decode(&bytes).ok()?.strip_prefix(prefix)?.trim()).canonicalize().ok()
