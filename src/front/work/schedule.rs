@@ -34,8 +34,6 @@ use crate::{
 
 /// How often it looks though nothing has changed: a lease or a back-off runs out, and a share sends no notification.
 const UNPROMPTED: Duration = Duration::from_secs(30);
-/// Each step of a task changes several files. Those within this time lead to one look.
-const CHANGES_AS_ONE: Duration = Duration::from_millis(10);
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(250);
 /// While more tasks than this wait in the merge that is under way, no agent starts another. It would start from a base
@@ -92,7 +90,6 @@ fn watch(project: Project, wake: Sender<Wake>) -> Result<()> {
             if has_changed && wake.send(Wake::Changed).is_err() {
                 return;
             }
-            thread::sleep(CHANGES_AS_ONE);
         }
     });
     Ok(())
