@@ -3,7 +3,6 @@ those of fleet.py do.
 """
 
 import os
-import shutil
 import statistics
 import subprocess
 import time
@@ -58,8 +57,6 @@ def hcom_listing(_: Home) -> Iterator[Row]:
         listed = subprocess.run(theirs, env=home.env, check=True, capture_output=True).stdout
         assert len(listed.splitlines()) == count
         yield from compare(home, f"a listing of {count:,}", ours, theirs)
-    cat = [shutil.which("cat") or "cat", *map(str, home.codex.glob("inbox/*.yaml"))]
-    yield "only reading those files, with cat", statistics.median(home.run(cat) for _ in range(TURNS)) * 1000, "ms", None
 
 
 SCENARIOS = [hcom_send, hcom_listing]
