@@ -20,7 +20,7 @@ fn is_branch(word: &str) -> bool {
     (word.starts_with("refs/heads/") || word.starts_with("refs/remotes/")) && !word.contains("..")
 }
 
-fn head_as_file(tree: &Worktree) -> Option<String> {
+fn line_of_head(tree: &Worktree) -> Option<String> {
     if tree.has_references_in_files() { first_line(tree.git_dir.join("HEAD")) } else { None }
 }
 
@@ -43,7 +43,7 @@ impl Git {
 
     /// What `HEAD` holds, unless the repository keeps its references in a table.
     pub(super) fn head_as_file(&self) -> Option<String> {
-        head_as_file(&self.own_worktree()?)
+        line_of_head(&self.own_worktree()?)
     }
 
     /// The commit of `HEAD` or of a branch, where a file of its own names it. `None` says nothing.
@@ -55,7 +55,7 @@ impl Git {
             return None;
         }
         let tree = self.own_worktree()?;
-        let head = head_as_file(&tree)?;
+        let head = line_of_head(&tree)?;
         match head.strip_prefix("ref: ") {
             Some(name) if is_branch(name) => branch_in_file(&tree, name),
             _ => CommitId::parse(&head),

@@ -47,11 +47,11 @@ impl FolderWatcher {
 }
 
 #[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests {
     use super::*;
 
     #[test]
-    #[cfg(target_os = "linux")]
     fn a_write_is_a_change_and_a_read_is_none() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a");

@@ -45,7 +45,8 @@ fn short(reference: &str) -> &str {
     reference.trim_start_matches('+').trim_start_matches("refs/heads/")
 }
 
-/// Empty for a push that does not depend on it. `None` if the push does, and it cannot be told.
+/// The current branch, or `None` if that cannot be told. A push that names each of its branches has named its remote
+/// too, and so needs none. For that one, git is not asked and the name is empty.
 fn current_branch_for(git: &Git, push: &Push) -> Option<String> {
     if !push.branches.iter().any(|branch| branch == "HEAD") {
         return Some(String::new());
