@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "this is the one module that writes")]
 
 mod changes;
+mod cores;
 mod counter;
 pub mod index;
 mod lock;

@@ -14,6 +14,7 @@ use std::{
 use rustix::fs::CWD;
 
 use super::{
+    cores::Core,
     lock::{HeldLocks, IS_HELPER},
     read::{Listed, MAX_FILE_BYTES, Snapshot, read_at},
 };
@@ -44,7 +45,9 @@ pub fn filter_map<I: Sync, T: Send>(items: &[I], keep: impl Fn(&I) -> Option<T> 
         IS_HELPER.set(false);
     };
     let held = HeldLocks::of_this_thread();
+    let first_core = Core::of_this_thread();
     let help = || {
+        first_core.leave();
         held.clone().share_with_this_thread();
         work();
     };
@@ -53,6 +56,8 @@ pub fn filter_map<I: Sync, T: Send>(items: &[I], keep: impl Fn(&I) -> Option<T> 
         // This thread works too, so the list is finished even if no helper can be started.
         let helpers: Vec<_> =
             (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, help).ok()).collect();
+        // A helper that waits for this core gets it for long enough to leave.
+        thread::yield_now();
         work();
         for helper in helpers {
             if let Err(cause) = helper.join() {
