@@ -126,9 +126,34 @@ fn end_all(belongs: impl Fn(&Living) -> bool) -> Result<()> {
     }
 }
 
+/// Whether it is sure that no process has this variable or is in this group. Most jobs leave none, and this reads much less of
+/// each process than a full listing does.
+#[cfg(target_os = "linux")]
+fn has_surely_left_none(variable: &str, group: Option<i32>) -> bool {
+    let Ok(entries) = std::fs::read_dir("/proc") else { return false };
+    for entry in entries {
+        let Ok(entry) = entry else { return false };
+        let Ok(id) = entry.file_name().to_string_lossy().parse::<i32>() else { continue };
+        if group.is_some() && group_of(id) == group {
+            return false;
+        }
+        // No listing could see the variables of a process that is gone, or is another user's.
+        let variables = std::fs::read(entry.path().join("environ")).unwrap_or_default();
+        if memchr::memmem::find(&variables, variable.as_bytes()).is_some() {
+            return false;
+        }
+    }
+    true
+}
+
 /// Ends each process that has this tag or is in this group.
 pub(super) fn end_job(tag: &str, group: Option<i32>) -> Result<()> {
-    let variable = OsString::from(format!("{TAG_VARIABLE}={tag}"));
+    let variable = format!("{TAG_VARIABLE}={tag}");
+    #[cfg(target_os = "linux")]
+    if has_surely_left_none(&variable, group) {
+        return Ok(());
+    }
+    let variable = OsString::from(variable);
     end_all(|it| it.variables.contains(&variable) || (group.is_some() && group_of(it.process.id) == group))
 }
 
