@@ -153,7 +153,7 @@ impl RunTree {
     /// For one of our own calls of git, which has no network and may write in `scratch`.
     pub(super) fn confinement_of_git(&self, right: Right, scratch: Option<&Path>) -> Confinement {
         let Some(mechanism) = self.mechanism() else { return Confinement::Unconfined };
-        let mut sandbox = Sandbox::new(mechanism.clone());
+        let mut sandbox = Sandbox::for_files(mechanism.clone());
         let search_path = std::env::var_os("PATH").unwrap_or_default();
         for program in ["git", "git-lfs"].iter().filter_map(|name| env::find_program(name.as_ref(), &search_path)) {
             sandbox.table.show(&program);

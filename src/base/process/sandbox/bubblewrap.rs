@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    Needs, Sandbox,
     system::{ENTRY_WORD, own_program},
     table::{Entry, Network, Right, Table, deciding},
 };
@@ -13,7 +14,10 @@ use super::{
 /// Without `--cap-drop`, root keeps its capabilities. `--clearenv` is no use: the sandbox's first process would still show
 /// the variables in `/proc`, so the launcher gives bubblewrap only those of the command.
 const FLAGS: &str = "--unshare-user --unshare-ipc --unshare-pid --unshare-net --unshare-uts --unshare-cgroup-try \
-    --cap-drop ALL --die-with-parent --new-session --proc /proc --dev /dev --dir /tmp --dir /var/tmp";
+    --cap-drop ALL --die-with-parent --new-session --proc /proc --dir /tmp --dir /var/tmp";
+const USUAL_DEVICES: &str = "--dev /dev";
+const FEW_DEVICES: &str = "--dev-bind /dev/null /dev/null --dev-bind /dev/urandom /dev/urandom \
+    --symlink /proc/self/fd /dev/fd --symlink fd/0 /dev/stdin --symlink fd/1 /dev/stdout --symlink fd/2 /dev/stderr";
 
 /// The folders between a writable one and what is hidden in it. If a run could rename one, the next start would miss
 /// what it is to hide. A mount point cannot be renamed.
@@ -60,21 +64,20 @@ fn mounts(table: &Table) -> Vec<OsString> {
     args
 }
 
-pub fn command(
-    program: &Path,
-    forbids_namespaces: bool,
-    table: &Table,
-    network: Option<&Network>,
-    folder: &Path,
-) -> Vec<OsString> {
+pub fn command(program: &Path, forbids_namespaces: bool, sandbox: &Sandbox, folder: &Path) -> Vec<OsString> {
     let mut words = vec![program.into()];
     words.extend(FLAGS.split_whitespace().map(OsString::from));
+    let devices = match sandbox.needs {
+        Needs::Usual => USUAL_DEVICES,
+        Needs::Few => FEW_DEVICES,
+    };
+    words.extend(devices.split_whitespace().map(OsString::from));
     if forbids_namespaces {
         words.push("--disable-userns".into());
     }
-    words.extend(mounts(table));
+    words.extend(mounts(&sandbox.table));
     words.extend(["--chdir".into(), folder.into(), "--".into()]);
-    if let Some(Network { door, ports }) = network {
+    if let Some(Network { door, ports }) = &sandbox.network {
         words.extend([own_program().into(), ENTRY_WORD.into(), "--door".into(), door.into()]);
         words.extend(ports.iter().map(|port| format!("--listen={port}").into()));
         words.push("--".into());

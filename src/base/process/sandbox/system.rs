@@ -14,7 +14,7 @@ use crate::base::store;
 /// The first argument of the hidden command with which a confined process starts.
 pub const ENTRY_WORD: &str = "__enter";
 
-const FOLDERS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /sys /opt /nix/store /nix/var/nix/profiles \
+const FOLDERS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /nix/store /nix/var/nix/profiles \
     /run/current-system /snap /etc/resolv.conf /etc/localtime /System /Library/Developer /Library/Frameworks /Library/Java \
     /Applications/Xcode.app /private/var/db/timezone /private/var/select";
 
