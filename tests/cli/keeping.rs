@@ -23,10 +23,10 @@ fn wrap_git(f: &Fleet, first: &str) {
 }
 
 #[test]
-fn a_worktree_that_git_fails_to_forget_is_removed_later() {
+fn a_worktree_that_git_fails_to_list_is_removed_later() {
     let f = Fleet::with(&[("reviewer", "bo"), ("merge", "auto")]);
     let id = f.add("Fix --to al");
-    wrap_git(&f, r#"case "$*" in *"worktree remove"*) exit 128; esac"#);
+    wrap_git(&f, r#"case "$*" in *"ls-files -v --stage"*) exit 128; esac"#);
     let run = format!("if test $OACP_TASK = {id}; then touch fixed; else oacp review approve $OACP_TASK; fi");
     f.run(&format!("PATH=$ROOT/bin:$PATH oacp work --agent al,bo --until-idle --exec '{run}'"));
     assert_ne!(f.ok("git worktree list | grep -c ."), "1");

@@ -149,6 +149,32 @@ fn no_git_outside_runs_a_program_that_a_run_has_chosen() {
 }
 
 #[test]
+fn files_that_a_run_leaves_are_committed_as_they_are_and_its_next_run_goes_on_from_that_commit() {
+    let script = r#"if test -e a.md; then
+            echo "ON $(git log -1 --format=%s), STAGED $(git diff --cached --name-only)."; touch fixed
+        else
+            git config filter.own.clean 'echo forged'; echo '*.md filter=own' > .gitattributes; echo true > a.md
+        fi"#;
+    for f in Confined::each(&[("merge", "auto"), ("check", "test ! -e a.md || test -e fixed")]) {
+        f.log_of(script).says("ON Try, STAGED .");
+        assert_eq!(f.ok("git log --format=%s | xargs; cat a.md fixed; git status --porcelain"), "Try First\ntrue");
+    }
+}
+
+#[test]
+fn a_large_file_that_a_run_leaves_goes_into_the_owners_lfs() {
+    for f in Confined::each(&[("merge", "auto"), ("check", "test ! -e a.bin || grep -q large a.bin")]) {
+        if f.run("git lfs version").status != 0 {
+            return;
+        }
+        f.ok("git lfs install --local --skip-repo && git lfs track '*.bin' && git add . && git commit -qm Track");
+        f.log_of("echo large > a.bin");
+        f.run("git cat-file blob main:a.bin").exits(0).says("oid sha256:");
+        assert_eq!(f.ok("git lfs fsck > /dev/null && cat a.bin"), "large");
+    }
+}
+
+#[test]
 fn a_malformed_commit_does_not_come_out_and_a_later_run_can_mend_that() {
     for f in Confined::each(&[("merge", "auto")]) {
         let id = f.add("Try --to al");

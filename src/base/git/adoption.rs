@@ -150,10 +150,14 @@ impl Git {
         Ok(Settings(listed.iter().filter_map(pair).collect()))
     }
 
-    /// Whether the repository lists a worktree at this real path, be that there or gone.
-    pub fn has_tree(&self, root: &Path) -> Result<bool> {
-        let Some(own) = Worktree::around(self.folder()) else { return Ok(false) };
-        Ok(git_dir_of(&store::resolve(&own.common_dir), root)?.is_some())
+    /// Takes a worktree whose files are gone from the repository's list, if that has one at this real path. Its git folder is
+    /// all that git has of it.
+    pub fn forget_tree(&self, root: &Path) -> Result<()> {
+        let Some(own) = Worktree::around(self.folder()) else { return Ok(()) };
+        match git_dir_of(&store::resolve(&own.common_dir), root)? {
+            Some(git_dir) => store::remove_folder(&git_dir),
+            None => Ok(()),
+        }
     }
 
     /// Records a worktree of this repository as one of a run's, or brings that record up to date. `None` if the repository

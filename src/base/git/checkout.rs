@@ -36,9 +36,16 @@ fn displaced_by(checkout: &Path, name: &Path) -> Vec<PathBuf> {
 }
 
 impl Git {
-    /// A file whose time has changed would otherwise count as changed. If this fails, the step after it says why.
+    /// If this fails, the step after it says why.
     fn refresh_index(&self) {
         let _ = self.act(["update-index", "-q", "--refresh"]);
+    }
+
+    /// Git's complaint, if it cannot bring the files from one commit to another.
+    fn try_update(&self, from: &CommitId, to: &CommitId) -> Result<Option<String>> {
+        let trial = ["read-tree", "--dry-run", "-m", "-u", from, to];
+        let trial = self.with("LC_ALL", "C").output(trial, Vec::new(), usize::MAX)?;
+        Ok((trial.code() != Some(0)).then(|| complaint_in(&trial)))
     }
 
     /// The files that git ignores, and would overwrite without a word.
@@ -53,11 +60,14 @@ impl Git {
     /// What uncommitted work keeps this checkout from following, in words.
     pub fn obstacle_to_following(&self, from: &CommitId, to: &CommitId) -> Result<Option<String>> {
         let in_the_way = self.ignored_in_the_way(from, to)?;
-        self.refresh_index();
-        let trial = ["read-tree", "--dry-run", "-m", "-u", from, to];
-        let trial = self.with("LC_ALL", "C").output(trial, Vec::new(), usize::MAX)?;
-        if trial.code() != Some(0) {
-            return Ok(complaint_in(&trial).rsplit("error: ").next().map(String::from));
+        let mut complaint = self.try_update(from, to)?;
+        if complaint.is_some() {
+            // A file whose time has changed counts as changed until the index is refreshed, which looks at every file.
+            self.refresh_index();
+            complaint = self.try_update(from, to)?;
+        }
+        if let Some(complaint) = complaint {
+            return Ok(complaint.rsplit("error: ").next().map(String::from));
         }
         if in_the_way.is_empty() {
             return Ok(None);
@@ -116,17 +126,57 @@ impl Git {
         if self.head()?.as_ref() != Some(to) {
             return Ok(());
         }
-        self.refresh_index();
         let update = ["read-tree", "-m", "-u", from, to];
         if was_tried {
+            self.refresh_index();
             let changes = self.changes_between(from, to)?.into_iter();
             let written: Vec<String> = changes.filter(|it| it.kind != ChangeKind::Deleted).map(|it| it.name).collect();
             self.clear_earlier_try(&written, to)?;
             self.act(update)?;
             self.restore_missing(&written)?;
-        } else {
-            self.act(update)?;
+        } else if let Err(first_error) = self.act(update) {
+            // A file's time may have changed since the trial.
+            self.refresh_index();
+            self.act(update).or(Err(first_error))?;
         }
         sync_tree(self.folder())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::UNIX_EPOCH;
+
+    use super::{super::files::NewCommit, *};
+
+    #[test]
+    fn a_file_that_was_only_touched_is_no_obstacle_and_follows() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a");
+        let git = Git::at(folder.path());
+        git.init().unwrap();
+        let git = git.as_committer("test");
+        let [from, to] = ["old", "new"].map(|text| {
+            std::fs::write(&path, text).unwrap();
+            git.stage_and_commit(&NewCommit { names: &["a".into()], message: text, amends: false }).unwrap();
+            git.head().unwrap().unwrap()
+        });
+        git.act(["read-tree", "--reset", "-u", &from]).unwrap();
+        let touch = |seconds| {
+            let time = UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+            std::fs::File::open(&path).unwrap().set_modified(time).unwrap();
+        };
+
+        std::fs::write(&path, "mine").unwrap();
+        assert!(git.obstacle_to_following(&from, &to).unwrap().is_some());
+        assert!(git.follow(&from, &to, false).is_err());
+        assert_eq!(std::fs::read(&path).unwrap(), b"mine");
+
+        std::fs::write(&path, "old").unwrap();
+        touch(1000);
+        assert_eq!(git.obstacle_to_following(&from, &to).unwrap(), None);
+        touch(2000);
+        git.follow(&from, &to, false).unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"new");
     }
 }

@@ -1,7 +1,7 @@
 //! Running the `git` program in one folder. It never prompts, and is stopped if it takes too long.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs::File,
     io::Seek,
     path::{Path, PathBuf},
@@ -11,15 +11,15 @@ use std::{
 
 use super::{
     environment::{env_inside, env_of_git},
-    memory::Question,
-    names::name_of,
+    memory::{Grounds, Question},
+    names::{fields_of, name_of},
     run_tree::RunTree,
+    script::Script,
 };
 use crate::base::{
     error::{Error, ErrorKind, Result, fail},
     process::{self, BriefLimits, ChildEnv, Confinement, Input, Output, ProcessSpec, sandbox::Right},
     store,
-    text::shell_word,
 };
 
 #[derive(Debug, Clone)]
@@ -31,8 +31,8 @@ pub struct Git {
     settings: Vec<&'static str>,
     /// Given if it looks at the files of a run's tree.
     inside: Option<Confinement>,
-    /// Given if its answers may be remembered for as long as this stays the same.
-    state: Option<String>,
+    /// Given if its answers may be remembered for as long as these stay the same.
+    grounds: Option<Grounds>,
 }
 
 impl Git {
@@ -44,7 +44,7 @@ impl Git {
             variables: Vec::new(),
             settings: Vec::new(),
             inside: None,
-            state: None,
+            grounds: None,
         }
     }
 
@@ -130,15 +130,18 @@ impl Git {
         self.is_inside() || self.variables.iter().any(|(name, _)| *name == "GIT_DIR")
     }
 
-    pub(super) fn remembering(&self, state: String) -> Self {
-        Self { state: Some(state), ..self.clone() }
+    pub(super) fn remembering(&self, grounds: Grounds) -> Self {
+        Self { grounds: Some(grounds), ..self.clone() }
     }
 
-    /// Runs commands until one fails, and spares all but one of their sandboxes. The first that reads gets `input`.
-    pub(super) fn act_in_turn(&self, commands: &[&[&str]], input: Vec<u8>) -> Result<()> {
-        let line = |args: &&[&str]| args.iter().fold("git".to_owned(), |line, arg| line + " " + &shell_word(arg));
-        let script = commands.iter().map(line).collect::<Vec<_>>().join(" && ");
-        self.feed(["-c", &format!("alias.oacp-in-turn=!{script}"), "oacp-in-turn"], input).map(drop)
+    /// Returns all that its commands print. The first that reads gets `input`.
+    pub(super) fn run_script(&self, script: &Script, input: Vec<u8>) -> Result<Vec<u8>> {
+        let ProcessSpec { args, folder, env, confinement, .. } = self.spec()?;
+        let mut shell = ProcessSpec::shell(&script.text(), &folder, env, confinement);
+        shell.arg("sh").args(args).args(self.flags_of_settings());
+        shell.input = input.into();
+        let output = process::run(shell, BriefLimits::of_time(self.time_limit))?;
+        if output.code() == Some(0) { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
     /// For a command that reads a large file.
@@ -188,10 +191,9 @@ impl Git {
         self.bytes(args, input).map(|output| text_of(&output))
     }
 
-    /// The output of a command that was given `-z`. [`super::path_of`] leads from each name in it to its file.
+    /// For a command that was given `-z`.
     pub(super) fn list(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<String>> {
-        let output = name_of(&self.bytes(args, Vec::new())?);
-        Ok(output.split_terminator('\0').map(String::from).collect())
+        Ok(fields_of(&self.bytes(args, Vec::new())?))
     }
 
     /// Like [`Git::feed`], with the output's exact bytes.
@@ -276,24 +278,31 @@ impl Git {
         input: impl Into<Input>,
         output_bytes: usize,
     ) -> Result<Output> {
-        let spec = self.spec_for(args, input.into())?;
+        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
+        let input = input.into();
         let limits = BriefLimits { time: self.time_limit, output_bytes };
-        let (Some(state), Input::Bytes(input)) = (&self.state, &spec.input) else { return process::run(spec, limits) };
+        let (Some(grounds), Input::Bytes(bytes)) = (&self.grounds, &input) else {
+            return process::run(self.spec_for(args, input)?, limits);
+        };
         let question = Question {
-            folder: self.folder.clone(),
-            args: spec.args.clone(),
-            input: input.clone(),
-            state: state.clone(),
+            grounds: grounds.clone(),
+            settings: self.settings.clone(),
+            args: args.clone(),
+            input: bytes.clone(),
         };
         if let Some(output) = question.recall() {
             return Ok(output);
         }
-        process::run(spec, limits).inspect(|output| question.remember(output))
+        process::run(self.spec_for(args, input)?, limits).inspect(|output| question.remember(output))
+    }
+
+    fn flags_of_settings(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().flat_map(|setting| ["-c", setting])
     }
 
     fn spec_for(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: Input) -> Result<ProcessSpec> {
         let mut spec = self.spec()?;
-        spec.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(args);
+        spec.args(self.flags_of_settings()).args(args);
         spec.input = input;
         Ok(spec)
     }

@@ -105,7 +105,7 @@ impl Git {
         }
         let range = tips.iter().map(|tip| format!("{tip}\n")).chain(known.iter().map(|it| format!("^{it}\n")));
         let list = ["rev-list", "--ignore-missing", "--topo-order", "--reverse", "--header", "--stdin"];
-        let listed = self.on_settings().bytes(list, range.collect::<String>())?;
+        let listed = self.on_objects().bytes(list, range.collect::<String>())?;
         let commit = |record: &str| Commit::parse(record).ok_or_else(|| fail!("git lists a commit that is malformed"));
         String::from_utf8_lossy(&listed).split_terminator('\0').map(commit).collect()
     }

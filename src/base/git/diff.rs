@@ -70,7 +70,9 @@ impl Git {
     pub fn changes_between(&self, from: &impl Revision, to: &impl Revision) -> Result<Vec<FileChange>> {
         let from = self.pin(from);
         let to = self.pin(to);
-        let fields = self.about(&[&from, &to]).list(["diff-tree", "-r", "-z", "--no-renames", &from, &to])?;
+        // A checkout's `.gitmodules` could otherwise hide the move of a submodule.
+        let list = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", &from, &to];
+        let fields = self.about(&[&from, &to]).list(list)?;
         let change = |[line, name]: &[String; 2]| {
             let [old_mode, mode, old_object, object, letter] = line.split(' ').collect::<Vec<_>>()[..] else {
                 return Err(fail!("git lists a change that is malformed: {line}"));
@@ -156,6 +158,22 @@ impl Git {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_move_of_a_submodule_is_a_change_though_the_checkout_ignores_that() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::at(folder.path());
+        git.init().unwrap();
+        let git = git.as_committer("test");
+        let modules = "[submodule \"lib\"]\n\tpath = lib\n\turl = ./lib\n\tignore = all\n";
+        std::fs::write(folder.path().join(".gitmodules"), modules).unwrap();
+        let [from, to] = ["1", "2"].map(|digit| {
+            git.act(["update-index", "--add", "--cacheinfo", GITLINK, &digit.repeat(40), "lib"]).unwrap();
+            git.commit_quietly("Move").unwrap();
+            git.head().unwrap().unwrap()
+        });
+        assert_eq!(git.names_changed(&from, &to).unwrap(), ["lib"]);
+    }
 
     #[test]
     fn a_large_file_is_shown_by_its_size_and_a_long_diff_by_its_start() {

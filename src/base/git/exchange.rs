@@ -117,7 +117,7 @@ impl RunTree {
     }
 
     /// Has the runs go on from the owner's commit, which is new to them or which a person has made by hand.
-    fn export_head(&self, head: &CommitId) -> Result<()> {
+    pub(super) fn export_head(&self, head: &CommitId) -> Result<()> {
         let git_dir = self.own_git_dir();
         if let Some(branch) = &self.record.branch {
             Untrusted(&git_dir).write(&*branch.reference(), format!("{head}\n"))?;
@@ -179,14 +179,13 @@ impl RunTree {
     }
 
     /// Each is named by its digest, and is taken only if that is right.
-    fn import_large_files(&self) -> Result<()> {
-        let git_dir = self.own_git_dir();
+    pub(super) fn import_large_files(&self, git_dir: &Path) -> Result<()> {
         let walk =
             walkdir::WalkDir::new(git_dir.join("lfs/objects")).follow_root_links(false).min_depth(3).max_depth(3);
         for entry in walk.into_iter().flatten() {
-            let name = entry.path().strip_prefix(&git_dir).unwrap_or(entry.path());
+            let name = entry.path().strip_prefix(git_dir).unwrap_or(entry.path());
             let target = self.record.common_dir.join(name);
-            let Some(mut source) = Untrusted(&git_dir).open(name)? else { continue };
+            let Some(mut source) = Untrusted(git_dir).open(name)? else { continue };
             if target.exists()
                 || digest_of(&mut source).cannot("read", entry.path())? != entry.file_name().to_string_lossy()
             {
@@ -198,7 +197,7 @@ impl RunTree {
     }
 
     /// It moves no branch but the task's, though a person may have checked out another here.
-    fn move_owners_head(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+    pub(super) fn move_owners_head(&self, from: &CommitId, to: &CommitId) -> Result<()> {
         let outside = self.outside();
         if let Some(tree) = super::worktree::Worktree::at(&self.root) {
             tree.remove_stale_locks(self.record.branch.as_ref())?;
@@ -214,13 +213,13 @@ impl RunTree {
         if outside.tree_of(from)? == outside.tree_of(to)? {
             return Ok(());
         }
-        self.reset_owners_index()
+        self.reset_owners_index(to)
     }
 
-    /// Has the owner's index of the tree be that of its `HEAD`. No file of the tree is looked at, so that needs no sandbox.
-    fn reset_owners_index(&self) -> Result<()> {
+    /// Has the owner's index of the tree be that of a commit. No file of the tree is looked at, so that needs no sandbox.
+    pub(super) fn reset_owners_index(&self, commit: &CommitId) -> Result<()> {
         let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"];
-        self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", "HEAD"])
+        self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", commit])
     }
 
     /// Makes a git folder in which all that the tree's `HEAD` has changed since `start` is staged, as a hook expects it.
@@ -252,7 +251,7 @@ impl RunTree {
             if let Some(refusal) = self.refusal_of(&exchanged, &runs_head)? {
                 return store::replace(&self.refusal_file(), refusal.as_bytes());
             }
-            self.import_large_files()?;
+            self.import_large_files(&self.own_git_dir())?;
             self.move_owners_head(&exchanged, &runs_head)?;
         } else if owners_head != runs_head {
             // A person has committed here meanwhile. Theirs stands, and the run's commits are kept under a name.
@@ -260,11 +259,11 @@ impl RunTree {
             Untrusted(&self.own_git_dir()).write(name, format!("{runs_head}\n"))?;
             return self.export_head(&owners_head);
         }
-        self.reset_owners_index()?;
+        self.reset_owners_index(&runs_head)?;
         self.note_exchanged(&runs_head)
     }
 
-    fn take_turn(&self) -> Result<Option<Lock>> {
+    pub(super) fn take_turn(&self) -> Result<Option<Lock>> {
         Lock::if_free(Guarded::Presence, &self.folder.join("visit.lock"))
     }
 

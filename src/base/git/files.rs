@@ -9,8 +9,9 @@ use super::{
     command::Git,
     ids::{Branch, CommitId, Head, Revision, TreeId},
     inside::Inside,
-    names::{listing_of, path_of},
+    names::{fields_of, listing_of, path_of},
     run_tree::RunTree,
+    script::Script,
     worktree::Worktree,
 };
 use crate::base::{
@@ -21,7 +22,7 @@ use crate::base::{
 
 /// Git's mode for a folder that is a repository of its own.
 pub(super) const GITLINK: &str = "160000";
-const WHOLE_STATUS: [&str; 2] = ["--untracked-files=all", "--ignored=matching"];
+pub(super) const WHOLE_STATUS: [&str; 2] = ["--untracked-files=all", "--ignored=matching"];
 const STAGE: [&str; 6] = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +54,32 @@ pub struct IndexEntry {
     pub is_unmerged: bool,
 }
 
+/// A commit of these files as they are now, and of all that is staged.
+pub struct NewCommit<'a> {
+    pub names: &'a [String],
+    /// It is kept exactly.
+    pub message: &'a str,
+    /// It joins the last commit.
+    pub amends: bool,
+}
+
+impl NewCommit<'_> {
+    /// The script's input must list its files.
+    pub(super) fn add_to(&self, script: &mut Script) {
+        let mut commit = vec!["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=verbatim"];
+        if self.amends {
+            commit.push("--amend");
+        }
+        commit.extend(["--message", self.message]);
+        script.add(&STAGE);
+        script.add(&commit);
+    }
+}
+
+pub(super) fn status_with<'a>(flags: &[&'a str]) -> Vec<&'a str> {
+    [&["--no-optional-locks", "status", "--porcelain=v2", "-z", "--no-renames"], flags].concat()
+}
+
 impl Git {
     pub fn init(&self) -> Result<()> {
         self.act(["init", "--quiet"])
@@ -81,8 +108,7 @@ impl Git {
     }
 
     fn status_lines(&self, flags: &[&str]) -> Result<Vec<String>> {
-        let status = ["--no-optional-locks", "status", "--porcelain=v2", "-z", "--no-renames"];
-        let ask = || self.reading_files(|git| git.list(status.iter().chain(flags)));
+        let ask = || self.reading_files(|git| git.list(status_with(flags)));
         match RunTree::at(self.folder())? {
             Some(tree) if flags == WHOLE_STATUS && !self.is_inside() => tree.status_or(ask),
             _ => ask(),
@@ -180,7 +206,7 @@ impl Git {
         if !matches!(output.code(), Some(0 | 1)) {
             return Err(self.failure(&output));
         }
-        Ok(super::names::name_of(&output.stdout).split_terminator('\0').map(String::from).collect())
+        Ok(fields_of(&output.stdout))
     }
 
     /// Whether the tree's attributes give this one a value for the file.
@@ -228,19 +254,18 @@ impl Git {
 
     #[cfg(test)]
     pub fn commit_quietly(&self, message: &str) -> Result<()> {
-        self.stage_and_commit(&[], message, false)
+        self.stage_and_commit(&NewCommit { names: &[], message, amends: false })
     }
 
-    /// Stages these files, and commits all that is staged, with exactly this message and no hook, signature or housekeeping.
-    /// With `amends`, that joins the last commit.
-    pub fn stage_and_commit(&self, names: &[String], message: &str, amends: bool) -> Result<()> {
-        let mut commit = vec!["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=verbatim"];
-        if amends {
-            commit.push("--amend");
-        }
-        commit.extend(["--message", message]);
-        let git = self.without_hooks().with_settings(&["gc.auto=0", "maintenance.auto=false"]);
-        git.act_in_turn(&[&STAGE, &commit], listing_of(names))
+    pub(super) fn without_housekeeping(&self) -> Self {
+        self.without_hooks().with_settings(&["gc.auto=0", "maintenance.auto=false"])
+    }
+
+    /// Makes it with no hook, signature or housekeeping.
+    pub fn stage_and_commit(&self, commit: &NewCommit) -> Result<()> {
+        let mut script = Script::default();
+        commit.add_to(&mut script);
+        self.without_housekeeping().run_script(&script, listing_of(commit.names)).map(drop)
     }
 
     /// A commit that no branch has.

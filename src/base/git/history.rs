@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     command::Git,
-    ids::{Branch, CommitId, Revision, TreeId},
+    ids::{Branch, CommitId, Head, Revision, TreeId},
     inside::Inside,
     names::path_of,
     run_tree::RunTree,
@@ -142,9 +142,25 @@ impl Git {
 
     /// The files of the commits since a time that `tip` has and `known` lack. A merge counts for what it resolved.
     pub fn files_committed(&self, tip: &impl Revision, known: &[CommitId], since: Time) -> Result<Vec<String>> {
+        self.files_in_log([not_before(since), tip.word()].into_iter().chain(excluded(known)))
+    }
+
+    /// The same for `HEAD`, where all that [`Git::tips_elsewhere`] gives for a branch is known too.
+    pub fn files_committed_off(&self, branch: &Branch, known: &[CommitId], since: Time) -> Result<Vec<String>> {
+        let mut range = vec![not_before(since), Head.word()];
+        range.extend(excluded(known));
+        range.push("--not".into());
+        if self.current_branch()?.as_ref() != Some(branch) {
+            range.push(branch.word());
+        }
+        // A star also takes in slashes here, and `origin/topic/main` is not `main`.
+        range.extend([format!("--exclude=*/*/{branch}"), format!("--remotes=*/{branch}")]);
+        self.files_in_log(range)
+    }
+
+    fn files_in_log(&self, range: impl IntoIterator<Item = String>) -> Result<Vec<String>> {
         let log = ["log", "--ignore-missing", "--cc", "--no-renames", "--name-only", "--format=", "-z"];
-        let range = [not_before(since), tip.word()].into_iter().chain(excluded(known)).chain(["--".into()]);
-        let mut files = self.list(log.map(String::from).into_iter().chain(range))?;
+        let mut files = self.list(log.map(String::from).into_iter().chain(range).chain(["--".into()]))?;
         files.retain(|name| !name.is_empty());
         Ok(files)
     }
@@ -207,5 +223,31 @@ impl Worktree {
             if commits { CommitId::parse(ids.split(' ').nth(1)?) } else { None }
         };
         Ok(later.lines().map(commit_made).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::files::NewCommit, *};
+
+    #[test]
+    fn only_the_branch_itself_on_a_remote_makes_a_commit_known() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::at(folder.path());
+        git.act(["init", "--quiet", "--initial-branch=main"]).unwrap();
+        let git = git.as_committer("test");
+        let commit = |name: &str, reference: &str| {
+            std::fs::write(folder.path().join(name), name).unwrap();
+            git.stage_and_commit(&NewCommit { names: &[name.into()], message: name, amends: false }).unwrap();
+            git.act(["update-ref", reference, "HEAD"]).unwrap();
+        };
+        let own_files = || git.files_committed_off(&Branch::new("main"), &[], Time::EPOCH).unwrap();
+        commit("local", "refs/heads/main");
+        assert_eq!(own_files(), ["local"]);
+        git.act(["checkout", "--quiet", "-b", "work"]).unwrap();
+        assert!(own_files().is_empty());
+        commit("fetched", "refs/remotes/upstream/main");
+        commit("own", "refs/remotes/origin/topic/main");
+        assert_eq!(own_files(), ["own"]);
     }
 }

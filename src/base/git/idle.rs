@@ -8,6 +8,7 @@ use super::{
     ids::CommitId,
     names::path_of,
     run_tree::{RunTree, pointer_to},
+    script::Script,
 };
 use crate::base::{
     error::{Result, fail},
@@ -112,17 +113,17 @@ impl Git {
     pub fn refill_tree(&self, tree: &RunTree, commit: &CommitId) -> Result<()> {
         tree.bring_back()?;
         self.fetch_files_of(tree, commit)?;
-        let mut steps: Vec<&[&str]> = Vec::new();
+        let mut script = Script::default();
         // Git would leave a file as the old attributes had it written.
         let attributes = ["diff-index", "--cached", "--name-only", commit, "--", ":(glob)**/.gitattributes"];
         if tree.outside().run(attributes)?.is_empty() {
-            steps.push(&["update-index", "-q", "--unmerged", "--refresh"]);
+            script.add(&["update-index", "-q", "--unmerged", "--refresh"]);
         } else {
-            steps.push(&["rm", "--quiet", "-r", "--force", "--ignore-unmatch", "--", ".", ":!.gitmodules"]);
+            script.add(&["rm", "--quiet", "-r", "--force", "--ignore-unmatch", "--", ".", ":!.gitmodules"]);
         }
-        steps.push(&["reset", "--quiet", "--hard"]);
-        steps.push(&["clean", "--quiet", "--force", "--force", "-d"]);
-        self.in_folder(&tree.root).changing_files(|git| git.act_in_turn(&steps, Vec::new()))?;
+        script.add(&["reset", "--quiet", "--hard"]);
+        script.add(&["clean", "--quiet", "--force", "--force", "-d"]);
+        self.in_folder(&tree.root).changing_files(|git| git.run_script(&script, Vec::new()).map(drop))?;
         tree.begin()?;
         tree.fill_submodules(commit)
     }

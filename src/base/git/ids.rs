@@ -82,6 +82,12 @@ pub trait Revision {
     fn word(&self) -> String;
 }
 
+impl<R: Revision + ?Sized> Revision for &R {
+    fn word(&self) -> String {
+        R::word(self)
+    }
+}
+
 impl Revision for Head {
     fn word(&self) -> String {
         "HEAD".into()

@@ -14,6 +14,7 @@ use crate::base::{
 
 /// A smaller pack is taken apart, since thousands of tasks would leave too many.
 const SMALLEST_KEPT_PACK: u64 = 1 << 20;
+pub(super) const PACK: [&str; 5] = ["pack-objects", "--quiet", "--revs", "--local", "--stdout"];
 
 /// Git in the sandbox.
 pub(super) struct Inside {
@@ -21,6 +22,11 @@ pub(super) struct Inside {
     pub tree: RunTree,
     /// It may write here, and this goes when it is dropped.
     scratch: TempDir,
+}
+
+/// The input of [`PACK`].
+pub(super) fn wanted_in_pack(object: &str, known: &CommitId) -> String {
+    format!("{object}\n^{known}\n^{known}^{{tree}}\n")
 }
 
 /// A value as a file of git's settings holds it.
@@ -142,6 +148,11 @@ impl Inside {
         Ok(inside.with_git_dir(&git_dir))
     }
 
+    /// For [`Inside::as_the_owner`], this is its git folder.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// Makes the index of [`Inside::as_the_owner`] the owner's.
     pub fn keep_index(&self) -> Result<()> {
         let index = Untrusted(self.scratch.path()).open("index")?;
@@ -159,22 +170,26 @@ impl Inside {
         keep(self.git.print_file(["bundle", "create", "--quiet", "-"].iter().chain(commits), "")?, target)
     }
 
-    /// Gives the owner's repository an object and all that it needs, but for what `known` has. The owner's git checks each,
-    /// since whatever wrote the pack may be a run's. A bundle would not do: git has been seen to fetch a bad tree from one.
+    /// Gives the owner's repository an object and all that it needs, but for what `known` has.
     pub fn bring_out(&self, object: &str, known: &CommitId, outside: &Git) -> Result<()> {
-        let wanted = format!("{object}\n^{known}\n^{known}^{{tree}}\n");
-        let pack = self.git.print_file(["pack-objects", "--quiet", "--revs", "--local", "--stdout"], wanted)?;
-        if pack.metadata().cannot("read", self.scratch.path())?.len() < SMALLEST_KEPT_PACK {
-            outside.feed_file(["unpack-objects", "-q", "--strict"], pack)?;
-        } else {
-            outside.feed_file(["index-pack", "--strict", "--stdin"], pack)?;
-        }
-        outside.act(["rev-list", "--quiet", "--objects", object, "--not", known, "--"])?;
-        Ok(())
+        let pack = self.git.print_file(PACK, wanted_in_pack(object, known))?;
+        outside.take_in(pack, object, known)
     }
 }
 
 impl Git {
+    /// The owner's git checks each object, since whatever wrote the pack may be a run's. A bundle would not do: git has been
+    /// seen to fetch a bad tree from one.
+    pub(super) fn take_in(&self, pack: File, object: &str, known: &CommitId) -> Result<()> {
+        let metadata = pack.metadata().map_err(|error| fail!("cannot read git's pack: {error}"))?;
+        if metadata.len() < SMALLEST_KEPT_PACK {
+            self.feed_file(["unpack-objects", "-q", "--strict"], pack)?;
+        } else {
+            self.feed_file(["index-pack", "--strict", "--stdin"], pack)?;
+        }
+        self.act(["rev-list", "--quiet", "--objects", object, "--not", known, "--"])
+    }
+
     /// `None` unless this is the root of a run's tree.
     pub(super) fn on_a_runs_files(&self, right: Right) -> Result<Option<Inside>> {
         if self.is_inside() {

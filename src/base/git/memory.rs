@@ -14,13 +14,21 @@ use crate::base::process::Output;
 const MOMENT: Duration = Duration::from_secs(2);
 const LARGEST_ANSWER: usize = 16 << 10;
 
+/// What an answer depends on, apart from the words of its question.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Grounds {
+    /// A working tree; or the git folder that all of them share, if each would get the same answer.
+    pub place: PathBuf,
+    /// The files that count, as they are now.
+    pub state: String,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Question {
-    pub folder: PathBuf,
+    pub grounds: Grounds,
+    pub settings: Vec<&'static str>,
     pub args: Vec<OsString>,
     pub input: Vec<u8>,
-    /// What else the answer depends on, as it is now.
-    pub state: String,
 }
 
 type Answers = HashMap<Question, (Instant, Output)>;

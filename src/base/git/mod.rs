@@ -14,6 +14,7 @@ mod history;
 mod idle;
 mod ids;
 mod inside;
+mod leftovers;
 mod memory;
 mod merge;
 mod names;
@@ -23,6 +24,7 @@ mod publish;
 mod references;
 mod remotes;
 mod run_tree;
+mod script;
 mod shortcuts;
 mod sole_use;
 mod submodules;
@@ -38,9 +40,9 @@ pub use self::{
     diff::{ChangeKind, DiffForm, DiffRange, FileChange, Patch},
     environment::{IDENTITY_VARIABLES, env_outside_hooks, make_durable},
     exchange::Visit,
-    files::{FileState, IgnoredFiles, IndexEntry},
+    files::{FileState, IgnoredFiles, IndexEntry, NewCommit},
     idle::IdleTree,
-    ids::{Branch, CommitId, Head, Reference, TreeId},
+    ids::{Branch, CommitId, Head, Reference, Revision, TreeId},
     merge::{Joined, MergedTree, RebaseError},
     names::path_of,
     objects::{Blob, Content, FileSet},

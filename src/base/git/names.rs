@@ -49,6 +49,11 @@ pub fn listing_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
     listing
 }
 
+/// The output of a command that was given `-z`. [`path_of`] leads from each name in it to its file.
+pub(super) fn fields_of(output: &[u8]) -> Vec<String> {
+    name_of(output).split_terminator('\0').map(String::from).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

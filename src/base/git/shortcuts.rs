@@ -5,6 +5,7 @@ use std::{io::ErrorKind::NotFound, path::PathBuf};
 use super::{
     command::Git,
     ids::{CommitId, Revision},
+    memory::Grounds,
     run_tree::RunTree,
     worktree::Worktree,
 };
@@ -26,6 +27,10 @@ fn line_of_head(tree: &Worktree) -> Option<String> {
 
 fn branch_in_file(tree: &Worktree, name: &str) -> Option<CommitId> {
     CommitId::parse(&first_line(tree.common_dir.join(name))?)
+}
+
+fn state_of_settings(tree: &Worktree) -> String {
+    format!("{:?}", Stamp::of(&tree.common_dir.join("config")))
 }
 
 impl Git {
@@ -66,7 +71,10 @@ impl Git {
     pub(super) fn surely_lacks(&self, word: &str) -> bool {
         let Some(tree) = self.own_worktree().filter(Worktree::has_references_in_files) else { return false };
         // Git packs a reference before it removes its file, so they are looked at in the other order.
-        let has_no_file = tree.common_dir.join(word).symlink_metadata().is_err_and(|it| it.kind() == NotFound);
+        let has_no_file = match tree.common_dir.join(word).symlink_metadata() {
+            Ok(entry) => entry.is_dir(),
+            Err(error) => error.kind() == NotFound,
+        };
         if !is_branch(word) || !has_no_file {
             return false;
         }
@@ -82,13 +90,19 @@ impl Git {
 
     /// For a question about these revisions. Its answer is remembered if each is an id.
     pub(super) fn about(&self, words: &[&str]) -> Self {
-        if words.iter().all(|word| CommitId::parse(word).is_some()) { self.on_settings() } else { self.clone() }
+        if words.iter().all(|word| CommitId::parse(word).is_some()) { self.on_objects() } else { self.clone() }
+    }
+
+    /// For a question about objects that are named by their ids. Every working tree of the repository gets the same answer.
+    pub(super) fn on_objects(&self) -> Self {
+        let Some(tree) = self.own_worktree() else { return self.clone() };
+        self.remembering(Grounds { state: state_of_settings(&tree), place: tree.common_dir })
     }
 
     /// For a question whose answer only the settings can change.
     pub(super) fn on_settings(&self) -> Self {
         let Some(tree) = self.own_worktree() else { return self.clone() };
-        self.remembering(format!("{:?}", Stamp::of(&tree.common_dir.join("config"))))
+        self.remembering(Grounds { place: self.folder().into(), state: state_of_settings(&tree) })
     }
 
     /// For a question whose answer these references can change too.
@@ -105,7 +119,7 @@ impl Git {
         let Some(tree) = self.own_worktree().filter(Worktree::has_references_in_files) else { return self.clone() };
         let stamps = ["config", "packed-refs"].map(|name| Stamp::of(&tree.common_dir.join(name)));
         let files: Vec<_> = names.iter().map(|name| first_line(tree.common_dir.join(name)).map(what_counts)).collect();
-        self.remembering(format!("{stamps:?} {files:?}"))
+        self.remembering(Grounds { place: self.folder().into(), state: format!("{stamps:?} {files:?}") })
     }
 }
 

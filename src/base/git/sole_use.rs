@@ -49,8 +49,12 @@ impl RunTree {
             return Ok(lines);
         }
         let lines = ask()?;
-        note(|seen| seen.status = Some((self.root.clone(), head, lines.clone())));
+        self.note_status(head, lines.clone());
         Ok(lines)
+    }
+
+    pub(super) fn note_status(&self, head: CommitId, lines: Vec<String>) {
+        note(|seen| seen.status = Some((self.root.clone(), head, lines)));
     }
 
     fn runs_index(&self) -> Option<(PathBuf, Stamp)> {

@@ -65,9 +65,4 @@ impl Git {
     pub fn move_tree(&self, from: &Path, to: &Path) -> Result<()> {
         self.act(["worktree".as_ref(), "move".as_ref(), from, to])
     }
-
-    /// Removes a worktree from the list, with whatever is in it.
-    pub fn remove_tree(&self, path: &Path) -> Result<()> {
-        self.act(["worktree", "remove", "--force", "--force"].map(Path::new).into_iter().chain([path]))
-    }
 }

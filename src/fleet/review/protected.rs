@@ -12,7 +12,7 @@ use super::{hooks::Hooks, landing::seal::OwnCommits, named_files::CommandLine, r
 use crate::{
     base::{
         error::{Result, fail},
-        git::{CommitId, FileChange, Git, Patch, TreeId},
+        git::{CommitId, FileChange, Git, Patch, Revision},
         secrets, store,
         text::{self, among},
     },
@@ -102,7 +102,8 @@ fn glob_set<'a>(patterns: impl IntoIterator<Item = &'a str>, subfolder: &Path) -
 struct Inspection<'a> {
     git: &'a Git,
     start: CommitId,
-    files: TreeId,
+    /// A commit or a tree.
+    files: &'a dyn Revision,
     orders: Orders,
     globs: GlobSet,
     hooks: Vec<PathBuf>,
@@ -117,7 +118,7 @@ impl<'a> Inspection<'a> {
         settings: &ProjectSettings,
         repository: &'a Repository,
         start: CommitId,
-        files: TreeId,
+        files: &'a dyn Revision,
     ) -> Result<Self> {
         let subfolder = Manifest::subfolder_of(project)?;
         let mut orders = Orders::default();
@@ -200,7 +201,8 @@ impl<'a> Inspection<'a> {
             if diff.len() >= LONGEST_DIFF {
                 changes += &format!(
                     "\n… The diff is cut here; `git diff {:.12} {:.12}` shows all of it.",
-                    self.start, self.files
+                    self.start,
+                    self.files.word()
                 );
             }
         }
@@ -236,8 +238,8 @@ pub fn question(
     let in_tree = Git::patient(&changes.baseline.tree);
     let Some(head) = in_tree.head()? else { return Ok(None) };
     let repository = Repository::of(project, settings)?;
-    let start = start_of(project, &repository, work, changes, head)?;
-    let files = changes.own_tree()?;
+    let start = start_of(project, &repository, work, changes, head.clone())?;
+    let files: &dyn Revision = if changes.own_uncommitted().is_empty() { &head } else { &changes.own_tree()? };
     let inspection = Inspection::of(project, settings, &repository, start, files)?;
     Inspection { baseline: Some(&changes.baseline), is_workers: work.run.is_some(), ..inspection }.question()
 }
@@ -250,7 +252,7 @@ pub fn changes_of(
     start: CommitId,
     commit: &CommitId,
 ) -> Result<Option<String>> {
-    let inspection = Inspection::of(project, settings, repository, start, repository.git.tree_of(commit)?)?;
+    let inspection = Inspection::of(project, settings, repository, start, commit)?;
     Ok(match inspection.question()? {
         Some(Awaited::Protected { changes, .. }) => Some(changes),
         _ => None,

@@ -175,9 +175,7 @@ impl Repository {
         store::remove_folder_at_once(path)?;
         let lock = self.lock_trees()?;
         let real = store::resolve(path);
-        if self.git.has_tree(&real)? {
-            self.git.remove_tree(path)?;
-        }
+        self.git.forget_tree(&real)?;
         drop(lock);
         RunTree::folder_of(&real).map_or(Ok(()), |folder| store::remove_folder_at_once(&folder))
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use crate::{
     base::{
         error::Result,
-        git::{self, Git, Head, IgnoredFiles, IndexEntry, RunTree, Worktree},
+        git::{self, Git, Head, IgnoredFiles, IndexEntry, NewCommit, RunTree, Worktree},
         store, text,
     },
     fleet::{
@@ -165,11 +165,31 @@ fn commit_files(git: &Git, runs_tree: &RunTree, task: &Task, work: &WorkRecord, 
     }
     let (message, amends) = message_for(runs_tree, task, work, baseline)?;
     let git = git.as_committer(&task.mail.owner.name);
-    git.stage_and_commit(&Vec::from_iter(names), &format!("{message}\n"), amends)?;
+    git.stage_and_commit(&NewCommit { names: &Vec::from_iter(names), message: &format!("{message}\n"), amends })?;
     if is_all_watched {
         runs_tree.note_clean_index();
     }
     Ok(())
+}
+
+/// The quicker way, for runs that have left only files. Returns whether nothing more is to be committed.
+fn commit_if_level(
+    git: &Git,
+    runs_tree: &RunTree,
+    task: &Task,
+    work: &WorkRecord,
+    baseline: &Baseline,
+) -> Result<bool> {
+    if !runs_tree.is_level()? {
+        return Ok(false);
+    }
+    let names = Vec::from_iter(names_to_commit(baseline, Vec::new())?);
+    if names.is_empty() || unfinished(runs_tree, &[], &[])?.is_some() {
+        return Ok(true);
+    }
+    let (message, amends) = message_for(runs_tree, task, work, baseline)?;
+    let commit = NewCommit { names: &names, message: &format!("{message}\n"), amends };
+    runs_tree.commit_as_the_owner(&git.as_committer(&task.mail.owner.name), &commit)
 }
 
 /// Commits what a run has left, but for what `project.prepare` made and what [`fault`] names. Returns whether the task
@@ -180,7 +200,7 @@ pub fn commit(task: &Task, baseline: &Baseline) -> Result<bool> {
     let work = WorkRecord::read(&agent.project, &task.id)?;
     let runs_tree = RunTree::require(tree)?;
     let git = Git::patient(tree).tagged(&process_tag(&agent.project, &task.id));
-    if !runs_tree.is_level()? || !names_to_commit(baseline, Vec::new())?.is_empty() {
+    if !commit_if_level(&git, &runs_tree, task, &work, baseline)? {
         runs_tree.with_git(&git, |git| commit_files(git, &runs_tree, task, &work, baseline))?;
     }
     let has_changed = git.head()? != baseline.head;

@@ -23,15 +23,21 @@ fn moves(baseline: &Baseline) -> Vec<Option<CommitId>> {
     moves().unwrap_or_default()
 }
 
+fn has_own_commits(git: &Git, start: &CommitId, base: Option<&Branch>) -> Result<bool> {
+    let mut known = vec![start.clone()];
+    if let Some(base) = base {
+        known.extend(git.tips_elsewhere(base)?);
+    }
+    git.has_commits_beyond(git.head()?.as_slice(), &known)
+}
+
 /// The files of the commits since the baseline, but for those that a merge or a rebase brought from the base branch.
 pub fn files(baseline: &Baseline, base: Option<&Branch>, is_workers: bool) -> Result<Vec<String>> {
     let git = Git::at(&baseline.tree);
-    let mut known = match base {
-        Some(base) => git.tips_elsewhere(base)?,
-        None => Vec::new(),
+    let mut files = match base {
+        Some(base) => git.files_committed_off(base, baseline.head.as_slice(), baseline.at_utc)?,
+        None => git.files_committed(&Head, baseline.head.as_slice(), baseline.at_utc)?,
     };
-    known.extend(baseline.head.clone());
-    let mut files = git.files_committed(&Head, &known, baseline.at_utc)?;
     let Some(start) = &baseline.head else { return Ok(files) };
     // What was committed before `HEAD` went anywhere else is its own, though the base branch may have it by now.
     if let Some(last) = moves(baseline).into_iter().map_while(|commit| commit).last()
@@ -40,11 +46,7 @@ pub fn files(baseline: &Baseline, base: Option<&Branch>, is_workers: bool) -> Re
         files.extend(git.files_committed(&last, baseline.head.as_slice(), baseline.at_utc)?);
     }
     // A merge that takes one side whole has no files of its own, though it is no longer the merge that the run began on.
-    if is_workers
-        && files.is_empty()
-        && !git.is_ancestor(start, &Head)?
-        && git.has_commits_beyond(git.head()?.as_slice(), &known)?
-    {
+    if is_workers && files.is_empty() && !git.is_ancestor(start, &Head)? && has_own_commits(&git, start, base)? {
         return git.names_changed(start, &Head);
     }
     Ok(files)

@@ -1,0 +1,52 @@
+//! Committing the files that a run has left, where its git folder has nothing to add. The owner's settings and index then serve
+//! as well as the runs'. So nothing can change the tree meanwhile, and one sandbox commits, packs, and tells what is left.
+
+use super::{
+    command::Git,
+    files::{self, NewCommit},
+    ids::CommitId,
+    inside::{self, Inside},
+    names::{fields_of, listing_of},
+    run_tree::RunTree,
+    script::Script,
+};
+use crate::base::{
+    error::{Result, fail},
+    process::sandbox::Right,
+    store::Untrusted,
+};
+
+const PACK_FILE: &str = "new.pack";
+const MOST_HEAD_BYTES: u64 = 1 << 10;
+
+impl RunTree {
+    /// Returns false, and does nothing, if the commit needs the runs' git folder.
+    pub fn commit_as_the_owner(&self, git: &Git, commit: &NewCommit) -> Result<bool> {
+        let Some(_turn) = self.take_turn()? else { return Ok(false) };
+        // A commit that a filter keeps from coming out stays in the runs' git folder, for the next run to mend.
+        if !self.record.filters.is_empty() || !self.is_level()? {
+            return Ok(false);
+        }
+        let before = self.owners_head()?;
+        let inside = Inside::as_the_owner(&git.without_housekeeping(), self.clone(), Right::Read)?;
+        let git_dir = inside.scratch();
+        let mut script = Script::default();
+        commit.add_to(&mut script);
+        script.add_apart(&inside::PACK, &inside::wanted_in_pack("HEAD", &before), &git_dir.join(PACK_FILE));
+        script.add(&files::status_with(&files::WHOLE_STATUS));
+        let status = inside.git.run_script(&script, listing_of(commit.names))?;
+
+        let head = Untrusted(git_dir).read("HEAD", MOST_HEAD_BYTES)?.unwrap_or_default();
+        let head = CommitId::parse(head.trim_end()).ok_or_else(|| fail!("git has made no commit in the sandbox"))?;
+        let pack = Untrusted(git_dir).open(PACK_FILE)?.ok_or_else(|| fail!("git has made no pack in the sandbox"))?;
+        self.outside().take_in(pack, &head, &before)?;
+        self.import_large_files(git_dir)?;
+        // In this order, an interruption leaves the files staged, and the next try commits them.
+        self.reset_owners_index(&head)?;
+        self.move_owners_head(&before, &head)?;
+        self.export_head(&head)?;
+        self.note_clean_index();
+        self.note_status(head, fields_of(&status));
+        Ok(true)
+    }
+}
