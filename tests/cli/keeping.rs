@@ -23,6 +23,35 @@ fn wrap_git(f: &Fleet, first: &str) {
 }
 
 #[test]
+fn a_lock_that_a_killed_git_has_left_in_a_worktree_does_not_stop_the_commit() {
+    let f = Fleet::unconfined(&[("merge", "auto")]);
+    f.add("Fix --to al");
+    f.work("touch fixed $OACP_REPO/.git/worktrees/slot-al-1/index.lock");
+    f.ok("test -e fixed");
+}
+
+#[test]
+fn a_prepared_file_that_a_person_has_staged_is_in_no_commit() {
+    let f = Fleet::unconfined(&[("merge", "auto"), ("prepare", "echo private > local.cfg")]);
+    f.add("Fix --to al");
+    wrap_git(&f, r#"case "$*" in *"oacp: from a run"*) echo "$*" >> $ROOT/moves; esac"#);
+    let run = "touch fixed; git --git-dir=$OACP_REPO/.git/worktrees/slot-al-1 add local.cfg";
+    f.ok(&format!("PATH=$ROOT/bin:$PATH oacp work --agent al --until-idle --exec '{run}'"));
+    assert_eq!(f.ok("git ls-files | xargs; grep -c . $ROOT/moves"), "base.txt fixed\n1");
+}
+
+#[test]
+fn a_commit_that_a_person_makes_during_the_workers_keeps_its_index() {
+    let f = Fleet::with(&[]);
+    f.add("Fix --to al");
+    let tree = "$OACP_HOME/worktrees/demo/slot-al-1";
+    let by_hand = format!("(cd {tree}; touch mine; git add mine; git commit -qm Mine) < /dev/null");
+    wrap_git(&f, &format!(r#"case "$*" in *unpack-objects*) {by_hand}; esac"#));
+    f.run("PATH=$ROOT/bin:$PATH oacp work --agent al --until-idle --exec 'touch fixed'").says("cannot go on");
+    assert_eq!(f.ok(&format!("cd {tree}; git log -1 --format=%s; git status --porcelain")), "Mine\n?? fixed");
+}
+
+#[test]
 fn a_worktree_that_git_fails_to_list_is_removed_later() {
     let f = Fleet::with(&[("reviewer", "bo"), ("merge", "auto")]);
     let id = f.add("Fix --to al");

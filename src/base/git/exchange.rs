@@ -15,6 +15,7 @@ use super::{
     inside::{Inside, keep, quoted},
     run_tree::{RunTree, pointer_to},
     sole_use,
+    worktree::Worktree,
 };
 use crate::base::{
     error::{IoContext, Result},
@@ -119,12 +120,19 @@ impl RunTree {
     /// Has the runs go on from the owner's commit, which is new to them or which a person has made by hand.
     pub(super) fn export_head(&self, head: &CommitId) -> Result<()> {
         let git_dir = self.own_git_dir();
-        if let Some(branch) = &self.record.branch {
-            Untrusted(&git_dir).write(&*branch.reference(), format!("{head}\n"))?;
-        }
-        Untrusted(&git_dir).write("HEAD", format!("{}\n", self.head_at(head)))?;
+        let folder = Untrusted(&git_dir);
+        // Once both sides are at the same commit, nothing copies the index again.
         self.copy_index_to(&git_dir)?;
-        store::sync_file_system(&git_dir)?;
+        folder.sync("index")?;
+        if let Some(branch) = &self.record.branch {
+            folder.write(&*branch.reference(), format!("{head}\n"))?;
+            folder.sync(&*branch.reference())?;
+        }
+        let line = self.head_at(head);
+        if self.runs_reference("HEAD")?.as_ref() != Some(&line) {
+            folder.write("HEAD", format!("{line}\n"))?;
+            folder.sync("HEAD")?;
+        }
         self.note_exchanged(head)
     }
 
@@ -136,6 +144,7 @@ impl RunTree {
         self.export_references(true)?;
         self.fill_git_dir(&git_dir, &self.head_at(&head))?;
         self.note_clean_index();
+        self.note_clean_owners_index();
         if let Some(branch) = &self.record.branch {
             Untrusted(&git_dir).write(&*branch.reference(), format!("{head}\n"))?;
         }
@@ -196,12 +205,17 @@ impl RunTree {
         Ok(())
     }
 
+    pub(super) fn remove_owners_stale_locks(&self) -> Result<()> {
+        match Worktree::at(&self.root) {
+            Some(tree) => tree.remove_stale_locks(self.record.branch.as_ref()),
+            None => Ok(()),
+        }
+    }
+
     /// It moves no branch but the task's, though a person may have checked out another here.
     pub(super) fn move_owners_head(&self, from: &CommitId, to: &CommitId) -> Result<()> {
         let outside = self.outside();
-        if let Some(tree) = super::worktree::Worktree::at(&self.root) {
-            tree.remove_stale_locks(self.record.branch.as_ref())?;
-        }
+        self.remove_owners_stale_locks()?;
         let how = if outside.current_branch()? == self.record.branch { "--deref" } else { "--no-deref" };
         outside.act(["update-ref", how, "--create-reflog", "-m", "oacp: from a run", "HEAD", to, from])
     }
@@ -219,7 +233,9 @@ impl RunTree {
     /// Has the owner's index of the tree be that of a commit. No file of the tree is looked at, so that needs no sandbox.
     pub(super) fn reset_owners_index(&self, commit: &CommitId) -> Result<()> {
         let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"];
-        self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", commit])
+        self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", commit])?;
+        self.note_clean_owners_index();
+        Ok(())
     }
 
     /// Makes a git folder in which all that the tree's `HEAD` has changed since `start` is staged, as a hook expects it.

@@ -20,11 +20,27 @@ const PACK_FILE: &str = "new.pack";
 const MOST_HEAD_BYTES: u64 = 1 << 10;
 
 impl RunTree {
+    /// The index comes first. An interruption then leaves the files staged, and the next try commits them.
+    fn advance_owner(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+        self.remove_owners_stale_locks()?;
+        self.reset_owners_index(to)?;
+        let moved = self.move_owners_head(from, to);
+        if moved.is_err() {
+            // A person may have committed here meanwhile, and their next commit must not undo that one.
+            self.reset_owners_index(&self.owners_head()?)?;
+        }
+        moved
+    }
+
     /// Returns false, and does nothing, if the commit needs the runs' git folder.
     pub fn commit_as_the_owner(&self, git: &Git, commit: &NewCommit) -> Result<bool> {
         let Some(_turn) = self.take_turn()? else { return Ok(false) };
         // A commit that a filter keeps from coming out stays in the runs' git folder, for the next run to mend.
-        if !self.record.filters.is_empty() || !self.is_level()? {
+        if !self.record.filters.is_empty() {
+            return Ok(false);
+        }
+        // What a person has staged here is not for this commit.
+        if !self.is_level()? || !self.has_clean_owners_index() {
             return Ok(false);
         }
         let before = self.owners_head()?;
@@ -41,9 +57,7 @@ impl RunTree {
         let pack = Untrusted(git_dir).open(PACK_FILE)?.ok_or_else(|| fail!("git has made no pack in the sandbox"))?;
         self.outside().take_in(pack, &head, &before)?;
         self.import_large_files(git_dir)?;
-        // In this order, an interruption leaves the files staged, and the next try commits them.
-        self.reset_owners_index(&head)?;
-        self.move_owners_head(&before, &head)?;
+        self.advance_owner(&before, &head)?;
         self.export_head(&head)?;
         self.note_clean_index();
         self.note_status(head, fields_of(&status));

@@ -15,6 +15,8 @@ struct Seen {
     status: Option<(PathBuf, CommitId, Vec<String>)>,
     /// An index of the runs' in which nothing is staged, unmerged or overlooked.
     clean_index: Option<(PathBuf, Stamp)>,
+    /// The owner's index of a tree, as we have last written it.
+    clean_owners_index: Option<(PathBuf, Stamp)>,
 }
 
 thread_local! {
@@ -57,23 +59,28 @@ impl RunTree {
         note(|seen| seen.status = Some((self.root.clone(), head, lines)));
     }
 
-    fn runs_index(&self) -> Option<(PathBuf, Stamp)> {
-        let path = self.own_git_dir().join("index");
-        let stamp = stamp_of_file(&path)?;
-        Some((path, stamp))
-    }
-
     /// The runs' index has just been written by us, and holds exactly their last commit.
     pub fn note_clean_index(&self) {
-        note(|seen| seen.clean_index = self.runs_index());
+        note(|seen| seen.clean_index = index_in(&self.own_git_dir()));
     }
 
     pub(super) fn has_clean_index(&self) -> bool {
         let noted = SEEN.with_borrow(|seen| seen.as_ref()?.clean_index.clone());
-        noted.is_some() && noted == self.runs_index()
+        noted.is_some() && noted == index_in(&self.own_git_dir())
+    }
+
+    pub(super) fn note_clean_owners_index(&self) {
+        note(|seen| seen.clean_owners_index = index_in(&self.record.git_dir));
+    }
+
+    pub(super) fn has_clean_owners_index(&self) -> bool {
+        let noted = SEEN.with_borrow(|seen| seen.as_ref()?.clean_owners_index.clone());
+        noted.is_some() && noted == index_in(&self.record.git_dir)
     }
 }
 
-fn stamp_of_file(path: &Path) -> Option<Stamp> {
-    path.symlink_metadata().ok().map(|file| Stamp::from(&file))
+fn index_in(git_dir: &Path) -> Option<(PathBuf, Stamp)> {
+    let path = git_dir.join("index");
+    let stamp = Stamp::from(&path.symlink_metadata().ok()?);
+    Some((path, stamp))
 }

@@ -13,6 +13,7 @@ use rustix::{
     io::Errno,
 };
 
+use super::system::{sync, unless_unsupported};
 use crate::base::error::{IoContext, Result, fail};
 
 const A_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
@@ -111,6 +112,20 @@ impl Untrusted<'_> {
     /// The copy has the time of its source, by which git tells whether an index can be trusted.
     pub fn copy_in(self, source: &mut File, name: impl AsRef<Path>) -> Result<()> {
         self.try_fill(name.as_ref(), |file| copy_with_time(source, file)).cannot("write", &self.0.join(name))
+    }
+
+    /// Puts a file on disk, if it is there, with each folder on the way to it.
+    pub fn sync(self, name: impl AsRef<Path>) -> Result<()> {
+        let Some(file) = self.open(&name)? else { return Ok(()) };
+        let sync_all = || -> io::Result<()> {
+            sync(&file)?;
+            let (folders, _) = parts_of(name.as_ref())?;
+            for depth in 0..=folders.len() {
+                unless_unsupported(sync(&self.folder_at(&folders[..depth])?.into()))?;
+            }
+            Ok(())
+        };
+        sync_all().cannot("sync", &self.0.join(&name))
     }
 
     pub fn make_folder(self, name: impl AsRef<Path>) -> Result<()> {
