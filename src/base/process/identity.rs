@@ -126,6 +126,13 @@ fn end_all(belongs: impl Fn(&Living) -> bool) -> Result<()> {
     }
 }
 
+/// No listing could see the variables of such a process either.
+#[cfg(target_os = "linux")]
+fn is_gone_or_anothers(error: &std::io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::SRCH | Errno::ACCESS | Errno::PERM))
+}
+
 /// Whether it is sure that no process has this variable or is in this group. Most jobs leave none, and this reads much less of
 /// each process than a full listing does.
 #[cfg(target_os = "linux")]
@@ -137,8 +144,11 @@ fn has_surely_left_none(variable: &str, group: Option<i32>) -> bool {
         if group.is_some() && group_of(id) == group {
             return false;
         }
-        // No listing could see the variables of a process that is gone, or is another user's.
-        let variables = std::fs::read(entry.path().join("environ")).unwrap_or_default();
+        let variables = match std::fs::read(entry.path().join("environ")) {
+            Ok(variables) => variables,
+            Err(error) if is_gone_or_anothers(&error) => continue,
+            Err(_) => return false,
+        };
         if memchr::memmem::find(&variables, variable.as_bytes()).is_some() {
             return false;
         }
