@@ -3,6 +3,7 @@
 
 use std::{
     fs::File,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -189,9 +190,12 @@ impl RunTree {
 
     /// Each is named by its digest, and is taken only if that is right.
     pub(super) fn import_large_files(&self, git_dir: &Path) -> Result<()> {
-        let walk =
-            walkdir::WalkDir::new(git_dir.join("lfs/objects")).follow_root_links(false).min_depth(3).max_depth(3);
-        for entry in walk.into_iter().flatten() {
+        let objects = git_dir.join("lfs/objects");
+        for entry in walkdir::WalkDir::new(&objects).follow_root_links(false).min_depth(3).max_depth(3) {
+            let entry = match entry.map_err(io::Error::from) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                listed => listed.cannot("list all of", &objects)?,
+            };
             let name = entry.path().strip_prefix(git_dir).unwrap_or(entry.path());
             let target = self.record.common_dir.join(name);
             let Some(mut source) = Untrusted(git_dir).open(name)? else { continue };
@@ -206,7 +210,7 @@ impl RunTree {
     }
 
     pub(super) fn remove_owners_stale_locks(&self) -> Result<()> {
-        match Worktree::at(&self.root) {
+        match Worktree::of_runs(self.clone()) {
             Some(tree) => tree.remove_stale_locks(self.record.branch.as_ref()),
             None => Ok(()),
         }
@@ -363,7 +367,7 @@ impl RunTree {
     }
 }
 
-fn digest_of(file: &mut File) -> std::io::Result<String> {
+fn digest_of(file: &mut File) -> io::Result<String> {
     use std::io::{Read, Seek};
     let mut digest = Sha256::new();
     let mut chunk = vec![0; 1 << 16];
