@@ -137,7 +137,10 @@ impl Git {
         } else if let Err(first_error) = self.act(update) {
             // A file's time may have changed since the trial.
             self.refresh_index();
-            self.act(update).or(Err(first_error))?;
+            if self.act(update).is_err() {
+                // The second try may only have met what the first had written, so the first error names the cause.
+                return Err(first_error);
+            }
         }
         sync_tree(self.folder())
     }

@@ -1,5 +1,5 @@
-//! Committing the files that a run has left, where its git folder has nothing to add. The owner's settings and index then serve
-//! as well as the runs'. So nothing can change the tree meanwhile, and one sandbox commits, packs, and tells what is left.
+//! Committing the files of a run that has staged nothing. That needs nothing from the runs' git folder, so it is done with the
+//! owner's settings and index. One sandbox, in which the tree is read-only, makes the commit, packs it, and lists what is left.
 
 use super::{
     command::Git,
