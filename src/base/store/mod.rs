@@ -19,6 +19,7 @@ mod versioned;
 mod watch;
 mod write;
 
+pub use cores::Core;
 pub use counter::Counter;
 pub use lock::{Guarded, HELD_VARIABLE, HeldLocks, Lock};
 pub use owner::{is_shared, require_own, share_like};

@@ -71,6 +71,11 @@ impl Stamp {
         age.abs().to_std().is_ok_and(|age| age > tick)
     }
 
+    /// No program can set this time, and a rename or a new mode moves it too.
+    pub fn has_changed_before(self, other: Self) -> bool {
+        self.changed < other.changed
+    }
+
     /// Waits until it has settled, unless that would take seconds.
     pub(super) fn let_settle(self) {
         if !self.has_whole_seconds() && !self.is_settled() {
@@ -245,7 +250,9 @@ pub struct Listed {
 
 impl Listed {
     pub fn path(&self, folder: &Path) -> PathBuf {
-        folder.join(self.exact_name())
+        let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + self.name.len());
+        path.extend([folder, self.exact_name()]);
+        path
     }
 
     /// The entry of a file that is known to be in the folder.

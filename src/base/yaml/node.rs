@@ -1,5 +1,6 @@
-//! A node is a parsed value whose scalars are still text.
+//! A node is a parsed value whose scalars are still text. Most keys and scalars are short, and those need no allocation.
 
+use compact_str::CompactString;
 use serde_json::{Map, Number, Value};
 
 use crate::base::error::Problem;
@@ -8,7 +9,7 @@ use crate::base::error::Problem;
 pub enum Node {
     /// `plain` means written without quotes, so that YAML 1.1 may read a type into it.
     Scalar {
-        text: String,
+        text: CompactString,
         plain: bool,
     },
     List(Vec<Node>),
@@ -17,7 +18,7 @@ pub enum Node {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
-    pub key: String,
+    pub key: CompactString,
     /// Counted from 1. Unknown for a key that is written with escapes.
     pub line: Option<usize>,
     pub value: Node,
@@ -78,7 +79,7 @@ impl Node {
                     }
                 }
                 let own = entries.iter().filter(|entry| entry.key != "<<" || merged.is_empty());
-                map.extend(own.map(|entry| (entry.key.clone(), entry.value.to_value())));
+                map.extend(own.map(|entry| (entry.key.to_string(), entry.value.to_value())));
                 map.into()
             }
         }

@@ -258,9 +258,9 @@ impl<'de> DeserializeSeed<'de> for Seed<'_, 'de> {
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
         match self.shape {
             _ if self.depth > MAX_DEPTH => Err(self.pass.stop(YamlError::TooDeep)),
-            Some(Node::Scalar { text, plain: true }) if text == Self::LOST => {
-                Text(self.pass).deserialize(deserializer).map(|(text, _)| Node::Scalar { text, plain: true })
-            }
+            Some(Node::Scalar { text, plain: true }) if text == Self::LOST => Text(self.pass)
+                .deserialize(deserializer)
+                .map(|(text, _)| Node::Scalar { text: text.into(), plain: true }),
             _ => deserializer.deserialize_any(self),
         }
     }
@@ -287,7 +287,7 @@ impl<'de> Visitor<'de> for Seed<'_, 'de> {
 
     /// A file with no document in it.
     fn visit_none<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node::Scalar { text: String::new(), plain: true })
+        Ok(Node::Scalar { text: "".into(), plain: true })
     }
 
     /// serde_yaml borrows plain scalars and simple quoted ones; a quote before it tells which.
@@ -295,11 +295,11 @@ impl<'de> Visitor<'de> for Seed<'_, 'de> {
         let (text, offset) = Text(self.pass).visit_borrowed_str(text)?;
         let before = offset.and_then(|offset| self.pass.source.get(..offset));
         let plain = before.is_some_and(|before| !before.ends_with(['"', '\'']) && !before.ends_with("!!str "));
-        Ok(Node::Scalar { text, plain })
+        Ok(Node::Scalar { text: text.into(), plain })
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
-        Text(self.pass).visit_str(text).map(|(text, _)| Node::Scalar { text, plain: false })
+        Text(self.pass).visit_str(text).map(|(text, _)| Node::Scalar { text: text.into(), plain: false })
     }
 
     /// `subject: !important fix` is a tag to YAML, but its author meant text.
@@ -325,11 +325,11 @@ impl<'de> Visitor<'de> for Seed<'_, 'de> {
         let mut entries = Vec::with_capacity(if self.depth == 0 { 12 } else { 0 });
         while let Some((key, offset)) = map.next_key_seed(Text(self.pass))? {
             let line = offset.and_then(|offset| self.pass.line(offset));
-            entries.push(Entry { key, line, value: map.next_value_seed(self.child(entries.len()))? });
+            entries.push(Entry { key: key.into(), line, value: map.next_value_seed(self.child(entries.len()))? });
         }
         let mut seen = BTreeSet::new();
         if let Some(repeat) = entries.iter().find(|entry| !seen.insert((entry.key.len(), entry.key.as_str()))) {
-            return Err(self.pass.stop(YamlError::DuplicateKey { key: repeat.key.clone(), line: repeat.line }));
+            return Err(self.pass.stop(YamlError::DuplicateKey { key: repeat.key.to_string(), line: repeat.line }));
         }
         Ok(Node::Map(entries))
     }

@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
         match self.content() {
             Some(line) if line.indent >= parent && line.text.starts_with("- ") => self.list(line.indent),
             Some(line) if line.indent > parent => self.map(line.indent),
-            _ => Some(Node::Scalar { text: String::new(), plain: true }),
+            _ => Some(Node::Scalar { text: "".into(), plain: true }),
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
             self.advance();
         }
         text.truncate(text.trim_end_matches('\n').len() + usize::from(keeps_line_end));
-        Some(Node::Scalar { text, plain: false })
+        Some(Node::Scalar { text: text.into(), plain: false })
     }
 }
 

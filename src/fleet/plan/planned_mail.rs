@@ -1,5 +1,7 @@
 //! A task on the board, as a message.
 
+use compact_str::ToCompactString;
+
 use super::batch::Batch;
 use crate::{
     base::{
@@ -49,10 +51,10 @@ impl Planned {
         let (id, from, subject) = (Some(self.id.clone()), self.from.clone(), self.subject.clone());
         Summary {
             id,
-            from,
+            from: from.into(),
             subject,
-            kind: self.kind.to_string(),
-            priority: self.priority.to_string(),
+            kind: self.kind.to_compact_string(),
+            priority: self.priority.to_compact_string(),
             ..Summary::withheld(None)
         }
     }

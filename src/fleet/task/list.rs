@@ -199,8 +199,8 @@ impl Row {
         Self {
             id: id.into(),
             subject: summary.subject,
-            from: summary.from,
-            kind: summary.kind,
+            from: summary.from.into(),
+            kind: summary.kind.into(),
             state,
             created_at_utc: created.whole_seconds(),
             agent: planned.and_then(|planned| planned.holder.clone()),

@@ -98,7 +98,7 @@ fn print_inbox(cx: &mut Context, project: &str, listing: &Listing) {
         // A conventional id is told from the others by its last part.
         let id = summary.id.as_deref().unwrap_or_default();
         let id = id.strip_prefix("msg-").and_then(|rest| rest.rsplit_once('-')).map_or(id, |(_, last)| last);
-        [&number.to_string(), &summary.from, &summary.kind, &summary.priority, &summary.subject, age, id]
+        [number.to_string().as_str(), &summary.from, &summary.kind, &summary.priority, &summary.subject, age, id]
             .map(String::from)
     });
     table(["#", "From", "Type", "Priority", "Subject", "Age", "Id"], cells).iter().for_each(|line| cx.ui.line(line));

@@ -58,7 +58,13 @@ fn lines(fleet: &Fleet) -> Vec<String> {
         ]
     };
     let recent = |Recent { summary, to, created_at_utc }: &Recent| {
-        [created_at_utc.to_string(), summary.from.clone(), to.clone(), summary.kind.clone(), summary.subject.clone()]
+        [
+            created_at_utc.to_string(),
+            summary.from.to_string(),
+            to.clone(),
+            summary.kind.to_string(),
+            summary.subject.clone(),
+        ]
     };
     let mut lines = vec![format!("Project {}", fleet.project), String::new()];
     lines.extend(table(["Agent", "Runtime", "State", "Task", "Backlog", "Paused"], fleet.agents.iter().map(member)));

@@ -25,8 +25,8 @@ pub struct Intake {
     pub mode: VerifyMode,
     /// The fault in the receiver's policy that holds its mail, if there is one.
     pub policy_error: Option<Error>,
-    /// Changes whenever the policy files do.
-    pub policy_digest: String,
+    /// All of the policy that decides about a message.
+    policy: Vec<u8>,
     verifier: Verifier,
     owner: Option<Agent>,
     now: Time,
@@ -90,9 +90,14 @@ impl Intake {
             (Ok(_), None) => Verifier::default(),
         };
         let verdict = [mode as u8, verifier.fault.is_some().into()];
-        let policy_digest = store::sha256(&[&verdict[..], pins.as_ref().map_or(&[][..], Loaded::unchecked)].concat());
+        let policy = [&verdict[..], pins.as_ref().map_or(&[][..], Loaded::unchecked)].concat();
         let policy_error = configured.err().or_else(|| verifier.fault.clone());
-        Self { mode, policy_error, policy_digest, verifier, owner: config.file.owner().cloned(), now }
+        Self { mode, policy_error, policy, verifier, owner: config.file.owner().cloned(), now }
+    }
+
+    /// Changes whenever the policy files do.
+    pub fn policy_digest(&self) -> String {
+        store::sha256(&self.policy)
     }
 
     pub fn judge(&self, bytes: &[u8]) -> Received {

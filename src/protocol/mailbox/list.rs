@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use compact_str::{CompactString, ToCompactString};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,12 +26,15 @@ use crate::{
     },
 };
 
+// Much of a long listing's time goes into touching new memory, so a row is kept small.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Row {
     #[serde(flatten)]
-    pub summary: Summary,
-    pub created_at_utc: String,
-    pub age: String,
+    pub summary: Box<Summary>,
+    #[schemars(with = "String")]
+    pub created_at_utc: CompactString,
+    #[schemars(with = "String")]
+    pub age: CompactString,
     pub path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_error: Option<String>,
@@ -40,15 +44,16 @@ pub struct Row {
 
 impl Row {
     /// A message that gives no time is dated by its file.
-    pub fn of(arrival: &Arrival, now: Time) -> Self {
-        let message = arrival.received.message();
-        let created = message.and_then(Message::created).unwrap_or_else(|| arrival.stamp.modified());
+    pub fn of(Arrival { path, stamp, received }: Arrival, now: Time) -> Self {
+        let message = received.message();
+        let created = message.and_then(Message::created).unwrap_or_else(|| stamp.modified());
+        let created_text = message.and_then(Message::created_text);
         Self {
-            summary: Summary::of(&arrival.received),
-            created_at_utc: message.and_then(Message::created_text).map_or_else(|| created.to_string(), Into::into),
-            age: created.age(now),
-            path: arrival.path.to_string_lossy().into_owned(),
-            load_error: if let Received::Invalid(error) = &arrival.received { Some(error.clone()) } else { None },
+            summary: Box::new(Summary::of(&received)),
+            created_at_utc: created_text.map_or_else(|| created.to_compact_string(), Into::into),
+            age: created.age(now).into(),
+            path: path.into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into_owned()),
+            load_error: if let Received::Invalid(error) = received { Some(error) } else { None },
             created,
         }
     }
@@ -67,7 +72,7 @@ pub struct Listing {
 
 pub fn inbox(agent: &Agent, now: Time) -> Result<Listing> {
     let (intake, inbox_path) = (Intake::open(agent, now), agent.inbox());
-    let messages = intake.scan(&inbox_path, &store::list_yaml(&inbox_path)?, |_, arrival| Some(Row::of(&arrival, now)));
+    let messages = intake.scan(&inbox_path, &store::list_yaml(&inbox_path)?, |_, arrival| Some(Row::of(arrival, now)));
     Ok(Listing {
         agent: agent.name.clone(),
         inbox_path,

@@ -1,5 +1,6 @@
 //! A summary is the few fields by which a message is listed.
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,17 +14,20 @@ pub const UNKNOWN: &str = "?";
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
     pub id: Option<String>,
-    pub from: String,
+    #[schemars(with = "String")]
+    pub from: CompactString,
     #[serde(rename = "type")]
-    pub kind: String,
-    pub priority: String,
+    #[schemars(with = "String")]
+    pub kind: CompactString,
+    #[schemars(with = "String")]
+    pub priority: CompactString,
     pub subject: String,
     pub conversation_id: Option<String>,
     pub parent_message_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth: Option<AuthStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub held: Option<Held>,
+    pub held: Option<Box<Held>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +42,7 @@ impl Summary {
         match received {
             Received::Readable(mail) => Self::readable(&mail.message, auth),
             Received::Held(hold) => Self {
-                held: Some(Held { reason: hold.reason.clone(), remedy: hold.remedy.clone() }),
+                held: Some(Box::new(Held { reason: hold.reason.clone(), remedy: hold.remedy.clone() })),
                 ..Self::withheld(auth)
             },
             Received::Invalid(_) => Self { subject: "(invalid YAML)".into(), ..Self::withheld(auth) },
@@ -46,7 +50,7 @@ impl Summary {
     }
 
     pub fn readable(message: &Message, auth: Option<AuthStatus>) -> Self {
-        let shown = |field: Option<&str>| field.unwrap_or(UNKNOWN).to_owned();
+        let shown = |field: Option<&str>| field.unwrap_or(UNKNOWN).into();
         Self {
             id: message.id().map(Into::into),
             from: shown(message.sender()),
@@ -61,7 +65,7 @@ impl Summary {
     }
 
     pub fn withheld(auth: Option<AuthStatus>) -> Self {
-        let [from, kind, priority] = [UNKNOWN; 3].map(String::from);
+        let [from, kind, priority] = [UNKNOWN; 3].map(CompactString::from);
         let subject = "(held: unverified under enforce)".into();
         Self {
             id: None,

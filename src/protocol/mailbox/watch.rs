@@ -66,7 +66,7 @@ pub fn poll(agent: &Agent, options: &Options, now: Time) -> Result<Poll> {
     let files = store::list_yaml(&inbox)?;
 
     // Under a new policy every entry is made again: held mail may be readable now, or the reverse.
-    let same_policy = poll.cursor.notes.policy_digest == intake.policy_digest;
+    let same_policy = poll.cursor.notes.policy_digest == intake.policy_digest();
     let needs_reading = |file: &&Listed| match poll.cursor.notes.unsettled.get(&file.name) {
         _ if !same_policy => true,
         Some(stamp) => Stamp::of(&file.path(&inbox)) != Some(*stamp),
@@ -80,7 +80,7 @@ pub fn poll(agent: &Agent, options: &Options, now: Time) -> Result<Poll> {
         poll.note(file, stamp, found, is_news);
     }
     poll.forget_all_but(&files, intake.mode, options.show_archived);
-    poll.cursor.notes.policy_digest = intake.policy_digest;
+    poll.cursor.notes.policy_digest = intake.policy_digest();
     Ok(poll)
 }
 

@@ -135,7 +135,7 @@ pub fn read(root: &Node, text: &str, warnings: &mut Vec<String>) -> Result<(Opti
         (Some(Node::List(nodes)), _) | (None, Node::List(nodes)) => {
             nodes.iter().zip(1..).map(|(node, number)| (node, format!("#{number}"))).collect()
         }
-        (Some(Node::Map(entries)), _) => entries.iter().map(|entry| (&entry.value, entry.key.clone())).collect(),
+        (Some(Node::Map(entries)), _) => entries.iter().map(|entry| (&entry.value, entry.key.to_string())).collect(),
         _ => Vec::new(),
     };
     require_few_enough(nodes.len())?;
