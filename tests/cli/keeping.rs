@@ -17,7 +17,7 @@ fn a_task_whose_work_record_is_gone_goes_on_with_the_work_in_its_tree_and_on_its
 }
 
 /// With `$ROOT/bin` first on the PATH, each call of git runs `first` before it.
-fn wrap_git(f: &Fleet, first: &str) {
+pub fn wrap_git(f: &Fleet, first: &str) {
     f.write(f.repo("../bin/git"), format!("#!/bin/sh\nPATH=${{PATH#*:}}; {first}; exec git \"$@\"\n"));
     f.ok("chmod +x ../bin/git");
 }

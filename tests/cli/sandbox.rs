@@ -162,6 +162,23 @@ fn files_that_a_run_leaves_are_committed_as_they_are_and_its_next_run_goes_on_fr
 }
 
 #[test]
+fn a_runs_files_are_committed_whole_though_the_owner_has_a_split_index_or_a_sparse_checkout() {
+    for setting in ["git config core.splitIndex true", "git sparse-checkout set --cone --sparse-index near"] {
+        for f in Confined::each(&[("merge", "auto"), ("check", "test -e far/kept")]) {
+            f.commit("mkdir near far; touch near/seen far/kept");
+            f.ok(setting);
+            for name in ["one", "two"] {
+                f.add(&format!("{name} --to al"));
+                f.run_script(&format!("echo {name} > far/kept; touch near/{name} far/{name}"));
+            }
+            let files = f.ok("git ls-tree -r --name-only main | xargs");
+            assert_eq!(files, "base.txt far/kept far/one far/two near/one near/seen near/two", "{setting}");
+            assert_eq!(f.ok("git show main:far/kept; git status --porcelain; ls near | xargs"), "two\none seen two");
+        }
+    }
+}
+
+#[test]
 fn a_large_file_that_a_run_leaves_goes_into_the_owners_lfs() {
     for f in Confined::each(&[("merge", "auto"), ("check", "test ! -e a.bin || grep -q large a.bin")]) {
         if f.run("git lfs version").status != 0 {
@@ -277,6 +294,18 @@ fn nothing_of_a_run_outlives_it_and_one_that_is_ended_has_its_grace() {
         ));
         assert_eq!(f.ok(&format!("git ls-tree --name-only {} | xargs", f.show(&id)["branch"])), "base.txt begun tidy");
     }
+}
+
+#[test]
+fn no_sandbox_that_was_started_ahead_outlasts_its_task() {
+    let Some(f) = Confined::by("bubblewrap", &[]) else { return };
+    let id = f.add("Ask --to al");
+    let left = f.ok(&format!(
+        r#"{WAITS} oacp work --agent al --exec 'echo NEEDS A PERSON: Which' > $ROOT/events &
+        soon 'grep -q " waits" $ROOT/events' && soon '! ps -e -ww -o args= | grep -q "$ROOT/.*[s]tandby.sh"' && echo none
+        kill $!; wait; find $OACP_HOME/worktrees -name '.oacp-scratch-*'"#
+    ));
+    assert_eq!((left.as_str(), f.state(&id).as_str()), ("none", "paused"));
 }
 
 #[test]

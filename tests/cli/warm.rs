@@ -1,6 +1,9 @@
 //! Worktrees that pass from one task to the next.
 
-use crate::fleet::{Fleet, KEY};
+use crate::{
+    fleet::{Fleet, KEY},
+    keeping::wrap_git,
+};
 
 const BUILDS: &str = "test -d out || echo cold >> $ROOT/cold; mkdir -p out; touch out/objects";
 
@@ -61,6 +64,46 @@ fn what_a_person_has_changed_in_a_finished_tree_stays_there() {
     f.add("B --to al");
     f.work("test ! -e new");
     assert_eq!(f.ok(&format!("cat {tree}/new")), "by hand");
+}
+
+/// One worker does two tasks, and a person does this in the first one's tree while the second is being taken. Returns whether
+/// git was then asked for that tree's status, and the name of the second one's tree.
+fn between_two_tasks(by_hand: &str) -> (bool, String) {
+    let f = Fleet::unconfined(&[]);
+    f.commit("mkdir -p deep/er; echo same > deep/er/same; echo out/ > .gitignore");
+    f.plan(&["{key: a, to: al, subject: A}", "{key: b, to: al, subject: B}"]);
+    let tree = "$OACP_HOME/worktrees/demo/slot-al-1";
+    let first = format!(
+        r#"case "$*" in
+            *--unmerged\ --full-name*) test -e {tree}/a && (cd {tree}; {by_hand}; touch $ROOT/between) < /dev/null;;
+            *worktree\ add*) rm -f $ROOT/between;;
+            *\ status\ *) test -e $ROOT/between && touch $ROOT/asked;;
+        esac"#
+    );
+    wrap_git(&f, &first);
+    // The pause has the run's files be older than the commit, however coarse the clock of the file system is.
+    let run = "mkdir -p out; touch out/built; if test -e $ROOT/first; then basename $PWD > $ROOT/second; else touch a $ROOT/first; sleep 1; fi";
+    f.ok(&format!("PATH=$ROOT/bin:$PATH oacp work --agent al --until-idle --exec '{run}'"));
+    (f.run("test -e $ROOT/asked").status == 0, f.ok("cat $ROOT/second"))
+}
+
+#[test]
+fn git_is_not_asked_again_about_a_small_tree_that_nobody_has_touched() {
+    assert_eq!(between_two_tasks("echo newer > out/built"), (false, "slot-al-1".into()));
+}
+
+#[test]
+fn any_change_by_hand_keeps_a_tree_that_the_same_worker_has_just_seen_clean() {
+    for by_hand in [
+        "cp -p deep/er/same $ROOT/old; echo SAME > deep/er/same; touch -r $ROOT/old deep/er/same",
+        "touch deep/er/new",
+        "rm deep/er/same",
+        "chmod +x deep/er/same",
+        "git rm -q --cached deep/er/same",
+        "git reset -q --soft HEAD~",
+    ] {
+        assert_eq!(between_two_tasks(by_hand), (true, "slot-al-2".into()), "{by_hand}");
+    }
 }
 
 #[test]

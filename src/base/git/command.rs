@@ -18,7 +18,7 @@ use super::{
 };
 use crate::base::{
     error::{Error, ErrorKind, Result, fail},
-    process::{self, BriefLimits, ChildEnv, Confinement, Input, Output, ProcessSpec, sandbox::Right},
+    process::{self, BriefLimits, ChildEnv, Confinement, Input, Output, ProcessSpec, Standby, sandbox::Right},
     store,
 };
 
@@ -31,6 +31,8 @@ pub struct Git {
     settings: Vec<&'static str>,
     /// Given if it looks at the files of a run's tree.
     inside: Option<Confinement>,
+    /// Given if that sandbox has been started already, for its first command.
+    standby: Option<Arc<Standby>>,
     /// Given if its answers may be remembered for as long as these stay the same.
     grounds: Option<Grounds>,
 }
@@ -44,6 +46,7 @@ impl Git {
             variables: Vec::new(),
             settings: Vec::new(),
             inside: None,
+            standby: None,
             grounds: None,
         }
     }
@@ -117,8 +120,8 @@ impl Git {
         git
     }
 
-    pub(super) fn inside(&self, confinement: Confinement) -> Self {
-        Self { inside: Some(confinement), ..self.clone() }
+    pub(super) fn inside(&self, confinement: Confinement, standby: Option<Arc<Standby>>) -> Self {
+        Self { inside: Some(confinement), standby, ..self.clone() }
     }
 
     pub(super) fn is_inside(&self) -> bool {
@@ -140,7 +143,7 @@ impl Git {
         let mut shell = ProcessSpec::shell(&script.text(), &folder, env, confinement);
         shell.arg("sh").args(args).args(self.flags_of_settings());
         shell.input = input.into();
-        let output = process::run(shell, BriefLimits::of_time(self.time_limit))?;
+        let output = self.launch(shell, BriefLimits::of_time(self.time_limit))?;
         if output.code() == Some(0) { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
@@ -160,7 +163,7 @@ impl Git {
         let mut file = store::scratch_file().map_err(unwritable)?;
         let mut spec = self.spec_for(args, input.into())?;
         spec.output_file = Some(Arc::new(file.try_clone().map_err(unwritable)?));
-        let output = process::run(spec, BriefLimits::of_time(self.time_limit))?;
+        let output = self.launch(spec, BriefLimits::of_time(self.time_limit))?;
         if output.code() != Some(0) {
             return Err(self.failure(&output));
         }
@@ -282,7 +285,7 @@ impl Git {
         let input = input.into();
         let limits = BriefLimits { time: self.time_limit, output_bytes };
         let (Some(grounds), Input::Bytes(bytes)) = (&self.grounds, &input) else {
-            return process::run(self.spec_for(args, input)?, limits);
+            return self.launch(self.spec_for(args, input)?, limits);
         };
         let question = Question {
             grounds: grounds.clone(),
@@ -293,7 +296,14 @@ impl Git {
         if let Some(output) = question.recall() {
             return Ok(output);
         }
-        process::run(self.spec_for(args, input)?, limits).inspect(|output| question.remember(output))
+        self.launch(self.spec_for(args, input)?, limits).inspect(|output| question.remember(output))
+    }
+
+    fn launch(&self, spec: ProcessSpec, limits: BriefLimits) -> Result<Output> {
+        match &self.standby {
+            Some(standby) => standby.run(spec, limits),
+            None => process::run(spec, limits),
+        }
     }
 
     fn flags_of_settings(&self) -> impl Iterator<Item = &str> {

@@ -119,12 +119,15 @@ impl RunTree {
     }
 
     /// Has the runs go on from the owner's commit, which is new to them or which a person has made by hand.
-    pub(super) fn export_head(&self, head: &CommitId) -> Result<()> {
+    fn export_head(&self, head: &CommitId) -> Result<()> {
         let git_dir = self.own_git_dir();
         let folder = Untrusted(&git_dir);
         // Once both sides are at the same commit, nothing copies the index again.
         self.copy_index_to(&git_dir)?;
         folder.sync("index")?;
+        if self.has_clean_owners_index() {
+            self.note_clean_index();
+        }
         if let Some(branch) = &self.record.branch {
             folder.write(&*branch.reference(), format!("{head}\n"))?;
             folder.sync(&*branch.reference())?;
@@ -145,7 +148,7 @@ impl RunTree {
         self.export_references(true)?;
         self.fill_git_dir(&git_dir, &self.head_at(&head))?;
         self.note_clean_index();
-        self.note_clean_owners_index();
+        self.note_clean_owners_index(&head);
         if let Some(branch) = &self.record.branch {
             Untrusted(&git_dir).write(&*branch.reference(), format!("{head}\n"))?;
         }
@@ -238,7 +241,7 @@ impl RunTree {
     pub(super) fn reset_owners_index(&self, commit: &CommitId) -> Result<()> {
         let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"];
         self.outside().with_settings(&settings).act(["read-tree", "--reset", "-i", commit])?;
-        self.note_clean_owners_index();
+        self.note_clean_owners_index(commit);
         Ok(())
     }
 
@@ -329,8 +332,8 @@ impl RunTree {
         if !self.has_clean_index() || self.operation_under_way().is_some() {
             return Ok(false);
         }
-        let head = Some(self.owners_head()?);
-        Ok(self.exchanged()? == head && self.runs_head()? == head)
+        let exchanged = self.exchanged()?;
+        Ok(exchanged.is_some() && exchanged == self.runs_head()?)
     }
 
     /// Runs our own commands of git as a run would, with its index and any merge that it has begun.

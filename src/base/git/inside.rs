@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs::File, path::Path};
 
 use tempfile::TempDir;
 
-use super::{command::Git, ids::CommitId, names::listing_of, run_tree::RunTree, sole_use};
+use super::{ahead::Ahead, command::Git, ids::CommitId, names::listing_of, packs, run_tree::RunTree, sole_use};
 use crate::base::{
     error::{IoContext, Result, fail},
     process::sandbox::Right,
@@ -12,8 +12,6 @@ use crate::base::{
     text,
 };
 
-/// A smaller pack is taken apart, since thousands of tasks would leave too many.
-const SMALLEST_KEPT_PACK: u64 = 1 << 20;
 pub(super) const PACK: [&str; 5] = ["pack-objects", "--quiet", "--revs", "--local", "--stdout"];
 
 /// Git in the sandbox.
@@ -118,8 +116,14 @@ impl RunTree {
 impl Inside {
     /// For a repository that lies in the tree, whose folder is that of `git`.
     pub fn of_nested(git: &Git, tree: RunTree, right: Right) -> Result<Self> {
-        let scratch = store::scratch_beside(&tree.own_git_dir())?;
-        let git = git.inside(tree.confinement_of_git(right, Some(scratch.path())));
+        let ahead = if right == Right::Read { tree.take_ahead() } else { None };
+        let (git, scratch) = match ahead {
+            Some(Ahead { confinement, standby, scratch, .. }) => (git.inside(confinement, Some(standby)), scratch),
+            None => {
+                let scratch = store::scratch_beside(&tree.own_git_dir())?;
+                (git.inside(tree.confinement_of_git(right, Some(scratch.path())), None), scratch)
+            }
+        };
         Ok(Self { git: git.with("TMPDIR", scratch.path().to_string_lossy()), tree, scratch })
     }
 
@@ -182,11 +186,7 @@ impl Git {
     /// seen to fetch a bad tree from one.
     pub(super) fn take_in(&self, pack: File, object: &str, known: &CommitId) -> Result<()> {
         let metadata = pack.metadata().map_err(|error| fail!("cannot read git's pack: {error}"))?;
-        if metadata.len() < SMALLEST_KEPT_PACK {
-            self.feed_file(["unpack-objects", "-q", "--strict"], pack)?;
-        } else {
-            self.feed_file(["index-pack", "--strict", "--stdin"], pack)?;
-        }
+        self.feed_file(packs::taking_in(metadata.len()), pack)?;
         self.act(["rev-list", "--quiet", "--objects", object, "--not", known, "--"])
     }
 

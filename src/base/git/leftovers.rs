@@ -13,7 +13,7 @@ use super::{
 use crate::base::{
     error::{Result, fail},
     process::sandbox::Right,
-    store::Untrusted,
+    store::{Stamp, Untrusted, parallel},
 };
 
 const PACK_FILE: &str = "new.pack";
@@ -32,8 +32,14 @@ impl RunTree {
         moved
     }
 
-    /// Returns false, and does nothing, if the commit needs the runs' git folder.
-    pub fn commit_as_the_owner(&self, git: &Git, commit: &NewCommit) -> Result<bool> {
+    /// Returns false, and does nothing, if the commit needs the runs' git folder. `meanwhile` is called on another thread,
+    /// as soon as the owner's repository has the commit.
+    pub fn commit_as_the_owner(
+        &self,
+        git: &Git,
+        commit: &NewCommit,
+        meanwhile: impl FnOnce(&CommitId) + Send,
+    ) -> Result<bool> {
         let Some(_turn) = self.take_turn()? else { return Ok(false) };
         // A commit that a filter keeps from coming out stays in the runs' git folder, for the next run to mend.
         if !self.record.filters.is_empty() {
@@ -46,6 +52,7 @@ impl RunTree {
         let before = self.owners_head()?;
         let inside = Inside::as_the_owner(&git.without_housekeeping(), self.clone(), Right::Read)?;
         let git_dir = inside.scratch();
+        let began = Stamp::of(git_dir);
         let mut script = Script::default();
         commit.add_to(&mut script);
         script.add_apart(&inside::PACK, &inside::wanted_in_pack("HEAD", &before), &git_dir.join(PACK_FILE));
@@ -57,10 +64,13 @@ impl RunTree {
         let pack = Untrusted(git_dir).open(PACK_FILE)?.ok_or_else(|| fail!("git has made no pack in the sandbox"))?;
         self.outside().take_in(pack, &head, &before)?;
         self.import_large_files(git_dir)?;
-        self.advance_owner(&before, &head)?;
-        self.export_head(&head)?;
-        self.note_clean_index();
-        self.note_status(head, fields_of(&status));
+        parallel::beside(|| meanwhile(&head), || self.advance_owner(&before, &head))?;
+        // The runs get the commit when the next command starts.
+        let status = fields_of(&status);
+        if let Some(began) = began {
+            self.note_untouched(&head, &status, began);
+        }
+        self.note_status(head, status);
         Ok(true)
     }
 }

@@ -2,6 +2,7 @@
 //! named method of [`Git`], with typed names.
 
 mod adoption;
+mod ahead;
 mod checkout;
 mod command;
 mod commits;
@@ -29,6 +30,7 @@ mod shortcuts;
 mod sole_use;
 mod submodules;
 mod trees;
+mod untouched;
 mod upstream;
 mod worktree;
 

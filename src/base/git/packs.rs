@@ -9,7 +9,16 @@ use super::{
 use crate::base::error::{Result, fail};
 
 /// A smaller pack is taken apart, since thousands of tasks would leave too many.
-const SMALLEST_KEPT_PACK: usize = 1 << 20;
+const SMALLEST_KEPT_PACK: u64 = 1 << 20;
+
+/// The command that takes in a pack of this size, and checks each of its objects.
+pub(super) fn taking_in(pack_bytes: u64) -> [&'static str; 3] {
+    if pack_bytes < SMALLEST_KEPT_PACK {
+        ["unpack-objects", "-q", "--strict"]
+    } else {
+        ["index-pack", "--stdin", "--strict"]
+    }
+}
 
 impl Git {
     /// Some of a commit's line of first parents, ever further apart, with the commit and the first of all. Whoever shares any
@@ -44,9 +53,7 @@ impl Git {
 
     /// Git checks each object, and that none is missing that any of them names.
     pub fn unpack(&self, pack: Vec<u8>) -> Result<()> {
-        let small = ["unpack-objects", "-q", "--strict"];
-        let large = ["index-pack", "--stdin", "--strict"];
-        self.feed(if pack.len() < SMALLEST_KEPT_PACK { small } else { large }, pack).map(drop)
+        self.feed(taking_in(pack.len() as u64), pack).map(drop)
     }
 
     /// Has a reference keep a commit that has come from elsewhere, unless any of its history is missing.

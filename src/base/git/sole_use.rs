@@ -1,13 +1,16 @@
 //! Each look at a run's files costs a sandbox. While one thread alone works in the tree, what it has seen there stays true
-//! until that thread lets a command write.
+//! until that thread lets a command write. That thread also holds the sandboxes that are started ahead of time.
 
 use std::{
     cell::RefCell,
     path::{Path, PathBuf},
 };
 
-use super::{ids::CommitId, run_tree::RunTree};
-use crate::base::{error::Result, store::Stamp};
+use super::{ahead::Ahead, ids::CommitId, run_tree::RunTree};
+use crate::base::{error::Result, process::sandbox::Mechanism, store::Stamp};
+
+/// One is for the look at what a run has left, and one for the commit of that.
+const SANDBOXES_AHEAD: usize = 2;
 
 #[derive(Default)]
 struct Seen {
@@ -15,8 +18,9 @@ struct Seen {
     status: Option<(PathBuf, CommitId, Vec<String>)>,
     /// An index of the runs' in which nothing is staged, unmerged or overlooked.
     clean_index: Option<(PathBuf, Stamp)>,
-    /// The owner's index of a tree, as we have last written it.
-    clean_owners_index: Option<(PathBuf, Stamp)>,
+    /// The owner's index of a tree as we have last written it, and the commit that it holds.
+    clean_owners_index: Option<((PathBuf, Stamp), CommitId)>,
+    ahead: Vec<Ahead>,
 }
 
 thread_local! {
@@ -41,6 +45,24 @@ pub fn forget_status() {
 }
 
 impl RunTree {
+    /// For the end of a run. They start on another core, while that end is being recorded. Only a sandbox with namespaces is
+    /// slow enough to gain by this. It does nothing outside of [`in_sole_use`], where nothing would end them.
+    pub fn start_sandboxes_ahead(&self) {
+        if !self.mechanism().is_some_and(Mechanism::has_namespaces) {
+            return;
+        }
+        note(|seen| {
+            let missing = seen.ahead.len()..SANDBOXES_AHEAD;
+            // If one cannot start now, the call that needs it tells why.
+            seen.ahead.extend(missing.filter_map(|_| Ahead::start(self).ok()));
+        });
+    }
+
+    pub(super) fn take_ahead(&self) -> Option<Ahead> {
+        let ahead = SEEN.with_borrow_mut(|seen| seen.as_mut()?.ahead.pop());
+        ahead.filter(|ahead| ahead.fits(self))
+    }
+
     pub(super) fn status_or(&self, ask: impl FnOnce() -> Result<Vec<String>>) -> Result<Vec<String>> {
         let head = self.owners_head()?;
         let earlier = SEEN.with_borrow(|seen| seen.as_ref()?.status.clone());
@@ -50,7 +72,7 @@ impl RunTree {
         {
             return Ok(lines);
         }
-        let lines = ask()?;
+        let lines = self.status_if_untouched().map_or_else(ask, Ok)?;
         self.note_status(head, lines.clone());
         Ok(lines)
     }
@@ -69,13 +91,13 @@ impl RunTree {
         noted.is_some() && noted == index_in(&self.own_git_dir())
     }
 
-    pub(super) fn note_clean_owners_index(&self) {
-        note(|seen| seen.clean_owners_index = index_in(&self.record.git_dir));
+    pub(super) fn note_clean_owners_index(&self, commit: &CommitId) {
+        note(|seen| seen.clean_owners_index = index_in(&self.record.git_dir).zip(Some(commit.clone())));
     }
 
     pub(super) fn has_clean_owners_index(&self) -> bool {
         let noted = SEEN.with_borrow(|seen| seen.as_ref()?.clean_owners_index.clone());
-        noted.is_some() && noted == index_in(&self.record.git_dir)
+        noted.is_some() && noted == index_in(&self.record.git_dir).zip(self.owners_head().ok())
     }
 }
 

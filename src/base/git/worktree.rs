@@ -22,6 +22,7 @@ impl Worktree {
         start.ancestors().find_map(Self::at)
     }
 
+    /// A run's tree whose record is damaged is still found, so that claims hold in it. No call of git works there.
     pub fn at(root: &Path) -> Option<Self> {
         match RunTree::at(root) {
             Ok(Some(tree)) => Self::of_runs(tree),

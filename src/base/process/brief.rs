@@ -27,6 +27,8 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(2);
 /// How much of its standard error is kept.
 const MOST_COMPLAINT_BYTES: usize = 64 << 10;
+/// Every pipe holds this many bytes, so writing fewer never waits for the reader.
+const SURE_TO_FIT: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 pub struct BriefLimits {
@@ -157,15 +159,25 @@ fn collect(child: &mut Child, limits: BriefLimits) -> io::Result<Option<Output>>
 }
 
 pub fn run(spec: ProcessSpec, limits: BriefLimits) -> Result<Output> {
-    let name = spec.program.display().to_string();
+    let name = spec.program.display();
     let input = match &spec.input {
         Input::Bytes(bytes) if bytes.is_empty() => Stdio::null(),
         Input::Bytes(_) => Stdio::piped(),
         Input::File(file) => file.try_clone().map_err(|error| fail!("cannot give {name} its input: {error}"))?.into(),
     };
-    let mut child = launch::spawn(&spec, input)?;
+    see_through(launch::spawn(&spec, input)?, spec, limits)
+}
+
+/// Gives a command that has started its input, and collects its output.
+pub(super) fn see_through(mut child: Child, spec: ProcessSpec, limits: BriefLimits) -> Result<Output> {
+    let name = spec.program.display();
     if let (Some(mut stdin), Input::Bytes(bytes)) = (child.stdin().take(), spec.input) {
-        thread::spawn(move || stdin.write_all(&bytes));
+        if bytes.len() < SURE_TO_FIT {
+            // A command need not read its input.
+            let _ = stdin.write_all(&bytes);
+        } else {
+            thread::spawn(move || stdin.write_all(&bytes));
+        }
     }
     let collected = collect(&mut child, limits);
     let has_exited = matches!(&collected, Ok(Some(output)) if output.status.is_some());

@@ -25,7 +25,7 @@ pub type Child = Box<dyn ChildWrapper>;
 static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
 
 /// Left to find a name on another `PATH` than ours, the standard library would have to copy this whole process.
-fn locate(spec: &ProcessSpec) -> Result<PathBuf> {
+pub(super) fn locate(spec: &ProcessSpec) -> Result<PathBuf> {
     let name = &spec.program;
     if name.parent() != Some(Path::new("")) {
         return Ok(name.clone());

@@ -10,6 +10,7 @@ mod probe;
 pub mod sandbox;
 mod signals;
 mod spec;
+mod standby;
 
 pub use self::{
     brief::{BriefLimits, Output, run},
@@ -19,4 +20,5 @@ pub use self::{
     probe::{Probed, probe},
     signals::SignalGuard,
     spec::{ChildEnv, Confinement, Input, ProcessSpec},
+    standby::Standby,
 };

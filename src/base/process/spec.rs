@@ -12,7 +12,7 @@ use super::sandbox::Sandbox;
 use crate::base::secrets;
 
 /// What holds a process back.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Confinement {
     /// It runs nothing that an agent wrote: it is git, this program, or a command that only tells a person something.
     Trusted,

@@ -69,6 +69,19 @@ pub fn filter_map<I: Sync, T: Send>(items: &[I], keep: impl Fn(&I) -> Option<T> 
     places.into_iter().filter_map(|place| place).collect()
 }
 
+/// Does `work`, and meanwhile has `extra` done on another core. That must take no lock. It is left out if no thread can be started.
+pub fn beside<T>(extra: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
+    let first_core = Core::of_this_thread();
+    thread::scope(|scope| {
+        let _ = thread::Builder::new().spawn_scoped(scope, || {
+            first_core.leave();
+            extra();
+        });
+        thread::yield_now();
+        work()
+    })
+}
+
 /// Reads each of a folder's `files`, and keeps what `keep` makes of it, in the order given. A file
 /// that has gone is passed over.
 pub fn read_each<T: Send>(
@@ -99,6 +112,18 @@ mod tests {
         let count_below = |number: &usize| filter_map(&numbers, |other| (other < number).then_some(())).len();
         let even = filter_map(&numbers, |number| number.is_multiple_of(2).then(|| count_below(number)));
         assert_eq!(even, (0..1000).step_by(2).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn an_extra_is_done_at_the_same_time_and_has_ended_on_return() {
+        let (has_begun, begun) = mpsc::channel();
+        let mut has_ended = false;
+        let extra = || {
+            has_begun.send("begun").unwrap();
+            has_ended = true;
+        };
+        assert_eq!(beside(extra, || begun.recv().unwrap()), "begun");
+        assert!(has_ended);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 mod context;
+mod foresight;
 pub mod job;
 pub mod leftovers;
 mod meter;

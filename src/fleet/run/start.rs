@@ -306,7 +306,11 @@ impl Run<'_> {
 
     pub fn run(&self, runner: &Runner, prompt: String) -> Result<RunOutcome> {
         let confined = self.confine(runner)?;
-        let outcome = self.run_in(&confined, runner, prompt).and_then(|end| self.record(end));
+        let end = self.run_in(&confined, runner, prompt);
+        if self.task.is_work() {
+            self.tree.start_sandboxes_ahead();
+        }
+        let outcome = end.and_then(|end| self.record(end));
         let has_started = confined.close()?;
         Ok(match outcome? {
             RunOutcome::Failed(why) if !has_started => {

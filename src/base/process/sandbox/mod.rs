@@ -18,7 +18,7 @@ pub use self::{
 /// The variable that names the broker's socket. Only a confined run has it.
 pub const BROKER_VARIABLE: &str = "OACP_BROKER";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Sandbox {
     pub mechanism: Mechanism,
     pub table: Table,

@@ -21,14 +21,14 @@ pub(super) struct Entry {
 }
 
 /// How the ports of a sandbox's own loopback come to be served from outside.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Network {
     /// The socket, as seen inside, through which a listener on each port is handed out.
     pub door: PathBuf,
     pub ports: Vec<u16>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Table(Vec<Entry>);
 
 impl Entry {
