@@ -249,13 +249,17 @@ impl Worker {
     }
 
     pub fn agents(&self) -> Result<Vec<Agent>> {
+        if !self.options.all {
+            return self
+                .options
+                .agents
+                .iter()
+                .map(|name| self.project.agent(name.trim().parse()?).existing())
+                .collect();
+        }
         let mut all = self.project.local_agents()?;
         all.retain(|agent| !card::is_person(agent));
-        if self.options.all {
-            Ok(all)
-        } else {
-            self.options.agents.iter().map(|name| self.project.agent(name.trim().parse()?).existing()).collect()
-        }
+        Ok(all)
     }
 
     pub fn runner(&self, agent: &Agent) -> Result<Runner> {
