@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, WAITS};
 
 #[test]
 fn a_task_whose_work_record_is_gone_goes_on_with_the_work_in_its_tree_and_on_its_branch() {
@@ -49,6 +49,21 @@ fn a_commit_that_a_person_makes_during_the_workers_keeps_its_index() {
     wrap_git(&f, &format!(r#"case "$*" in *unpack-objects*) {by_hand}; esac"#));
     f.run("PATH=$ROOT/bin:$PATH oacp work --agent al --until-idle --exec 'touch fixed'").says("cannot go on");
     assert_eq!(f.ok(&format!("cd {tree}; git log -1 --format=%s; git status --porcelain")), "Mine\n?? fixed");
+}
+
+#[test]
+fn a_halt_ends_a_git_that_is_asked_about_a_new_commit_and_the_task_goes_on_later() {
+    let f = Fleet::with(&[("merge", "auto")]);
+    let id = f.add("Fix --to al");
+    wrap_git(&f, r#"case "$*" in *diff-tree*-G*) touch $ROOT/asked; sleep 600; esac"#);
+    f.ok(&format!(
+        "{WAITS} PATH=$ROOT/bin:$PATH oacp work --agent al --until-idle --exec 'touch fixed' > /dev/null &
+        soon 'test -e $ROOT/asked' && oacp halt && wait"
+    ));
+    assert_ne!(f.state(&id), "done");
+    f.ok("oacp halt --lift");
+    f.work("true");
+    f.ok("test -e fixed");
 }
 
 #[test]

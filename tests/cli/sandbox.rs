@@ -179,6 +179,26 @@ fn a_runs_files_are_committed_whole_though_the_owner_has_a_split_index_or_a_spar
 }
 
 #[test]
+fn a_task_goes_on_after_a_persons_git_has_split_the_index_of_its_tree_and_staged_a_file() {
+    let looks = "git status";
+    let commits = "touch mine; git add mine; git commit -qm Mine; git status";
+    let stages = "mkdir out; touch out/mine; git add -f out/mine";
+    for (by_hand, second_run, files) in [
+        (looks, "touch two", "one two"),
+        (commits, "touch two; git add two; git commit -qm Two", "mine one two"),
+        (stages, "touch two; git add two; git commit -qm Two", "one two"),
+    ] {
+        let Some(f) = Confined::each(&[]).next() else { return };
+        f.commit("echo out/ > .gitignore; git config core.splitIndex true");
+        let id = f.add("Ask --to al");
+        f.run_script("touch one; echo NEEDS A PERSON: Which");
+        f.ok(&format!("(cd $OACP_HOME/worktrees/demo/slot-al-1; {by_hand}); oacp approve {id}"));
+        f.run_script(second_run).says("done");
+        assert_eq!(f.ok(&format!("git diff --name-only main {} | xargs", f.show(&id)["commit"])), files);
+    }
+}
+
+#[test]
 fn a_large_file_that_a_run_leaves_goes_into_the_owners_lfs() {
     for f in Confined::each(&[("merge", "auto"), ("check", "test ! -e a.bin || grep -q large a.bin")]) {
         if f.run("git lfs version").status != 0 {

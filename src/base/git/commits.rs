@@ -145,7 +145,7 @@ impl Git {
     /// Those of them in which a line that opens a conflict has come or gone.
     pub fn versions_touching_markers(&self, commits: &[Commit]) -> Result<Vec<(String, Entry)>> {
         // Git compares a file in memory. One that is larger counts as binary, and is passed over.
-        self.on_objects().with_settings(&["core.bigFileThreshold=16m"]).versions_with(commits, &["-G", MARKER])
+        self.on_settings().with_settings(&["core.bigFileThreshold=16m"]).versions_with(commits, &["-G", MARKER])
     }
 
     /// Whether a file has a line that opens a conflict, and one that closes it.

@@ -119,14 +119,13 @@ impl RunTree {
     }
 
     /// Has the runs go on from the owner's commit, which is new to them or which a person has made by hand.
-    fn export_head(&self, head: &CommitId) -> Result<()> {
+    pub(super) fn export_head(&self, head: &CommitId) -> Result<()> {
         let git_dir = self.own_git_dir();
         let folder = Untrusted(&git_dir);
         // Once both sides are at the same commit, nothing copies the index again.
-        self.copy_index_to(&git_dir)?;
-        folder.sync("index")?;
-        if self.has_clean_owners_index() {
-            self.note_clean_index();
+        for part in self.parts_of_index()? {
+            self.copy_to(&git_dir, &part)?;
+            folder.sync(&part)?;
         }
         if let Some(branch) = &self.record.branch {
             folder.write(&*branch.reference(), format!("{head}\n"))?;
@@ -332,8 +331,8 @@ impl RunTree {
         if !self.has_clean_index() || self.operation_under_way().is_some() {
             return Ok(false);
         }
-        let exchanged = self.exchanged()?;
-        Ok(exchanged.is_some() && exchanged == self.runs_head()?)
+        let head = Some(self.owners_head()?);
+        Ok(self.exchanged()? == head && self.runs_head()? == head)
     }
 
     /// Runs our own commands of git as a run would, with its index and any merge that it has begun.

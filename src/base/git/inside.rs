@@ -54,7 +54,7 @@ impl RunTree {
         let included = quoted(&self.settings_file().to_string_lossy());
         let format = &self.record.object_format;
         let config = format!(
-            "[core]\n\trepositoryformatversion = 1\n\tbare = false\n\tlogAllRefUpdates = true\n\
+            "[core]\n\trepositoryformatversion = 1\n\tbare = false\n\tlogAllRefUpdates = true\n\tsplitIndex = false\n\
              [extensions]\n\tobjectFormat = {format}\n[include]\n\tpath = {included}\n"
         );
         folder.write("config", config)?;
@@ -73,7 +73,7 @@ impl RunTree {
     /// The same for the tree's own repository, with the owner's index of the tree.
     pub(super) fn fill_git_dir(&self, git_dir: &Path, head: &str) -> Result<()> {
         self.write_repository(git_dir, &self.record.common_dir, head)?;
-        self.copy_index_to(git_dir)
+        self.parts_of_index()?.iter().try_for_each(|part| self.copy_to(git_dir, part))
     }
 
     /// Those of these files that a commit's attributes put under a filter of the owner's.
@@ -105,9 +105,15 @@ impl RunTree {
         )))
     }
 
-    pub(super) fn copy_index_to(&self, git_dir: &Path) -> Result<()> {
-        match Untrusted(&self.record.git_dir).open("index")? {
-            Some(mut index) => Untrusted(git_dir).copy_in(&mut index, "index"),
+    /// The files of the owner's index of the tree. A person's git may have split it. Git inside reads all parts, and writes it whole.
+    pub(super) fn parts_of_index(&self) -> Result<Vec<String>> {
+        let names = store::list(&self.record.git_dir)?.into_iter().map(|file| file.name);
+        Ok(names.filter(|name| name.starts_with("sharedindex.")).chain(["index".into()]).collect())
+    }
+
+    pub(super) fn copy_to(&self, git_dir: &Path, part_of_index: &str) -> Result<()> {
+        match Untrusted(&self.record.git_dir).open(part_of_index)? {
+            Some(mut file) => Untrusted(git_dir).copy_in(&mut file, part_of_index),
             None => Ok(()),
         }
     }

@@ -32,13 +32,13 @@ impl RunTree {
         moved
     }
 
-    /// Returns false, and does nothing, if the commit needs the runs' git folder. `meanwhile` is called on another thread,
-    /// as soon as the owner's repository has the commit.
+    /// Returns false, and does nothing, if the commit needs the runs' git folder. `meanwhile` may be called on another
+    /// thread, as soon as the owner's repository has the commit.
     pub fn commit_as_the_owner(
         &self,
         git: &Git,
         commit: &NewCommit,
-        meanwhile: impl FnOnce(&CommitId) + Send,
+        meanwhile: impl FnOnce(&CommitId) -> Result<()> + Send,
     ) -> Result<bool> {
         let Some(_turn) = self.take_turn()? else { return Ok(false) };
         // A commit that a filter keeps from coming out stays in the runs' git folder, for the next run to mend.
@@ -64,8 +64,12 @@ impl RunTree {
         let pack = Untrusted(git_dir).open(PACK_FILE)?.ok_or_else(|| fail!("git has made no pack in the sandbox"))?;
         self.outside().take_in(pack, &head, &before)?;
         self.import_large_files(git_dir)?;
-        parallel::beside(|| meanwhile(&head), || self.advance_owner(&before, &head))?;
-        // The runs get the commit when the next command starts.
+        let advance = || {
+            self.advance_owner(&before, &head)?;
+            self.export_head(&head)
+        };
+        parallel::beside(|| meanwhile(&head), advance)?;
+        self.note_clean_index();
         let status = fields_of(&status);
         if let Some(began) = began {
             self.note_untouched(&head, &status, began);

@@ -1,4 +1,4 @@
-//! Each look at a run's files costs a sandbox. While one thread alone works in the tree, what it has seen there stays true
+//! A look at a run's files mostly costs a sandbox. While one thread alone works in the tree, what it has seen there stays true
 //! until that thread lets a command write. That thread also holds the sandboxes that are started ahead of time.
 
 use std::{

@@ -56,7 +56,7 @@ fn script_of(spec: &ProcessSpec) -> Option<String> {
 }
 
 impl Standby {
-    /// It ends with the thread that starts it.
+    /// Under bubblewrap, it ends with the thread that starts it.
     pub fn start(confinement: Confinement, folder: &Path) -> Result<Self> {
         let mut spec = ProcessSpec::shell(WAIT, Path::new("/"), ChildEnv::empty(), confinement);
         spec.arg(folder.join(SCRIPT_FILE));

@@ -69,16 +69,20 @@ pub fn filter_map<I: Sync, T: Send>(items: &[I], keep: impl Fn(&I) -> Option<T> 
     places.into_iter().filter_map(|place| place).collect()
 }
 
-/// Does `work`, and meanwhile has `extra` done on another core. That must take no lock. It is left out if no thread can be started.
-pub fn beside<T>(extra: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
+/// Does `work`, and meanwhile has `extra` done on another core. That must take no lock, and is left out if no thread can be
+/// started. It fails if either does.
+pub fn beside(extra: impl FnOnce() -> Result<()> + Send, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let first_core = Core::of_this_thread();
+    let help = || {
+        first_core.leave();
+        extra()
+    };
     thread::scope(|scope| {
-        let _ = thread::Builder::new().spawn_scoped(scope, || {
-            first_core.leave();
-            extra();
-        });
+        let helper = thread::Builder::new().spawn_scoped(scope, help);
         thread::yield_now();
-        work()
+        work()?;
+        let Ok(helper) = helper else { return Ok(()) };
+        helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     })
 }
 
@@ -105,6 +109,7 @@ mod tests {
     use std::sync::mpsc;
 
     use super::*;
+    use crate::base::error::fail;
 
     #[test]
     fn it_keeps_the_order_and_may_be_nested() {
@@ -115,15 +120,14 @@ mod tests {
     }
 
     #[test]
-    fn an_extra_is_done_at_the_same_time_and_has_ended_on_return() {
+    fn an_extra_is_done_at_the_same_time_and_its_failure_is_told() {
         let (has_begun, begun) = mpsc::channel();
-        let mut has_ended = false;
         let extra = || {
-            has_begun.send("begun").unwrap();
-            has_ended = true;
+            has_begun.send(()).unwrap();
+            Err(fail!("the extra fails"))
         };
-        assert_eq!(beside(extra, || begun.recv().unwrap()), "begun");
-        assert!(has_ended);
+        let work = || begun.recv().map_err(|_| fail!("the extra has not begun"));
+        assert_eq!(beside(extra, work).unwrap_err().message, "the extra fails");
     }
 
     #[test]

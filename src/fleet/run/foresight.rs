@@ -4,28 +4,25 @@
 use crate::{
     base::{error::Result, git::CommitId},
     fleet::{
+        lifecycle::WorkRecord,
+        plan::work_record::process_tag,
         review::{landing::seal::OwnCommits, repository::Repository},
-        task::Task,
     },
-    protocol::{config::project::ProjectSettings, lease::Baseline},
+    protocol::{config::project::ProjectSettings, lease::Baseline, workspace::Project},
 };
 
-fn ask(task: &Task, baseline: &Baseline, commit: &CommitId) -> Result<()> {
-    let project = &task.mail.owner.project;
-    let repository = Repository::of(project, &ProjectSettings::of(project)?)?;
+/// It asks nothing about work that is not about to be handed in.
+pub fn ask_about(project: &Project, work: &WorkRecord, baseline: &Baseline, commit: &CommitId) -> Result<()> {
+    if work.run_reply().is_none_or(|reply| reply.failed) {
+        return Ok(());
+    }
+    let repository = Repository::of(project, &ProjectSettings::of(project)?)?.tagged(&process_tag(project, &work.id));
     let git = &repository.git;
-    let own = OwnCommits::of(project, &repository, &task.id, commit.clone())?;
+    let own = OwnCommits::of(project, &repository, &work.id, commit.clone())?;
     if let Some(start) = &baseline.head {
         git.changes_between(start, commit)?;
     }
     git.merge_base(&repository.tips()?.newest, commit)?;
     git.versions_touching_markers(&own.commits)?;
     Ok(())
-}
-
-/// No failure is remembered, so whoever needs that answer asks again and tells of it.
-pub fn ask_about(task: &Task, baseline: &Baseline, commit: &CommitId) {
-    if let Err(error) = ask(task, baseline, commit) {
-        log::debug!("{error}");
-    }
 }

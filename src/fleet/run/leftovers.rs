@@ -191,7 +191,8 @@ fn commit_if_level(
     let (message, amends) = message_for(runs_tree, task, work, baseline)?;
     let commit = NewCommit { names: &names, message: &format!("{message}\n"), amends };
     let git = git.as_committer(&task.mail.owner.name);
-    runs_tree.commit_as_the_owner(&git, &commit, |new| foresight::ask_about(task, baseline, new))
+    runs_tree
+        .commit_as_the_owner(&git, &commit, |new| foresight::ask_about(&task.mail.owner.project, work, baseline, new))
 }
 
 /// Commits what a run has left, but for what `project.prepare` made and what [`fault`] names. Returns whether the task
