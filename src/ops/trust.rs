@@ -18,7 +18,7 @@ use crate::{
     },
     guard::access::Access,
     protocol::{
-        mailbox::list,
+        mailbox::{list, row::Row},
         settings::VerifyMode,
         signing::{jws::PolicyKind, keystore::Stub},
         trust::{
@@ -66,7 +66,7 @@ impl Operation for Bootstrap {
             _ => "it stays readable, and is marked as unverified",
         };
         for agent in project.agents()? {
-            let is_unverified = |row: &&list::Row| row.summary.auth.is_some_and(|auth| auth != AuthStatus::Verified);
+            let is_unverified = |row: &&Row| row.summary.auth.is_some_and(|auth| auth != AuthStatus::Verified);
             let unverified = list::inbox(&agent, cx.now)?.messages.iter().filter(is_unverified).count();
             if unverified > 0 {
                 let waiting = text::count(unverified, "message");

@@ -45,6 +45,14 @@ def hcom_send(home: Home) -> Iterator[Row]:
     yield from compare(home, "a send", [OURS, *SEND], HCOM_SEND)
 
 
+def first_listing_ms(home: Home, listing: list[str], rows: Path) -> float:
+    times: list[float] = []
+    for _ in range(TURNS):
+        rows.unlink()
+        times.append(home.run(listing))
+    return statistics.median(times) * 1000
+
+
 def hcom_listing(_: Home) -> Iterator[Row]:
     ours = [OURS, "inbox", "demo", "--agent", "codex", "--json"]
     for count in (1, 50, 1000):
@@ -57,6 +65,9 @@ def hcom_listing(_: Home) -> Iterator[Row]:
         listed = subprocess.run(theirs, env=home.env, check=True, capture_output=True).stdout
         assert len(listed.splitlines()) == count
         yield from compare(home, f"a listing of {count:,}", ours, theirs)
+        rows = next(home.root.glob("home/projects/*/agents/codex/state/listing.jsonl"), None)
+        if rows:
+            yield "the first such listing, which writes its rows down", first_listing_ms(home, ours, rows), "ms", None
 
 
 SCENARIOS = [hcom_send, hcom_listing]

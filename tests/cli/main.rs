@@ -25,6 +25,7 @@ mod judges;
 mod keeping;
 mod kept;
 mod layers;
+mod listing;
 mod machines;
 mod manual;
 mod memory;

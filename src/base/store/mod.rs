@@ -23,7 +23,7 @@ pub use cores::Core;
 pub use counter::Counter;
 pub use lock::{Guarded, HELD_VARIABLE, HeldLocks, Lock};
 pub use owner::{is_shared, require_own, share_like};
-pub use parallel::read_each;
+pub use parallel::{read_each, stamp_each};
 pub use plan::{Action, Change, Plan};
 pub use prefilter::{Prefilter, plain_part};
 pub use read::{

@@ -16,7 +16,7 @@ use rustix::fs::CWD;
 use super::{
     cores::Core,
     lock::{HeldLocks, IS_HELPER},
-    read::{Listed, MAX_FILE_BYTES, Snapshot, read_at},
+    read::{Listed, MAX_FILE_BYTES, Snapshot, Stamp, read_at},
 };
 use crate::base::error::Result;
 
@@ -102,6 +102,18 @@ pub fn read_each<T: Send>(
         keep(file, path, read)
     };
     filter_map(files, each)
+}
+
+/// Like [`read_each`], but it opens no file. The stamp is `None` if it cannot be had.
+pub fn stamp_each<T: Send>(
+    folder: &Path,
+    files: &[Listed],
+    keep: impl Fn(&Listed, Option<Stamp>) -> Option<T> + Sync,
+) -> Vec<T> {
+    let opened = File::open(folder).ok();
+    filter_map(files, |file| {
+        keep(file, opened.as_ref().and_then(|folder| Stamp::at(folder.as_fd(), file.exact_name())))
+    })
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use rustix::fs::{CWD, Mode, OFlags, openat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, openat, statat};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
@@ -45,7 +45,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 /// Tells whether a file has changed, without opening it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     inode: u64,
     size: u64,
@@ -58,17 +58,38 @@ impl Stamp {
         fs::metadata(path).ok().as_ref().map(Self::from)
     }
 
+    /// The same for a name in a folder that is open.
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+    pub(super) fn at(folder: BorrowedFd, name: &Path) -> Option<Self> {
+        let file = statat(folder, name, AtFlags::empty()).ok()?;
+        Some(Self {
+            inode: file.st_ino as u64,
+            size: file.st_size as u64,
+            changed: (file.st_ctime as i64, file.st_ctime_nsec as i64),
+            modified: (file.st_mtime as i64, file.st_mtime_nsec as i64),
+        })
+    }
+
     pub(super) fn to_bytes(self) -> Vec<u8> {
         let (changed, modified) = (self.changed, self.modified);
         let numbers = [self.inode as i64, self.size as i64, changed.0, changed.1, modified.0, modified.1];
         numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
     }
 
+    fn tick(self) -> Duration {
+        if self.has_whole_seconds() { COARSE_TICK } else { TICK }
+    }
+
     /// Whether the next change is sure to give another stamp.
     pub fn is_settled(self) -> bool {
-        let tick = if self.has_whole_seconds() { COARSE_TICK } else { TICK };
         let age = Time::from(std::time::SystemTime::now()).utc() - self.modified().utc();
-        age.abs().to_std().is_ok_and(|age| age > tick)
+        age.abs().to_std().is_ok_and(|age| age > self.tick())
+    }
+
+    /// Whether it had settled by this time, and has not changed since.
+    pub fn was_settled_at(self, time: Time) -> bool {
+        let age = time.utc() - self.modified().utc();
+        age.to_std().is_ok_and(|age| age > self.tick())
     }
 
     /// No program can set this time, and a rename or a new mode moves it too.

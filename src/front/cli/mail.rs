@@ -12,11 +12,7 @@ use crate::{
         wait::Wait,
     },
     protocol::{
-        mailbox::{
-            FullMessage,
-            list::{Listing, Row},
-            search::Match,
-        },
+        mailbox::{FullMessage, list::Listing, row::Row, search::Match},
         trust::verify::AuthStatus,
     },
 };

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use compact_str::{CompactString, ToCompactString};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
     filter::{Filter, processing_order},
-    intake::{Arrival, Intake, Received},
-    summary::Summary,
+    intake::Intake,
+    remembered,
+    row::Row,
 };
 use crate::{
     base::{
@@ -20,44 +20,10 @@ use crate::{
         word::words,
     },
     protocol::{
-        message::Message,
         settings::VerifyMode,
         workspace::{Agent, Project},
     },
 };
-
-// Much of a long listing's time goes into touching new memory, so a row is kept small.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Row {
-    #[serde(flatten)]
-    pub summary: Box<Summary>,
-    #[schemars(with = "String")]
-    pub created_at_utc: CompactString,
-    #[schemars(with = "String")]
-    pub age: CompactString,
-    pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub load_error: Option<String>,
-    #[serde(skip)]
-    pub created: Time,
-}
-
-impl Row {
-    /// A message that gives no time is dated by its file.
-    pub fn of(Arrival { path, stamp, received }: Arrival, now: Time) -> Self {
-        let message = received.message();
-        let created = message.and_then(Message::created).unwrap_or_else(|| stamp.modified());
-        let created_text = message.and_then(Message::created_text);
-        Self {
-            summary: Box::new(Summary::of(&received)),
-            created_at_utc: created_text.map_or_else(|| created.to_compact_string(), Into::into),
-            age: created.age(now).into(),
-            path: path.into_os_string().into_string().unwrap_or_else(|path| path.to_string_lossy().into_owned()),
-            load_error: if let Received::Invalid(error) = received { Some(error) } else { None },
-            created,
-        }
-    }
-}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Listing {
@@ -72,7 +38,14 @@ pub struct Listing {
 
 pub fn inbox(agent: &Agent, now: Time) -> Result<Listing> {
     let (intake, inbox_path) = (Intake::open(agent, now), agent.inbox());
-    let messages = intake.scan(&inbox_path, &store::list_yaml(&inbox_path)?, |_, arrival| Some(Row::of(arrival, now)));
+    let files = store::list_yaml(&inbox_path)?;
+    // A signature is verified anew each time.
+    let messages = if intake.mode == VerifyMode::Off && files.len() >= remembered::FEWEST_MESSAGES {
+        remembered::rows(agent, &intake, &files, now)
+    } else {
+        remembered::forget(agent);
+        intake.scan(&inbox_path, &files, |_, arrival| Some(Row::of(arrival, now)))
+    };
     Ok(Listing {
         agent: agent.name.clone(),
         inbox_path,

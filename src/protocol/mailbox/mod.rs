@@ -9,6 +9,8 @@ pub mod filter;
 pub mod intake;
 pub mod list;
 mod mailboxes;
+mod remembered;
+pub mod row;
 pub mod search;
 pub mod send;
 pub mod summary;

@@ -95,7 +95,7 @@ impl Home {
     pub fn is_transient(path: &Path) -> bool {
         let parts: Vec<_> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
         match parts[..] {
-            [".git" | "keys", ..] | ["projects", _, "agents", _, "state", "announced", ..] => true,
+            [".git" | "keys", ..] | ["projects", _, "agents", _, "state", "announced" | "listing.jsonl", ..] => true,
             ["projects", _, "state", "watch", name] if name.ends_with(".notes") => true,
             // A project or an agent may have that name.
             ["projects" | "agents", "keys"] | ["projects", _, "agents", "keys"] => false,
@@ -286,6 +286,8 @@ impl Agent {
         leases_dir: "state/taken",
         /// What each runtime session has been told.
         announced_dir: "state/announced",
+        /// The rows of a long inbox, as it was last listed.
+        listing_file: "state/listing.jsonl",
         backoff_file: "state/backoff.json",
         /// A worker holds it while it looks for the agent's next task.
         worker_lock: "state/worker.lock",
