@@ -24,8 +24,17 @@ fn with_a_long_inbox() -> World {
     world
 }
 
+/// Of an age, only the unit is kept, since the number moves with the clock.
+fn listed_with(world: &World, flags: &str) -> Value {
+    let mut rows = world.json(&format!("{CODEX} inbox --json {flags}"))["agents"][0]["messages"].clone();
+    for row in rows.as_array_mut().unwrap() {
+        row["age"] = row["age"].as_str().unwrap().trim_start_matches(char::is_numeric).into();
+    }
+    rows
+}
+
 fn listed(world: &World) -> Value {
-    world.json(&format!("{CODEX} inbox --json"))["agents"][0]["messages"].clone()
+    listed_with(world, "")
 }
 
 fn listed_anew(world: &World) -> Value {
@@ -45,8 +54,10 @@ fn a_remembered_row_is_the_same_as_one_that_is_read() {
     let first = listed(&world);
     assert_eq!(first.as_array().unwrap().len(), 45);
     assert_eq!(listed(&world), first);
-    let chosen = format!("{CODEX} inbox --since 2020-01-01T08:40:00Z --order processing");
-    assert_eq!(world.ok(&chosen), world.ok(&format!("rm {ROWS}; {chosen}")));
+    let flags = "--since 2020-01-01T08:40:00Z --order processing";
+    let chosen = listed_with(&world, flags);
+    world.ok(&format!("rm {ROWS}"));
+    assert_eq!(listed_with(&world, flags), chosen);
     assert_eq!(world.ok(&format!("ls -l {ROWS} | cut -c1-10")), "-rw-------");
     assert!(believes_the_rows(&world));
 }
