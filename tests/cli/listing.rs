@@ -110,13 +110,12 @@ fn no_row_is_believed_or_kept_where_signatures_are_verified() {
 }
 
 #[test]
-fn the_subjects_of_mail_that_has_gone_do_not_pile_up() {
+fn the_subjects_of_mail_that_has_gone_are_dropped_by_the_next_listing() {
     let world = with_a_long_inbox();
-    world.ok(&format!("cd {INBOX}; for n in $(seq 50 69); do cp -p 10.yaml $n.yaml; done"));
     listed(&world);
-    world.ok(&format!("rm {INBOX}/[56]?.yaml"));
+    world.ok(&format!("rm {INBOX}/49.yaml"));
     listed(&world);
-    assert_eq!(world.ok(&format!("grep -c Größe {ROWS}")), "41");
+    assert_eq!(world.ok(&format!("grep -c Größe {ROWS}")), "40");
     world.ok(&format!("rm {INBOX}/[23]?.yaml"));
     listed(&world);
     world.ok(&format!("test ! -e {ROWS}"));

@@ -23,8 +23,8 @@ use crate::{
 
 /// A shorter inbox is read about as quickly as its rows would be.
 pub const FEWEST_MESSAGES: usize = 32;
-/// The rows are written again once this many are missing, or are of files that have changed or gone.
-const MOST_OUTDATED: usize = 16;
+/// The rows are written again once this many are missing.
+const MOST_MISSING: usize = 16;
 const HEADING: &str = "{\"version\":1}\n";
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -130,8 +130,9 @@ pub fn rows(agent: &Agent, intake: &Intake, files: &[Listed], now: Time) -> Vec<
 
     let recalled = rows.iter().filter(|(_, source)| matches!(source, Source::Line(_))).count();
     let missing = rows.iter().filter(|(_, source)| matches!(source, Source::File(_))).count();
-    let unused = lines.len().saturating_sub(recalled);
-    if missing + unused >= MOST_OUTDATED
+    // The subject of mail that has changed or gone must not stay behind.
+    let has_outdated = recalled < lines.len();
+    if (has_outdated || missing >= MOST_MISSING)
         && let Err(error) = save(agent, &rows)
     {
         debug!("the rows of {} are not remembered: {error}", inbox.display());
