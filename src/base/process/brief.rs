@@ -27,8 +27,6 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(2);
 /// How much of its standard error is kept.
 const MOST_COMPLAINT_BYTES: usize = 64 << 10;
-/// Every pipe holds this many bytes, so writing fewer never waits for the reader.
-const SURE_TO_FIT: usize = 512;
 
 #[derive(Debug, Clone, Copy)]
 pub struct BriefLimits {
@@ -172,12 +170,7 @@ pub fn run(spec: ProcessSpec, limits: BriefLimits) -> Result<Output> {
 pub(super) fn see_through(mut child: Child, spec: ProcessSpec, limits: BriefLimits) -> Result<Output> {
     let name = spec.program.display();
     if let (Some(mut stdin), Input::Bytes(bytes)) = (child.stdin().take(), spec.input) {
-        if bytes.len() < SURE_TO_FIT {
-            // A command need not read its input.
-            let _ = stdin.write_all(&bytes);
-        } else {
-            thread::spawn(move || stdin.write_all(&bytes));
-        }
+        thread::spawn(move || stdin.write_all(&bytes));
     }
     let collected = collect(&mut child, limits);
     let has_exited = matches!(&collected, Ok(Some(output)) if output.status.is_some());
