@@ -124,7 +124,7 @@ impl RunTree {
         let folder = Untrusted(&git_dir);
         // Once both sides are at the same commit, nothing copies the index again.
         for part in self.parts_of_index()? {
-            self.copy_to(&git_dir, &part)?;
+            self.copy_part_of_index(&git_dir, &part)?;
             folder.sync(&part)?;
         }
         if let Some(branch) = &self.record.branch {

@@ -73,7 +73,7 @@ impl RunTree {
     /// The same for the tree's own repository, with the owner's index of the tree.
     pub(super) fn fill_git_dir(&self, git_dir: &Path, head: &str) -> Result<()> {
         self.write_repository(git_dir, &self.record.common_dir, head)?;
-        self.parts_of_index()?.iter().try_for_each(|part| self.copy_to(git_dir, part))
+        self.parts_of_index()?.iter().try_for_each(|part| self.copy_part_of_index(git_dir, part))
     }
 
     /// Those of these files that a commit's attributes put under a filter of the owner's.
@@ -111,9 +111,9 @@ impl RunTree {
         Ok(names.filter(|name| name.starts_with("sharedindex.")).chain(["index".into()]).collect())
     }
 
-    pub(super) fn copy_to(&self, git_dir: &Path, part_of_index: &str) -> Result<()> {
-        match Untrusted(&self.record.git_dir).open(part_of_index)? {
-            Some(mut file) => Untrusted(git_dir).copy_in(&mut file, part_of_index),
+    pub(super) fn copy_part_of_index(&self, git_dir: &Path, part: &str) -> Result<()> {
+        match Untrusted(&self.record.git_dir).open(part)? {
+            Some(mut file) => Untrusted(git_dir).copy_in(&mut file, part),
             None => Ok(()),
         }
     }

@@ -12,14 +12,21 @@ use crate::base::{error::Result, process::sandbox::Mechanism, store::Stamp};
 /// One is for the look at what a run has left, and one for the commit of that.
 const SANDBOXES_AHEAD: usize = 2;
 
+/// An index that holds exactly one commit.
+#[derive(Clone)]
+struct CleanIndex {
+    file: (PathBuf, Stamp),
+    commit: CommitId,
+}
+
 #[derive(Default)]
 struct Seen {
     /// Git's status of a tree at a commit.
     status: Option<(PathBuf, CommitId, Vec<String>)>,
     /// An index of the runs' in which nothing is staged, unmerged or overlooked.
     clean_index: Option<(PathBuf, Stamp)>,
-    /// The owner's index of a tree as we have last written it, and the commit that it holds.
-    clean_owners_index: Option<((PathBuf, Stamp), CommitId)>,
+    /// The owner's index of a tree, as we have last written it.
+    clean_owners_index: Option<CleanIndex>,
     ahead: Vec<Ahead>,
 }
 
@@ -45,7 +52,7 @@ pub fn forget_status() {
 }
 
 impl RunTree {
-    /// For the end of a run. They start on another core, while that end is being recorded. Only a sandbox with namespaces is
+    /// These sandboxes start on another core, while the end of a run is being recorded. Only a sandbox with namespaces is
     /// slow enough to gain by this. It does nothing outside of [`in_sole_use`], where nothing would end them.
     pub fn start_sandboxes_ahead(&self) {
         if !self.mechanism().is_some_and(Mechanism::has_namespaces) {
@@ -72,7 +79,10 @@ impl RunTree {
         {
             return Ok(lines);
         }
-        let lines = self.status_if_untouched().map_or_else(ask, Ok)?;
+        let lines = match self.status_if_untouched() {
+            Some(lines) => lines,
+            None => ask()?,
+        };
         self.note_status(head, lines.clone());
         Ok(lines)
     }
@@ -92,12 +102,15 @@ impl RunTree {
     }
 
     pub(super) fn note_clean_owners_index(&self, commit: &CommitId) {
-        note(|seen| seen.clean_owners_index = index_in(&self.record.git_dir).zip(Some(commit.clone())));
+        let index = index_in(&self.record.git_dir).map(|file| CleanIndex { file, commit: commit.clone() });
+        note(|seen| seen.clean_owners_index = index);
     }
 
     pub(super) fn has_clean_owners_index(&self) -> bool {
         let noted = SEEN.with_borrow(|seen| seen.as_ref()?.clean_owners_index.clone());
-        noted.is_some() && noted == index_in(&self.record.git_dir).zip(self.owners_head().ok())
+        let Some(CleanIndex { file, commit }) = noted else { return false };
+        let is_unchanged = index_in(&self.record.git_dir) == Some(file);
+        is_unchanged && self.owners_head().is_ok_and(|head| head == commit)
     }
 }
 

@@ -61,8 +61,8 @@ impl RunTree {
         })
     }
 
-    /// `before` is the stamp of a file that we wrote just before git was asked. A file that is as new as that may have changed
-    /// since git looked at it, or may change again and keep its stamp.
+    /// `before` is the stamp of a folder in which we wrote just before git was asked. A file that is as new as that may have
+    /// changed since git looked at it, or may change again and keep its stamp.
     pub(super) fn note_untouched(&self, head: &CommitId, lines: &[String], before: Stamp) {
         if let Some(state) = self.state(lines)
             && state.head == *head
